@@ -1,0 +1,47 @@
+PYTHON ?= $(shell command -v python3.11 || command -v python3)
+BIN := .venv/bin
+# DVC's stages call `beliefbox` by name.
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
+
+.PHONY: repro setup lint test test-all bench kills fuzz results
+
+repro: .venv/.installed
+	$(if $(EXPERIMENTS),$(BIN)/beliefbox select $(EXPERIMENTS))
+	$(BIN)/dvc repro
+
+setup: .venv/.installed
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test: lint
+	$(PYTEST) $(if $(SLOW),,-m "not slow")
+
+test-all:
+	$(MAKE) test SLOW=1
+
+bench: .venv/.installed-bench
+	for name in speed products study scale startup tables; do $(BIN)/python benchmarks/$$name.py || exit; done
+
+kills: .venv/.installed-dev
+	$(BIN)/python tests/kills.py 50
+
+fuzz: .venv/.installed-fuzz
+	for name in idx params model header table; do \
+		$(BIN)/python tests/fuzz.py $$name -max_total_time=$(or $(FUZZ_SECONDS),60) || exit; done
+
+results: .venv/.installed
+	$(BIN)/python tools/results_page.py
+
+.venv/.installed: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(INSTALL) .
+	touch $@
+
+.venv/.installed-%: .venv/.installed
+	$(INSTALL) ".[$*]"
+	touch $@
