@@ -1,0 +1,46 @@
+"""The arrays that training reads and writes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+#: Tensors by their names in a model file, such as `rbm.0.weights` and `head.bias`.
+Parameters = dict[str, Array]
+
+_CHUNK_CELLS = 2**22
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """Preprocessed training and validation rows. Test rows never get this far.
+
+    The first `len(labels)` rows of `inputs` are labelled. Any others are unlabelled, and feed
+    pretraining and the generative terms alone.
+    """
+
+    inputs: Array  # (rows, inputs), float32
+    labels: Array  # (labelled rows,), int32 class numbers
+    validation_inputs: Array
+    validation_labels: Array
+    row_weights: Array | None = None  # (labelled rows,), float32 with mean 1
+
+
+def chunks(rows: int, width: int) -> list[slice]:
+    """Slices that cover `rows` rows, a few megabytes at a time at `width` numbers a row."""
+    step = max(1, _CHUNK_CELLS // width)
+    return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
+
+
+def spread_sample(rows: int, most: int) -> Array:
+    """At most `most` row numbers, evenly spread, so that sorted data is sampled fairly."""
+    return np.linspace(0, rows - 1, min(rows, most)).astype(np.int64)
+
+
+def balanced_weights(labels: Array) -> Array:
+    """Row weights of mean 1 that give every class the same total."""
+    counts = np.bincount(labels)
+    weights: Array = len(labels) / (np.count_nonzero(counts) * counts[labels])
+    return weights.astype(np.float32)

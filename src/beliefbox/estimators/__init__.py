@@ -1,0 +1,6 @@
+"""The scikit-learn face of the library. TensorFlow is imported by `fit`, and not before."""
+
+from beliefbox.estimators.classifier import DBNClassifier
+from beliefbox.estimators.transformer import DBNTransformer
+
+__all__ = ["DBNClassifier", "DBNTransformer"]

@@ -1,0 +1,179 @@
+"""What the classifier and the transformer share."""
+
+import os
+import warnings
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+from pydantic import ValidationError
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from beliefbox import limits
+from beliefbox.data import Data, Parameters
+from beliefbox.encoding import Encoding
+from beliefbox.errors import BeliefboxError, TrainingWarning
+from beliefbox.memory import check_memory, training_bytes
+from beliefbox.model import Model
+from beliefbox.model_file import load_model, save_model
+from beliefbox.phases import Phase, Row
+from beliefbox.quiet import import_tensorflow
+from beliefbox.settings import Layers, PretrainSettings, Seed, Settings, first_problem
+
+Checked = TypeVar("Checked", bound=Settings)
+
+
+class _Shape(Settings):
+    hidden_layer_sizes: Layers
+    random_state: Seed
+    xla: bool | None
+
+
+class DBNEstimator(BaseEstimator):  # type: ignore[misc]
+    model_: Model
+    history_: dict[str, list[Row]]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model file, which `beliefbox predict` and `beliefbox export` read too."""
+        check_is_fitted(self)
+        arguments = {name: _plain(value) for name, value in self.get_params().items()}
+        own = {"estimator": arguments, "named_columns": hasattr(self, "feature_names_in_")}
+        save_model(replace(self.model_, settings=self.model_.settings | own), path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """A fitted estimator from a model file, whether `save` or the pipeline wrote it."""
+        model, estimator = load_model(path), cls()
+        stored = model.settings.get("estimator") or estimator._arguments_from(model)
+        arguments = {name: stored[name] for name in estimator.get_params() if name in stored}
+        if arguments.get("delta") == "Infinity":
+            arguments["delta"] = float("inf")
+        if isinstance(arguments.get("class_weight"), list):
+            arguments["class_weight"] = dict(arguments["class_weight"])
+        estimator.set_params(**{**arguments, "hidden_layer_sizes": model.layers})
+        estimator.n_features_in_ = len(model.preprocessing.columns)
+        if model.settings.get("named_columns", True):
+            estimator.feature_names_in_ = np.array(model.preprocessing.names, object)
+        estimator.history_ = {}
+        estimator._adopt(model, path)
+        return estimator
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def _adopt(self, model: Model, origin: object = None) -> None:
+        self.model_ = model
+
+    def _arguments_from(self, model: Model) -> dict[str, Any]:
+        """The arguments that a pipeline's model file implies."""
+        units = model.preprocessing.visible_units
+        return {"random_state": model.seed, "visible_units": units}
+
+    def _table(self, X: Any, reset: bool) -> pd.DataFrame:
+        """X as a frame with the model's column names. A frame keeps its text columns."""
+        if reset:  # a fit that fails must not leave the old model under the new columns
+            self.__dict__.pop("model_", None)
+        if isinstance(X, pd.DataFrame) and X.size:
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            table = X.infer_objects()
+            if reset:
+                _check_categories(table)
+        else:
+            numbers = validate_data(self, X, reset=reset, ensure_all_finite="allow-nan")
+            table = pd.DataFrame(numbers, copy=False)
+        limits.check_limit("X", len(table), "rows", limits.MAX_ROWS)
+        limits.check_limit("X", table.shape[1], "columns", limits.MAX_COLUMNS)
+        # The names that `beliefbox predict` gives the columns of a file with no header.
+        unnamed = (f"column_{position}" for position in range(1, table.shape[1] + 1))
+        return table.set_axis(list(getattr(self, "feature_names_in_", unnamed)), axis=1)
+
+    def _fitted_table(self, X: Any) -> pd.DataFrame:
+        check_is_fitted(self)
+        return self._table(X, reset=False)
+
+    def _shape(self) -> _Shape:
+        seed = self.random_state
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31)
+        layers = np.atleast_1d(self.hidden_layer_sizes).tolist()
+        return checked(_Shape, hidden_layer_sizes=layers, random_state=seed, xla=self.xla)
+
+    def _encoding(self) -> Encoding:
+        return checked(Encoding, scaling=self.scaling, visible_units=self.visible_units)
+
+    def _pretrain_settings(self) -> PretrainSettings:
+        shared = ("batch_size", "gibbs_steps", "persistent", "mean_field")
+        return checked(
+            PretrainSettings,
+            prefixed=("epochs", "learning_rate"),
+            epochs=self.pretrain_epochs,
+            learning_rate=self.pretrain_learning_rate,
+            **{name: getattr(self, name) for name in shared},
+        )
+
+    def _train(self, phases: list[Phase], data: Data, stored: Parameters) -> Parameters:
+        """Train, adding each epoch's metrics to `history_`."""
+        layers, (rows, inputs) = phases[0].setup.layers, data.inputs.shape
+        needed = training_bytes(rows, inputs, layers, phases[0].settings.batch_size)
+        check_memory(f"hidden_layer_sizes={layers}", needed, "use fewer units or rows")
+        import_tensorflow()
+        from beliefbox.training import train
+
+        def report(phase: Phase, row: Row) -> None:
+            name = phase.name if phase.layer is None else f"rbm.{phase.layer}"
+            self.history_.setdefault(name, []).append(row)
+
+        return train(phases, data, stored, report)
+
+
+def checked(kind: type[Checked], prefixed: Iterable[str] = (), **values: Any) -> Checked:
+    """Settings from arguments. `prefixed` names those whose argument starts with `pretrain_`."""
+    plain = {name: v.item() if isinstance(v, np.generic) else v for name, v in values.items()}
+    try:
+        return kind.model_validate(plain, strict=True)
+    except ValidationError as error:
+        key, cause = first_problem(error)
+        name = f"pretrain_{key}" if key in prefixed else key
+        raise BeliefboxError(f"{name}: {cause}" if name else cause) from None
+
+
+def _check_categories(table: pd.DataFrame) -> None:
+    """A stray word must not turn a column of numbers into categories in silence."""
+    for name, cells in table.select_dtypes(exclude=["number", "bool", "category"]).items():
+        filled = cells.dropna()
+        words = filled[pd.to_numeric(filled.astype(str), errors="coerce").isna()]
+        if cells.dtype.kind == "M":
+            problem = "dates"
+        elif 2 * len(words) < len(filled):
+            problem = f"numbers and {words.iloc[0]!r}" if len(words) else "numbers as text"
+        else:
+            continue
+        raise BeliefboxError(
+            f"X: column {name!r} holds {problem}. Make it numeric, or give it the category dtype"
+        )
+
+
+def warn_of(problems: list[str]) -> None:
+    for problem in problems:
+        warnings.warn(problem, TrainingWarning, stacklevel=3)
+
+
+def _plain(value: Any) -> Any:
+    """What JSON can hold of an argument. A random generator is not kept."""
+    value = (
+        np.asarray(value).tolist()
+        if isinstance(value, tuple | list | np.generic | np.ndarray)
+        else value
+    )
+    if isinstance(value, dict):  # as pairs, since JSON's keys can only be text
+        return [[_plain(key), _plain(each)] for key, each in value.items()]
+    return value if isinstance(value, str | int | float | list) else None

@@ -1,0 +1,144 @@
+"""DBNTransformer."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from beliefbox import generation
+from beliefbox.data import Array, Data, chunks
+from beliefbox.errors import BeliefboxError
+from beliefbox.estimators.base import DBNEstimator, warn_of
+from beliefbox.fitting import fit_preprocessing
+from beliefbox.health import layer_warnings
+from beliefbox.methods import PRETRAINED
+from beliefbox.model import Model
+from beliefbox.phases import Setup, phases_of
+from beliefbox.settings import PretrainSettings
+
+
+class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstimator):  # type: ignore[misc]
+    """A stack of RBMs, whose top hidden layer gives the features.
+
+    docs/api.md describes every argument. After `fit`: `model_`, and `history_`, which has each
+    layer's metrics by epoch.
+    """
+
+    def __init__(
+        self,
+        hidden_layer_sizes: Sequence[int] = (256,),
+        *,
+        pretrain_epochs: int = 30,
+        pretrain_learning_rate: float = 0.05,
+        batch_size: int = 50,
+        gibbs_steps: int = 1,
+        persistent: bool = False,
+        mean_field: bool = True,
+        scaling: str = "auto",
+        visible_units: str = "auto",
+        xla: bool | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.pretrain_epochs = pretrain_epochs
+        self.pretrain_learning_rate = pretrain_learning_rate
+        self.batch_size = batch_size
+        self.gibbs_steps = gibbs_steps
+        self.persistent = persistent
+        self.mean_field = mean_field
+        self.scaling = scaling
+        self.visible_units = visible_units
+        self.xla = xla
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        table, settings = self._table(X, reset=True), self._pretrain_settings()
+        model, data = self._continue(self._untrained(table), table, settings, calls=0)
+        warn_of(layer_warnings(model, data))
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """One pass over X for each layer. The first call fixes the preprocessing."""
+        first = not hasattr(self, "model_")
+        table = self._table(X, reset=first)
+        settings = self._pretrain_settings().model_copy(update={"epochs": 1})
+        if first:
+            self._continue(self._untrained(table), table, settings, calls=0)
+        else:
+            self._continue(self.model_, table, settings, self.model_.settings.get("calls", 1))
+        return self
+
+    def transform(self, X: Any) -> Array:
+        table = self._fitted_table(X)
+        return self.model_.features(table)
+
+    def inverse_transform(self, X: Any) -> Array:
+        """The inputs that top-layer features stand for, in the columns' own units."""
+        check_is_fitted(self)
+        features = check_array(X, dtype=np.float32)
+        if features.shape[1] != self._n_features_out:
+            raise BeliefboxError(
+                f"X has {features.shape[1]} columns, and the top layer {self._n_features_out} units"
+            )
+        return self.model_.preprocessing.inverse_transform(generation.decode(self.model_, features))
+
+    def score_samples(self, X: Any) -> Array:
+        """−F(v) of the first RBM: each row's log-likelihood, plus the unknown log Z."""
+        table = self._fitted_table(X)
+        model, scores = self.model_, np.empty(len(table))
+        for chunk in chunks(len(table), max(model.preprocessing.width, model.layers[0])):
+            inputs = model.preprocessing.transform(table.iloc[chunk])
+            scores[chunk] = generation.unnormalised_log_likelihood(model, inputs)
+        return scores
+
+    def sample(
+        self, n_samples: int = 1, gibbs_steps: int = 1000, random_state: Any = None
+    ) -> Array:
+        """Rows drawn from the DBN, in the columns' own units."""
+        check_is_fitted(self)
+        if n_samples < 1 or gibbs_steps < 1:
+            raise BeliefboxError("n_samples and gibbs_steps must be at least 1")
+        random = check_random_state(self.random_state if random_state is None else random_state)
+        key = random.randint(2**32, size=2, dtype=np.uint32)
+        inputs = generation.sample(self.model_, n_samples, gibbs_steps, np.random.default_rng(key))
+        return self.model_.preprocessing.inverse_transform(inputs)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.model_.layers[-1]
+
+    def _arguments_from(self, model: Model) -> dict[str, Any]:
+        own = model.settings if model.method == PRETRAINED else {}
+        prefixed = {f"pretrain_{name}": value for name, value in own.items()}
+        return {**own, **prefixed, **super()._arguments_from(model)}
+
+    def _untrained(self, table: pd.DataFrame) -> Model:
+        self.history_ = {}
+        preprocessing = fit_preprocessing(table, self._encoding())
+        return Model({}, preprocessing, [], PRETRAINED, self._shape().random_state)
+
+    def _continue(
+        self, model: Model, table: pd.DataFrame, settings: PretrainSettings, calls: int
+    ) -> tuple[Model, Data]:
+        shape, inputs = self._shape(), model.preprocessing.transform(table)
+        no_labels = np.zeros(0, np.int32)
+        data = Data(inputs, no_labels, inputs[:0], no_labels)
+        layers = model.layers or tuple(shape.hidden_layer_sizes)
+        gaussian = model.preprocessing.visible_units == "gaussian"
+        # Each call has randomness of its own.
+        setup = Setup(layers, 0, gaussian, model.seed + calls * 2**32, xla=shape.xla)
+        stack = {name: each for name, each in model.parameters.items() if name.startswith("rbm.")}
+        parameters = self._train(phases_of(setup, PRETRAINED, settings), data, stack)
+        stored = settings.as_json() | {"calls": calls + 1}
+        self.model_ = replace(model, parameters=parameters, method=PRETRAINED, settings=stored)
+        return self.model_, data

@@ -1,0 +1,50 @@
+"""Objectives. Each module has `loss(step: Step) -> Loss`, which the training loop descends."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import tensorflow as tf
+
+from beliefbox.network import Dropout, Network
+from beliefbox.noise import Noise
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """How an RBM's own samples are drawn."""
+
+    gibbs_steps: int = 1
+    persistent: bool = False
+    mean_field: bool = False
+
+
+@dataclass(frozen=True)
+class Step:
+    """What an objective sees of one minibatch. Every batch has the same number of rows."""
+
+    network: Network
+    inputs: tf.Tensor  # (rows, inputs)
+    #: Each row's part in a mean over the batch: 1/rows, or 0 for the last batch's padding.
+    shares: tf.Tensor
+    noise: Noise
+    labels: tf.Tensor  # (rows,), or None in pretraining
+    #: `shares` times the row weights.
+    label_shares: tf.Tensor
+    #: The batch for generative terms: `inputs`, or a draw that includes unlabelled rows.
+    generative_inputs: tf.Tensor
+    #: Hidden states of each RBM's persistent chains, under `rbm.<i>`: (rows, hidden units).
+    chains: Mapping[str, tf.Tensor] = field(default_factory=dict)
+    sampler: Sampler = Sampler()
+    #: This epoch's ρ or μ.
+    strength: tf.Tensor | float = 0.0
+    dropout: Dropout | None = None
+
+
+@dataclass(frozen=True)
+class Loss:
+    #: A scalar whose gradient is the objective's. Its value may mean nothing.
+    surrogate: tf.Tensor
+    #: Scalars to log, each a sum over the batch weighted by the shares.
+    terms: Mapping[str, tf.Tensor] = field(default_factory=dict)
+    #: The chains that moved.
+    chains: Mapping[str, tf.Tensor] = field(default_factory=dict)

@@ -1,0 +1,27 @@
+"""An RBM's negative log-likelihood, with gradient E_data[∇F] − E_model[∇F], by CD-k or PCD."""
+
+import tensorflow as tf
+
+from beliefbox.objectives import Loss, Step
+from beliefbox.rbm import energy, gibbs, hidden_probabilities
+
+
+def loss(step: Step) -> Loss:
+    (layer,) = step.network.rbms
+    return contrastive_divergence(step, layer, step.inputs)
+
+
+def contrastive_divergence(step: Step, layer: int, visible: tf.Tensor) -> Loss:
+    rbm, sampler, chain = step.network.rbms[layer], step.sampler, f"rbm.{layer}"
+    hidden = tf.stop_gradient(hidden_probabilities(rbm, visible))
+    start = step.chains[chain] if sampler.persistent else step.noise.fork(0).bernoulli(hidden)
+    model_visible, model_hidden, end = gibbs(
+        rbm, start, sampler.gibbs_steps, step.noise.fork(1), sampler.mean_field
+    )
+    # ∇F(v) is ∇E(v, h) at h = p(h | v). E is linear in W, so with data and samples stacked the
+    # tape makes one product for the weights' gradient and never needs the forward one.
+    energies = energy(
+        rbm, tf.concat([visible, model_visible], 0), tf.concat([hidden, model_hidden], 0)
+    )
+    surrogate = tf.reduce_sum(tf.concat([step.shares, -step.shares], 0) * energies)
+    return Loss(surrogate, chains={chain: end} if sampler.persistent else {})

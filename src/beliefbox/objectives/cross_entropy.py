@@ -1,0 +1,20 @@
+"""L(y, x) = −log softmax(hV + a)_y, with h the top layer's probabilities."""
+
+import tensorflow as tf
+
+from beliefbox.network import logits
+from beliefbox.objectives import Loss, Step
+
+
+def loss(step: Step) -> Loss:
+    value, error = cross_entropy(step, logits(step.network, step.inputs, step.dropout))
+    return Loss(value, {"cross_entropy": value, "training_error": error})
+
+
+def cross_entropy(step: Step, scores: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The batch's mean cross-entropy and error, given its logits."""
+    truth = tf.one_hot(step.labels, scores.shape[1], dtype=scores.dtype)
+    losses = -tf.reduce_sum(truth * tf.nn.log_softmax(scores), 1)
+    wrong = tf.reduce_sum(truth * scores, 1) < tf.reduce_max(scores, 1)
+    error = tf.reduce_sum(step.shares * tf.cast(wrong, scores.dtype))
+    return tf.reduce_sum(step.label_shares * losses), error

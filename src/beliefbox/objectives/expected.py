@@ -1,0 +1,40 @@
+"""Expected loss: Σ_h p(h | x)·L(y, h), over the binary states h of the top hidden layer."""
+
+import numpy as np
+import tensorflow as tf
+
+from beliefbox.network import top_probabilities
+from beliefbox.objectives import Loss, Step
+from beliefbox.objectives.cross_entropy import cross_entropy
+
+
+def loss(step: Step) -> Loss:
+    """One sample of h gives the head's gradient, and flipping each unit gives the stack's."""
+    probabilities, gain = top_probabilities(step.network, step.inputs, step.dropout)
+    head_weights = step.network.head_weights * gain
+    hidden = step.noise.bernoulli(probabilities)
+    scores = tf.matmul(hidden, head_weights) + step.network.head_bias
+    value, error = cross_entropy(step, scores)
+    slopes = tf.stop_gradient(flip_differences(hidden, head_weights, scores, step.labels))
+    surrogate = value + tf.reduce_sum(step.label_shares[:, None] * slopes * probabilities)
+    return Loss(surrogate, {"expected_loss": value, "training_error": error})
+
+
+def flip_differences(
+    hidden: tf.Tensor, head_weights: tf.Tensor, scores: tf.Tensor, labels: tf.Tensor
+) -> tf.Tensor:
+    """L(h_j = 1) − L(h_j = 0) for every row and unit j, the other units as sampled.
+
+    With q = softmax(hV + a), switching unit j on changes L by log Σ_k q_k·exp(V_jk) − V_jy.
+    Switching it off does the same with −V.
+    """
+    by_class = tf.transpose(head_weights)
+    classes = tf.nn.softmax(scores)
+    # Shifted so that no exponent is positive.
+    top, bottom = tf.reduce_max(by_class, 0), tf.reduce_min(by_class, 0)
+    switched_on = tf.matmul(classes, tf.exp(by_class - top))
+    switched_off = tf.matmul(classes, tf.exp(bottom - by_class))
+    is_on = hidden > 0
+    smallest = np.finfo(scores.dtype.as_numpy_dtype).tiny
+    log_sum = tf.math.log(tf.maximum(tf.where(is_on, switched_off, switched_on), smallest))
+    return tf.where(is_on, bottom - log_sum, top + log_sum) - tf.gather(by_class, labels)
