@@ -1,0 +1,81 @@
+# The stages loop over plan.yaml, which `beliefbox select` derives from params.yaml.
+# Seeds run in parallel inside a stage. docs/pipeline.md explains the rest.
+vars:
+  - plan.yaml
+
+stages:
+  prepare:
+    desc: Check the settings, and note the code and the settings that each job reads.
+    cmd: beliefbox prepare
+    always_changed: true
+    outs: [.beliefbox/fingerprints]
+
+  download:
+    foreach: ${plan.download}
+    do:
+      cmd: beliefbox download ${item.source}
+      deps: ["${item.fingerprint}", data/sources.json]
+      outs:
+        - data/raw/${item.source}: {persist: true}
+
+  stratify:
+    foreach: ${plan.stratify}
+    do:
+      cmd: beliefbox stratify ${item.experiment}
+      deps: ["${item.fingerprint}", "${item.rows}", "${item.test_rows}"]
+      params: ["experiments.${item.experiment}.data"]
+      outs:
+        - data/splits/${item.experiment}/training
+        - data/splits/${item.experiment}/test
+
+  # Training stages keep their outputs (persist), and replace only the seeds that are out of date.
+  pretrain:
+    foreach: ${plan.pretrain}
+    do:
+      cmd: beliefbox pretrain ${item.experiment}
+      deps: ["${item.fingerprint}", "data/splits/${item.experiment}/training"]
+      params: ["experiments.${item.experiment}.pretrain"]
+      outs:
+        - artifacts/${item.experiment}/pretrained: {persist: true}
+
+  finetune:
+    foreach: ${plan.finetune}
+    do: &method
+      cmd: beliefbox ${item.stage} ${item.experiment} ${item.method}
+      deps: ["${item.fingerprint}", "data/splits/${item.experiment}/training", "${item.start}"]
+      params: ["experiments.${item.experiment}.methods.${item.method}"]
+      outs:
+        - artifacts/${item.experiment}/${item.method}: {persist: true}
+
+  box:
+    foreach: ${plan.box}
+    do: *method
+
+  joint:
+    foreach: ${plan.joint}
+    do: *method
+
+  # The delta path and the label curve, for experiments that switch them on.
+  series:
+    foreach: ${plan.series}
+    do:
+      cmd: beliefbox ${item.series} ${item.experiment}
+      deps: ["${item.fingerprint}", "data/splits/${item.experiment}/training", "${item.start}"]
+      outs:
+        - artifacts/${item.experiment}/${item.series}: {persist: true}
+
+  evaluate:
+    foreach: ${plan.evaluate}
+    do:
+      cmd: beliefbox evaluate ${item.experiment}
+      deps: ["${item.fingerprint}", "data/splits/${item.experiment}", "artifacts/${item.experiment}"]
+      outs: ["results/${item.experiment}/details"]
+      metrics: ["results/${item.experiment}/metrics.json"]
+      plots:
+        - results/${item.experiment}/curves: {x: epoch, y: validation_error}
+
+  report:
+    cmd: beliefbox report
+    deps: [.beliefbox/fingerprints/report.json, results]
+    params: [selected]
+    outs: [report]

@@ -1,0 +1,308 @@
+# docs/settings.md explains every key. After changing `selected`, or adding or removing a method,
+# run `beliefbox select NAME...`. Changing a value needs only `dvc repro`.
+selected: [digits]
+
+experiments:
+  digits:
+    about: scikit-learn's 8x8 digits. No download, and under 3 minutes on two cores.
+    data: {source: digits}
+    seeds: [0, 1, 2]
+    layers: [256]
+    baselines: true
+    pretrain: {epochs: 30, learning_rate: 0.05, batch_size: 20}
+    methods:
+      dbn-ffn: {epochs: 60, learning_rate: 0.5, schedule: linear, batch_size: 20}
+      ffn-dbn: {epochs: 60, learning_rate: 0.5, schedule: linear, batch_size: 20, delta: 0.3}
+      el-dbn: {epochs: 60, learning_rate: 0.5, schedule: linear, batch_size: 20, delta: 0.3}
+      ffn-dbnopt: {epochs: 30, learning_rate: 0.5, schedule: linear, batch_size: 20, delta: 0.01}
+      el-dbnopt: {epochs: 30, learning_rate: 0.5, schedule: linear, batch_size: 20, delta: 0.01}
+      dbn-loss: {epochs: 60, learning_rate: 0.5, schedule: linear, batch_size: 20, rho: 0.01}
+      bl: {epochs: 60, learning_rate: 0.5, schedule: linear, batch_size: 20, mu: 0.0001}
+      ffn: {epochs: 60, learning_rate: 0.5, schedule: linear, batch_size: 20}
+      dbn-ffn-longer: {}
+    sweep:
+      trials: 20
+      ranges:
+        learning_rate: {low: 0.05, high: 2, log: true}
+        delta: {low: 0.003, high: 1, log: true}
+        rho: {low: 0.0001, high: 0.1, log: true}
+        mu: {low: 0.000001, high: 0.01, log: true}
+
+  # Short runs on the paper's data. They show the pipeline at work, and are no test of the paper.
+  mnist-quick:
+    about: MNIST, cut short. Under 10 minutes on two cores.
+    data: {source: mnist}
+    seeds: [0]
+    layers: [500]
+    threads: 2
+    paper: mnist-shallow
+    pretrain: {epochs: 10, learning_rate: 0.05, batch_size: 50, mean_field: true}
+    methods:
+      dbn-ffn: {epochs: 15, learning_rate: 1.0, schedule: linear, batch_size: 50}
+      ffn-dbn: {epochs: 15, learning_rate: 1.0, schedule: linear, batch_size: 50, delta: 0.2}
+      el-dbn: {epochs: 15, learning_rate: 1.0, schedule: linear, batch_size: 50, delta: 0.2}
+      ffn-dbnopt: {epochs: 5, learning_rate: 0.3, schedule: linear, batch_size: 50, delta: 0.02}
+      el-dbnopt: {epochs: 5, learning_rate: 0.3, schedule: linear, batch_size: 50, delta: 0.02}
+      dbn-loss: {epochs: 10, learning_rate: 1.0, schedule: linear, batch_size: 50, rho: 0.01}
+      bl: {epochs: 10, learning_rate: 1.0, schedule: linear, batch_size: 50, mu: 0.0001}
+      ffn: {epochs: 10, learning_rate: 1.0, schedule: linear, batch_size: 50}
+      dbn-ffn-longer: {}
+    sweep:
+      trials: 6
+      ranges:
+        learning_rate: {low: 0.1, high: 2, log: true}
+        delta: {low: 0.003, high: 1, log: true}
+        rho: {low: 0.0001, high: 0.1, log: true}
+        mu: {low: 0.000001, high: 0.01, log: true}
+
+  kdd-quick:
+    about: KDD'99's 10% file (not one of the paper's subsets), cut short. Under 10 minutes on two cores.
+    data: {source: kdd99-10pct}
+    seeds: [0, 1]
+    layers: [15, 15]
+    paper: kdd-20
+    pretrain: {epochs: 20, learning_rate: 0.05, batch_size: 1000}
+    methods:
+      dbn-ffn: {epochs: 60, learning_rate: 2.0, schedule: linear, batch_size: 1000}
+      ffn-dbn: {epochs: 60, learning_rate: 2.0, schedule: linear, batch_size: 1000, delta: 1.0}
+      el-dbn: {epochs: 60, learning_rate: 2.0, schedule: linear, batch_size: 1000, delta: 1.0}
+      ffn-dbnopt: {epochs: 30, learning_rate: 1.0, schedule: linear, batch_size: 1000, delta: 0.05}
+      el-dbnopt: {epochs: 30, learning_rate: 1.0, schedule: linear, batch_size: 1000, delta: 0.05}
+      dbn-loss: {epochs: 60, learning_rate: 2.0, schedule: linear, batch_size: 1000, rho: 0.01}
+      bl: {epochs: 60, learning_rate: 2.0, schedule: linear, batch_size: 1000, mu: 0.0001}
+      ffn: {epochs: 60, learning_rate: 2.0, schedule: linear, batch_size: 1000}
+      dbn-ffn-longer: {}
+    sweep:
+      trials: 20
+      ranges:
+        learning_rate: {low: 0.1, high: 2, log: true}
+        delta: {low: 0.003, high: 1, log: true}
+        rho: {low: 0.0001, high: 0.1, log: true}
+        mu: {low: 0.000001, high: 0.01, log: true}
+
+  isolet-quick:
+    about: ISOLET with Gaussian visible units, cut short. Under 10 minutes on two cores.
+    data: {source: isolet, scaling: standard}
+    seeds: [0, 1]
+    layers: [500]
+    paper: isolet
+    pretrain: {epochs: 20, learning_rate: 0.02, batch_size: 20, mean_field: true}
+    methods:
+      dbn-ffn: {epochs: 40, learning_rate: 0.2, schedule: linear, batch_size: 20}
+      ffn-dbn: {epochs: 40, learning_rate: 0.2, schedule: linear, batch_size: 20, delta: 0.05}
+      el-dbn: {epochs: 40, learning_rate: 0.2, schedule: linear, batch_size: 20, delta: 0.05}
+      ffn-dbnopt: {epochs: 20, learning_rate: 0.1, schedule: linear, batch_size: 20, delta: 0.01}
+      el-dbnopt: {epochs: 20, learning_rate: 0.1, schedule: linear, batch_size: 20, delta: 0.01}
+      dbn-loss: {epochs: 40, learning_rate: 0.2, schedule: linear, batch_size: 20, rho: 0.01}
+      bl: {epochs: 40, learning_rate: 0.2, schedule: linear, batch_size: 20, mu: 0.00000001}
+      ffn: {epochs: 40, learning_rate: 0.2, schedule: linear, batch_size: 20}
+      dbn-ffn-longer: {}
+    sweep:
+      trials: 20
+      ranges:
+        learning_rate: {low: 0.05, high: 1, log: true}
+        delta: {low: 0.003, high: 1, log: true}
+        rho: {low: 0.0001, high: 0.1, log: true}
+        mu: {low: 0.0000000001, high: 0.000001, log: true}
+
+  # The paper's experiments, with its layers, batches and plain SGD. The rates, delta, rho and mu are
+  # tuned for ISOLET alone. Times are estimates for two cores.
+  mnist-shallow:
+    about: The paper's shallow MNIST network, untuned. About 2 hours.
+    data: {source: mnist}
+    seeds: [0, 1, 2]
+    layers: [1000]
+    paper: mnist-shallow
+    pretrain: {epochs: 100, learning_rate: 0.05, batch_size: 50}
+    methods:
+      dbn-ffn: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 50}
+      ffn-dbn: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 50, delta: 0.2}
+      el-dbn: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 50, delta: 0.2}
+      ffn-dbnopt: {epochs: 100, learning_rate: 0.3, schedule: linear, batch_size: 50, delta: 0.02}
+      el-dbnopt: {epochs: 100, learning_rate: 0.3, schedule: linear, batch_size: 50, delta: 0.02}
+      dbn-loss: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 50, rho: 0.01}
+      bl: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 50, mu: 0.0001}
+      ffn: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 50}
+      dbn-ffn-longer: {}
+    sweep:
+      trials: 6
+      round: 2
+      epochs: 20
+      ranges:
+        learning_rate: {low: 0.1, high: 2, log: true}
+        delta: {low: 0.003, high: 1, log: true}
+        rho: {low: 0.0001, high: 0.1, log: true}
+        mu: {low: 0.000001, high: 0.01, log: true}
+
+  mnist-deep:
+    about: The paper's deep MNIST network, untuned. About 4 hours.
+    data: {source: mnist}
+    seeds: [0]
+    layers: [1000, 1000, 1000, 1000]
+    threads: 2
+    paper: mnist-deep
+    pretrain: {epochs: 100, learning_rate: 0.05, batch_size: 50}
+    methods:
+      dbn-ffn: {epochs: 100, learning_rate: 0.5, schedule: linear, batch_size: 50}
+      ffn-dbn: {epochs: 100, learning_rate: 0.5, schedule: linear, batch_size: 50, delta: 0.2}
+      el-dbn: {epochs: 100, learning_rate: 0.5, schedule: linear, batch_size: 50, delta: 0.2}
+      ffn-dbnopt: {epochs: 100, learning_rate: 0.2, schedule: linear, batch_size: 50, delta: 0.02}
+      el-dbnopt: {epochs: 100, learning_rate: 0.2, schedule: linear, batch_size: 50, delta: 0.02}
+      dbn-loss: {epochs: 100, learning_rate: 0.2, schedule: linear, batch_size: 50, rho: 0.01}
+      bl: {epochs: 100, learning_rate: 0.2, schedule: linear, batch_size: 50, mu: 0.0001}
+      ffn: {epochs: 100, learning_rate: 0.2, schedule: linear, batch_size: 50}
+      dbn-ffn-longer: {}
+    sweep:
+      trials: 6
+      round: 2
+      epochs: 20
+      ranges:
+        learning_rate: {low: 0.1, high: 2, log: true}
+        delta: {low: 0.003, high: 1, log: true}
+        rho: {low: 0.0001, high: 0.1, log: true}
+        mu: {low: 0.000001, high: 0.01, log: true}
+
+  kdd-10pct:
+    about: KDD'99's 10% file (not one of the paper's subsets), untuned. Under an hour.
+    data: {source: kdd99-10pct}
+    seeds: [0, 1, 2, 3, 4]
+    layers: [15, 15]
+    paper: kdd-20
+    tolerance: 0.001
+    pretrain: {epochs: 100, learning_rate: 0.05, batch_size: 1000}
+    methods:
+      dbn-ffn: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000}
+      ffn-dbn: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000, delta: 1.0}
+      el-dbn: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000, delta: 1.0}
+      ffn-dbnopt: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 1000, delta: 0.05}
+      el-dbnopt: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 1000, delta: 0.05}
+      dbn-loss: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000, rho: 0.01}
+      bl: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000, mu: 0.0001}
+      ffn: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000}
+      dbn-ffn-longer: {}
+    sweep:
+      trials: 20
+      ranges:
+        learning_rate: {low: 0.1, high: 2, log: true}
+        delta: {low: 0.003, high: 1, log: true}
+        rho: {low: 0.0001, high: 0.1, log: true}
+        mu: {low: 0.000001, high: 0.01, log: true}
+
+  kdd-20:
+    about: The paper's 20% of the full KDD'99 file, untuned.
+    data: {source: kdd99, fraction: 0.2}
+    seeds: [0, 1, 2, 3, 4]
+    layers: [15, 15]
+    paper: kdd-20
+    pretrain: {epochs: 100, learning_rate: 0.05, batch_size: 1000}
+    methods:
+      dbn-ffn: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000}
+      ffn-dbn: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000, delta: 1.0}
+      el-dbn: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000, delta: 1.0}
+      ffn-dbnopt: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 1000, delta: 0.05}
+      el-dbnopt: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 1000, delta: 0.05}
+      dbn-loss: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000, rho: 0.01}
+      bl: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000, mu: 0.0001}
+      ffn: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000}
+      dbn-ffn-longer: {}
+    sweep:
+      trials: 20
+      ranges:
+        learning_rate: {low: 0.1, high: 2, log: true}
+        delta: {low: 0.003, high: 1, log: true}
+        rho: {low: 0.0001, high: 0.1, log: true}
+        mu: {low: 0.000001, high: 0.01, log: true}
+
+  kdd-30:
+    about: The paper's 30% of the full KDD'99 file, untuned.
+    data: {source: kdd99, fraction: 0.3}
+    seeds: [0, 1, 2, 3, 4]
+    layers: [15, 15]
+    paper: kdd-30
+    pretrain: {epochs: 100, learning_rate: 0.05, batch_size: 1000}
+    methods:
+      dbn-ffn: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000}
+      ffn-dbn: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000, delta: 1.0}
+      el-dbn: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000, delta: 1.0}
+      ffn-dbnopt: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 1000, delta: 0.05}
+      el-dbnopt: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 1000, delta: 0.05}
+      dbn-loss: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000, rho: 0.01}
+      bl: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000, mu: 0.0001}
+      ffn: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000}
+      dbn-ffn-longer: {}
+    sweep:
+      trials: 20
+      ranges:
+        learning_rate: {low: 0.1, high: 2, log: true}
+        delta: {low: 0.003, high: 1, log: true}
+        rho: {low: 0.0001, high: 0.1, log: true}
+        mu: {low: 0.000001, high: 0.01, log: true}
+
+  kdd-40:
+    about: The paper's 40% of the full KDD'99 file, untuned.
+    data: {source: kdd99, fraction: 0.4}
+    seeds: [0, 1, 2, 3, 4]
+    layers: [15, 15, 15]
+    paper: kdd-40
+    pretrain: {epochs: 100, learning_rate: 0.05, batch_size: 1000}
+    methods:
+      dbn-ffn: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000}
+      ffn-dbn: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000, delta: 1.0}
+      el-dbn: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000, delta: 1.0}
+      ffn-dbnopt: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 1000, delta: 0.05}
+      el-dbnopt: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 1000, delta: 0.05}
+      dbn-loss: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000, rho: 0.01}
+      bl: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000, mu: 0.0001}
+      ffn: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000}
+      dbn-ffn-longer: {}
+    sweep:
+      trials: 20
+      ranges:
+        learning_rate: {low: 0.1, high: 2, log: true}
+        delta: {low: 0.003, high: 1, log: true}
+        rho: {low: 0.0001, high: 0.1, log: true}
+        mu: {low: 0.000001, high: 0.01, log: true}
+
+  # Each method's settings won a sweep with seeds [0], validation_fraction 0.25 and score_test false.
+  isolet:
+    about: The paper's ISOLET network, with Gaussian visible units. About 45 minutes.
+    data: {source: isolet, scaling: none, visible_units: gaussian}
+    seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+    layers: [500]
+    paper: isolet
+    tolerance: 0.004
+    show_times: true
+    pretrain: {epochs: 100, learning_rate: 0.01, gaussian_rate_factor: 1, batch_size: 20, mean_field: true}
+    methods:
+      dbn-ffn: {epochs: 100, learning_rate: 0.637, schedule: linear, batch_size: 20}
+      ffn-dbn: {epochs: 100, learning_rate: 0.555, schedule: linear, batch_size: 20, delta: 0.297}
+      el-dbn: {epochs: 100, learning_rate: 0.834, schedule: linear, batch_size: 20, delta: 0.222}
+      ffn-dbnopt: {epochs: 100, learning_rate: 0.65, schedule: linear, batch_size: 20, delta: 0.00341}
+      el-dbnopt: {epochs: 100, learning_rate: 0.259, schedule: linear, batch_size: 20, delta: 0.00808}
+      dbn-loss: {epochs: 100, learning_rate: 0.876, schedule: linear, batch_size: 20, rho: 0.00164}
+      bl: {epochs: 100, learning_rate: 0.961, schedule: linear, batch_size: 20, mu: 0.00000000351}
+      ffn: {epochs: 100, learning_rate: 0.944, schedule: linear, batch_size: 20}
+      dbn-ffn-longer: {learning_rate: 0.564}
+    delta_path: {deltas: [0.003, 0.01, 0.03, 0.1], chains: 50, steps: 2000}
+    sweep:
+      trials: 20
+      ranges:
+        learning_rate: {low: 0.05, high: 1, log: true}
+        delta: {low: 0.003, high: 0.3, log: true}
+        rho: {low: 0.0001, high: 0.1, log: true}
+        mu: {low: 0.000000001, high: 0.00001, log: true}
+      method_ranges:  # fine-tuned weights move little, and a wider box would never bind
+        ffn-dbnopt: {delta: {low: 0.0003, high: 0.03, log: true}}
+        el-dbnopt: {delta: {low: 0.0003, high: 0.03, log: true}}
+
+  # Beyond the paper's recipe: dropout, and a last fit on training plus validation rows. Chosen on
+  # held-out speakers, before any test row was scored.
+  isolet-best:
+    about: ISOLET with dropout and a refit. About 5 minutes.
+    data: {source: isolet, scaling: none, visible_units: gaussian, refit: true}
+    seeds: [0, 1, 2, 3]
+    layers: [500]
+    paper: isolet
+    pretrain: {epochs: 100, learning_rate: 0.01, gaussian_rate_factor: 1, batch_size: 20, mean_field: true}
+    methods:
+      dbn-ffn: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 20, dropout: 0.5, input_dropout: 0.2}

@@ -1,0 +1,1 @@
+"""Everything that knows about folders, DVC, MLflow or the terminal."""

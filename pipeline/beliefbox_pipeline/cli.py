@@ -1,0 +1,294 @@
+"""The command line. Each command imports its own code, so that `--help` answers at once."""
+
+import errno
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+import beliefbox
+from beliefbox.errors import BeliefboxError
+
+if TYPE_CHECKING:
+    from beliefbox_pipeline.workspace import Workspace
+
+_INTERRUPTED = 130
+_STAGES, _STUDY, _MODELS = "Stages, as DVC runs them", "Running a study", "Using a model"
+
+
+class _OneMessage(TyperGroup):
+    """A failure that the user can mend ends in one message, and never in a traceback."""
+
+    def invoke(self, ctx: Any) -> Any:
+        code = 1
+        try:
+            return super().invoke(ctx)
+        except BeliefboxError as error:
+            message = str(error)
+        except MemoryError:
+            message = "out of memory. Use fewer workers (BELIEFBOX_WORKERS), rows or units"
+        except OSError as error:
+            if error.errno == errno.EPIPE:  # `| head`
+                raise
+            message = ": ".join(
+                str(each) for each in (error.filename, error.strerror or error) if each
+            )
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                message += ". Free some space, then run the same command to carry on"
+        except KeyboardInterrupt:
+            message, code = "interrupted. Run the same command to carry on", _INTERRUPTED
+        from beliefbox_pipeline.terminal import warn
+
+        warn(message, "error")
+        raise typer.Exit(code)
+
+
+app = typer.Typer(
+    cls=_OneMessage, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
+
+Experiment = Annotated[str, typer.Argument(help="An experiment in params.yaml.")]
+Method = Annotated[str, typer.Argument(help="A method's id, such as ffn-dbnopt.")]
+ModelFile = Annotated[Path, typer.Argument(help="A .safetensors model file.")]
+Sheet = Annotated[str | None, typer.Option(help="The Excel sheet to read, if not the first.")]
+
+
+class Decimal(StrEnum):
+    AUTO = "auto"
+    POINT = "."
+    COMMA = ","
+
+
+class Format(StrEnum):
+    ONNX = "onnx"
+    MLFLOW = "mlflow"
+
+
+DecimalMark = Annotated[Decimal, typer.Option(help="The decimal mark of numbers in text files.")]
+
+
+def _workspace() -> "Workspace":
+    from beliefbox_pipeline.workspace import Workspace
+
+    return Workspace.find()
+
+
+def _train(stage: str, experiment: str, method: str) -> None:
+    from beliefbox_pipeline.stages.train import train
+
+    train(_workspace(), stage, experiment, method)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"beliefbox {beliefbox.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Train deep belief network classifiers by seven methods, and learn which is better.
+
+    `dvc repro` runs the stages of the selected experiments.
+    """
+
+
+@app.command(rich_help_panel=_STUDY)
+def init(folder: Annotated[Path, typer.Argument(help="A new or existing folder.")]) -> None:
+    """Make a git and DVC workspace."""
+    from beliefbox_pipeline.commands.init import init
+
+    init(folder)
+
+
+@app.command(rich_help_panel=_STUDY)
+def add(
+    file: Annotated[Path, typer.Argument(help="CSV, TSV (gzipped too), Parquet, .xlsx or .npz.")],
+    label: Annotated[
+        str, typer.Option(help="The class column: its name, or its position from 1 (-1 is last).")
+    ],
+    name: Annotated[
+        str | None, typer.Option(help="The experiment's name, if not the file's.")
+    ] = None,
+    test: Annotated[Path | None, typer.Option(help="A separate file of test rows.")] = None,
+    drop: Annotated[list[str] | None, typer.Option(help="A column to leave out.")] = None,
+    text: Annotated[list[str] | None, typer.Option(help="A column to read as categories.")] = None,
+    group: Annotated[
+        str | None, typer.Option(help="Keep rows that share this column's value on one side.")
+    ] = None,
+    time: Annotated[
+        str | None, typer.Option(help="Hold out the latest rows by this column.")
+    ] = None,
+    header: Annotated[
+        bool | None, typer.Option("--header/--no-header", help="Whether the columns have names.")
+    ] = None,
+    sheet: Sheet = None,
+    decimal: DecimalMark = Decimal.AUTO,
+    repeats_apart: Annotated[
+        bool, typer.Option("--repeats-apart", help="Identical rows are separate observations.")
+    ] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Overwrite an experiment of the same name.")
+    ] = False,
+) -> None:
+    """Register and select an experiment on your own table."""
+    from beliefbox_pipeline.commands.add import Request, add
+
+    columns = (label, drop or [], text or [], group, time)
+    reading = (header, sheet, decimal.value)
+    add(_workspace(), Request(file, test, name, *columns, *reading, repeats_apart, replace))
+
+
+@app.command(rich_help_panel=_STUDY)
+def select(
+    names: Annotated[list[str] | None, typer.Argument(help="Without any, list them all.")] = None,
+) -> None:
+    """Choose the experiments that `dvc repro` runs."""
+    from beliefbox_pipeline.commands.select import list_experiments, select
+
+    if names:
+        select(_workspace(), names)
+    else:
+        list_experiments(_workspace())
+
+
+@app.command(rich_help_panel=_STUDY)
+def sweep(
+    experiment: Experiment,
+    method: Method,
+    trials: Annotated[
+        int | None, typer.Option(min=1, help="How many in all, if not as params.yaml says.")
+    ] = None,
+    apply: Annotated[
+        bool, typer.Option("--apply", help="Write the winner into params.yaml.")
+    ] = False,
+) -> None:
+    """Search a method's settings on the validation metric."""
+    from beliefbox_pipeline.commands.sweep import sweep
+
+    sweep(_workspace(), experiment, method, trials, apply)
+
+
+@app.command(rich_help_panel=_STUDY)
+def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 5000) -> None:
+    """Serve MLflow's table of runs, to this machine only."""
+    from beliefbox_pipeline.commands.ui import ui
+
+    ui(_workspace(), port)
+
+
+@app.command(rich_help_panel=_MODELS)
+def predict(
+    model: ModelFile,
+    file: Annotated[Path, typer.Argument(help="A table with the model's columns.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The CSV file to write.")],
+    features: Annotated[
+        bool, typer.Option("--features", help="Write the top hidden layer too.")
+    ] = False,
+    sheet: Sheet = None,
+    decimal: DecimalMark = Decimal.AUTO,
+) -> None:
+    """Write a prediction and each class's probability for every row."""
+    from beliefbox_pipeline.commands.predict import predict
+
+    predict(model, file, output, features, sheet, decimal.value)
+
+
+@app.command(rich_help_panel=_MODELS)
+def export(
+    model: ModelFile,
+    format: Annotated[Format, typer.Option(help="What to write.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="A file, or MLflow's folder.")],
+) -> None:
+    """Write a model for other tools."""
+    from beliefbox_pipeline.commands.export import export
+
+    export(model, format.value, output)
+
+
+@app.command(rich_help_panel=_STAGES)
+def prepare() -> None:
+    """Check the settings, and note what each job depends on."""
+    from beliefbox_pipeline.stages.prepare import prepare
+
+    prepare(_workspace())
+
+
+@app.command(rich_help_panel=_STAGES)
+def download(
+    source: Annotated[str, typer.Argument(help="digits, mnist, kdd99-10pct, kdd99 or isolet.")],
+) -> None:
+    """Fetch a public data set and check its checksums."""
+    from beliefbox_pipeline.stages.download import download
+
+    download(_workspace(), source)
+
+
+@app.command(rich_help_panel=_STAGES)
+def stratify(experiment: Experiment) -> None:
+    """Split the data into training, validation and test rows."""
+    from beliefbox_pipeline.stages.stratify import stratify
+
+    stratify(_workspace(), experiment)
+
+
+@app.command(rich_help_panel=_STAGES)
+def pretrain(experiment: Experiment) -> None:
+    """Train the RBMs, layer by layer."""
+    _train("pretrain", experiment, "pretrained")
+
+
+@app.command(rich_help_panel=_STAGES)
+def finetune(experiment: Experiment, method: Method = "dbn-ffn") -> None:
+    """Train on cross-entropy: dbn-ffn, ffn or dbn-ffn-longer."""
+    _train("finetune", experiment, method)
+
+
+@app.command(rich_help_panel=_STAGES)
+def box(experiment: Experiment, method: Method) -> None:
+    """Train within δ of stored weights: ffn-dbn, el-dbn, ffn-dbnopt or el-dbnopt."""
+    _train("box", experiment, method)
+
+
+@app.command(rich_help_panel=_STAGES)
+def joint(experiment: Experiment, method: Method) -> None:
+    """Train with a generative term: dbn-loss or bl."""
+    _train("joint", experiment, method)
+
+
+@app.command(rich_help_panel=_STAGES)
+def delta_path(experiment: Experiment) -> None:
+    """Train a boxed method at each δ, and measure the likelihood that it keeps."""
+    from beliefbox_pipeline.stages.series import delta_path
+
+    delta_path(_workspace(), experiment)
+
+
+@app.command(rich_help_panel=_STAGES)
+def label_curve(experiment: Experiment) -> None:
+    """Train the methods with fewer and fewer labels."""
+    from beliefbox_pipeline.stages.series import label_curve
+
+    label_curve(_workspace(), experiment)
+
+
+@app.command(rich_help_panel=_STAGES)
+def evaluate(experiment: Experiment) -> None:
+    """Score every model on the test rows."""
+    from beliefbox_pipeline.stages.evaluate import evaluate
+
+    evaluate(_workspace(), experiment)
+
+
+@app.command(rich_help_panel=_STAGES)
+def report() -> None:
+    """Write report/index.html and print the results."""
+    from beliefbox_pipeline.stages.report import report
+
+    report(_workspace())

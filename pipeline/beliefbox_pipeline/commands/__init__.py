@@ -1,0 +1,1 @@
+"""The commands that are not stages of dvc.yaml, one module each."""

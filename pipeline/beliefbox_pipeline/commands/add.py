@@ -1,0 +1,242 @@
+"""`beliefbox add`: understanding a user's table, and saying what was understood."""
+
+import re
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from beliefbox.errors import BeliefboxError
+from beliefbox.fitting import MOST_CATEGORIES, fit_preprocessing
+from beliefbox.preprocessing import NumberColumn, Preprocessing
+from beliefbox_pipeline.commands.select import save_selection
+from beliefbox_pipeline.datasets.table import require_columns, table_dataset
+from beliefbox_pipeline.defaults import experiment_for, split_settings
+from beliefbox_pipeline.params_file import read_params, read_yaml
+from beliefbox_pipeline.settings import DataSettings, check_name
+from beliefbox_pipeline.stages.stratify import Splitter
+from beliefbox_pipeline.tables.cells import holds_numbers, is_missing, looks_like_measurements
+from beliefbox_pipeline.tables.layout import is_numbered, names_number_columns
+from beliefbox_pipeline.tables.reading import TableFile, as_text, open_table
+from beliefbox_pipeline.terminal import say, show_table, warn
+from beliefbox_pipeline.workspace import Workspace
+
+_POSITION = re.compile(r"-?[0-9]{1,9}")
+_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|serial)$|^(index|key)$)|[a-z]I[Dd]$")
+_FEWEST_TO_JUDGE = 20
+_NAMES_SHOWN = 8
+_CLASSES_SHOWN = 30
+
+
+@dataclass(frozen=True)
+class Request:
+    file: Path
+    test: Path | None
+    name: str | None
+    label: str
+    drop: list[str]
+    text: list[str]
+    group: str | None
+    time: str | None
+    header: bool | None
+    sheet: str | None
+    decimal: str
+    repeats_apart: bool
+    replace: bool
+
+
+def add(workspace: Workspace, request: Request) -> None:
+    params, name = read_params(workspace.params), _experiment_name(request)
+    if name in params.experiments and not request.replace:
+        raise BeliefboxError(
+            f"{workspace.params} already has an experiment {name!r}. "
+            "Choose another --name, or pass --replace"
+        )
+    if request.group and request.time:
+        raise BeliefboxError("split by --group or by --time, not by both")
+    file = open_table(request.file, partial(_has_header, request), request.sheet, request.decimal)
+    table = file.read_all()
+    data, left_out = _data_settings(workspace, request, file, table)
+    dataset = table_dataset(workspace.root, file, table, DataSettings.model_validate(data))
+    counts = dataset.rows.labels.value_counts()
+    if len(counts) > max(2, counts.sum() / 2):
+        raise BeliefboxError(
+            f"{request.file}, column {data['label']!r}: has {len(counts):,} different values in "
+            f"{counts.sum():,} labelled rows, so it does not hold classes. Check --label"
+        )
+    data |= split_settings(counts.to_numpy())
+    splitter = Splitter(dataset, settings := DataSettings.model_validate(data))
+    training, validation, unlabelled = splitter.sides(seed=0)
+    seen = np.concatenate([training, unlabelled])
+    preprocessing = fit_preprocessing(dataset.rows.table, settings, seen)
+
+    document = read_yaml(workspace.params, keep_comments=True)
+    document["experiments"][name] = experiment_for(data, preprocessing, len(training), len(seen))
+    own = [each for each in params.selected if params.experiments[each].data.source == "table"]
+    save_selection(workspace, document, [*own, name])
+
+    _describe_file(file, table, data, unlabelled=len(table) - int(counts.sum()))
+    _describe_columns(splitter, preprocessing, left_out)
+    _describe_classes(splitter, training, validation)
+    for notice in splitter.notices(training, validation):
+        warn(notice)
+    say(f"Wrote experiment {name} into {workspace.params}, and selected it. Run `dvc repro`.")
+
+
+def _experiment_name(request: Request) -> str:
+    stem = re.sub(r"[^A-Za-z0-9_-]+", "-", request.file.name.partition(".")[0]).strip("-_")
+    try:
+        return check_name(stem[:64] or "table" if request.name is None else request.name)
+    except ValueError as error:
+        raise BeliefboxError(f"--name: {error}") from None
+
+
+def _has_header(request: Request, first: list[str], body: list[list[str]]) -> bool:
+    if request.header is not None:
+        return request.header
+    if is_numbered(first) or not _POSITION.fullmatch(request.label):
+        return True
+    if named := names_number_columns(first, body):
+        return True
+    # Spectra have numbers for names, so the label column decides: its name is not a class.
+    label = int(request.label) - (int(request.label) > 0)
+    below = {cells[label] for cells in body if -len(cells) <= label < len(cells)}
+    if named is False and (not below or first[label % len(first)] in {*below, ""}):
+        return False
+    raise BeliefboxError(
+        f"{request.file}: cannot tell whether the first row names the columns. "
+        "Pass --header or --no-header"
+    )
+
+
+def _data_settings(
+    workspace: Workspace, request: Request, file: TableFile, table: pd.DataFrame
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """The settings that read the file, and why each column was left out."""
+
+    def column(given: str) -> str:
+        if given not in file.names and _POSITION.fullmatch(given):
+            if not 0 < abs(position := int(given)) <= len(file.names):
+                raise BeliefboxError(
+                    f"{file.path}: has no column {given}. Positions run from 1 to {len(file.names)}"
+                )
+            return file.names[position - (position > 0)]
+        require_columns(file.path, file.names, [given.strip()])
+        return given.strip()
+
+    def columns(given: list[str]) -> list[str]:
+        parts = ([each] if each in file.names else each.split(",") for each in given)
+        return [column(name) for names in parts for name in names]
+
+    given = {"label": request.label, "group": request.group, "time": request.time}
+    roles = {role: column(name) for role, name in given.items() if name is not None}
+    if len(set(roles.values())) < len(roles):
+        raise BeliefboxError(f"{file.path}: the label cannot also be the --group or the --time")
+    left_out, text = dict.fromkeys(columns(request.drop), "as asked"), columns(request.text)
+    for name, cells in table.items():
+        if name not in (*roles.values(), *left_out, *text):
+            numeric = holds_numbers(cells)
+            if reason := _identifier_like(str(name), cells, numeric):
+                left_out[str(name)] = reason
+            elif not numeric:
+                text.append(str(name))
+                if looks_like_measurements(cells):
+                    warn(
+                        f"column {name!r} mixes numbers with words or units, so it is read as "
+                        "categories. Clean it if it is a measurement"
+                    )
+
+    optional = {
+        "test_file": request.test and _stored_path(workspace, request.test),
+        "sheet": request.sheet,
+        "decimal": request.decimal != "auto" and request.decimal,
+        "identical_rows": request.repeats_apart and "apart",
+    }
+    data = {"source": "table", "file": _stored_path(workspace, request.file), **roles}
+    settings: dict[str, Any] = data | {key: value for key, value in optional.items() if value}
+    if file.layout and not file.layout.has_header:
+        settings["header"] = False
+    return settings | {"text": text, "drop": list(left_out)}, left_out
+
+
+def _stored_path(workspace: Workspace, path: Path) -> str:
+    """Relative inside the workspace, so that it can move."""
+    if not path.is_file():
+        raise BeliefboxError(f"{path}: no such file")
+    whole, root = path.parent.resolve() / path.name, workspace.root.resolve()
+    return (whole.relative_to(root) if whole.is_relative_to(root) else whole).as_posix()
+
+
+def _identifier_like(name: str, cells: "pd.Series[Any]", numeric: bool) -> str | None:
+    text = as_text(cells)
+    filled = text[~is_missing(text)]
+    if len(filled) < _FEWEST_TO_JUDGE or filled.nunique() <= max(len(filled) / 2, _FEWEST_TO_JUDGE):
+        return None
+    if not numeric:
+        return "text that differs from row to row, like an identifier or a date"
+    if filled.str.fullmatch("[0-9]{1,18}").all():
+        values = filled.astype("int64")
+        if values.is_unique and values.max() - values.min() < 1.1 * len(values):
+            return "it counts the rows, like an identifier"
+        if values.is_unique and values.is_monotonic_increasing:
+            return "it rises with every row, like an identifier or a time"
+        if _IDENTIFIER_NAME.search(name):
+            return "its name and its values look like an identifier's"
+    return None
+
+
+def _describe_file(
+    file: TableFile, table: pd.DataFrame, data: dict[str, Any], unlabelled: int
+) -> None:
+    rows = f"{len(table):,} rows" + (f" ({unlabelled:,} unlabelled)" if unlabelled else "")
+    say(f"{file.path}: {rows}, {len(file.names):,} columns. The label is {data['label']!r}.")
+    if file.layout and file.layout.titles:
+        say(f"Skipped a title, which ends at row {file.layout.titles[-1]}.")
+    if "header" in data:
+        say("There is no header, so the columns are named column_1, column_2 and so on.")
+    if "group" in data:
+        say(f"Rows with the same {data['group']!r} stay on one side of each split.")
+    if "time" in data:
+        say(f"The latest rows by {data['time']!r} are held out.")
+
+
+def _describe_columns(splitter: Splitter, fitted: Preprocessing, left_out: dict[str, str]) -> None:
+    table = splitter.rows.table
+    numbers = [each for each in fitted.columns if isinstance(each, NumberColumn)]
+    text = splitter.settings.text
+    kinds = {
+        "Numbers": [each.name for each in numbers],
+        "  with gaps, filled by the median": [c.name for c in numbers if table[c.name].hasnans],
+        "  skewed, so put on a log scale": [each.name for each in numbers if each.knee],
+        "  constant, so ignored": [each.name for each in numbers if not each.factor],
+        "Text, one input a category": [name for name in text if name in table],
+        f"  cut to the {MOST_CATEGORIES} commonest": [
+            name for name in text if name in table and table[name].nunique() > MOST_CATEGORIES
+        ],
+    }
+    for kind, names in kinds.items():
+        if names:
+            more = ", …" if len(names) > _NAMES_SHOWN else ""
+            say(f"{kind} ({len(names)}): {', '.join(map(repr, names[:_NAMES_SHOWN]))}{more}")
+    for name, reason in left_out.items():
+        say(f"Left out {name!r}: {reason}.")
+    units = fitted.visible_units.replace("gaussian", "Gaussian")
+    say(f"That makes {fitted.width:,} inputs, with {units} visible units.")
+
+
+def _describe_classes(splitter: Splitter, training: Any, validation: Any) -> None:
+    classes = splitter.classes
+    sides = [
+        np.bincount(splitter.labels[rows], minlength=len(classes))
+        for rows in (training, validation)
+    ]
+    tested = splitter.test.labels.value_counts().reindex(classes, fill_value=0)
+    rows = list(zip(classes, *sides, tested, strict=True))
+    show_table(("Class", "Training", "Validation", "Test"), rows[:_CLASSES_SHOWN])
+    if len(rows) > _CLASSES_SHOWN:
+        say(f"… and {len(rows) - _CLASSES_SHOWN} more classes.")
+    if splitter.settings.class_weights == "balanced":
+        say("The classes are imbalanced: the metric is balanced error, and rare ones weigh more.")

@@ -1,0 +1,32 @@
+"""`beliefbox export`."""
+
+from pathlib import Path
+
+from beliefbox.errors import BeliefboxError
+from beliefbox.files import write_whole
+from beliefbox.model_file import load_model
+from beliefbox_pipeline.terminal import say
+
+
+def export(path: Path, format: str, output: Path) -> None:
+    model = load_model(path)
+    if not model.has_head:
+        raise BeliefboxError(
+            f"{path}: is a pretrained stack, and only a classifier can be exported"
+        )
+    if format == "mlflow":
+        from beliefbox_pipeline.export.mlflow_model import save_mlflow_model
+
+        if output.is_file() or (output.is_dir() and any(output.iterdir())):
+            raise BeliefboxError(f"{output} is already there. Choose a new folder")
+        save_mlflow_model(path, output)
+        say(f"Wrote {output}. Serve it with `mlflow models serve -m {output} --env-manager local`")
+        return
+    if output.exists() and output.samefile(path):
+        raise BeliefboxError(f"{output} is the model itself. Choose another --output")
+    try:
+        from beliefbox_pipeline.export.onnx_model import onnx_model
+    except ModuleNotFoundError:
+        raise BeliefboxError("ONNX is not installed. Install Beliefbox's `onnx` extra") from None
+    write_whole(output, onnx_model(model).SerializeToString())
+    say(f"Wrote {output}")

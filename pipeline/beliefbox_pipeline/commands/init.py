@@ -1,0 +1,44 @@
+"""`beliefbox init`."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import beliefbox_pipeline
+from beliefbox.errors import BeliefboxError
+from beliefbox.files import write_whole
+from beliefbox_pipeline.params_file import read_params
+from beliefbox_pipeline.plan import write_plan
+from beliefbox_pipeline.terminal import say
+from beliefbox_pipeline.workspace import Workspace
+
+_FILES = (".dvc/config", "data.dvc", "data/sources.json", "dvc.yaml", "params.yaml")
+# Lists of patterns, which are added to any that the folder already has.
+_LISTS = (".dvc/.gitignore", ".dvcignore", ".gitattributes", ".gitignore")
+
+
+def template() -> Path:
+    """The repository's own files: the copy in the wheel, or a checkout's if installed editable."""
+    package = Path(beliefbox_pipeline.__file__).parent
+    return package / "template" if (package / "template").is_dir() else package.parents[1]
+
+
+def init(folder: Path) -> None:
+    if taken := [name for name in _FILES if (folder / name).exists()]:
+        raise BeliefboxError(f"{folder / taken[-1]} is already there. Choose another folder")
+    if not shutil.which("git"):
+        raise BeliefboxError("git is not installed, and DVC needs it")
+    folder.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True, capture_output=True)
+    for name in (*_LISTS, *_FILES):
+        path = folder / name
+        before = path.read_bytes() + b"\n" if path.exists() else b""
+        write_whole(path, before + (template() / name).read_bytes())
+    workspace = Workspace(folder)
+    write_plan(workspace, read_params(workspace.params))
+    say(
+        f"Made a workspace in {folder}. In it, run:\n"
+        "  beliefbox add FILE --label COLUMN   (or keep the example, digits)\n"
+        "  dvc repro\n"
+        "`dvc exp run` also needs a first git commit."
+    )

@@ -1,0 +1,45 @@
+"""`beliefbox select`."""
+
+from typing import Any
+
+from ruamel.yaml.comments import CommentedSeq
+
+from beliefbox_pipeline.params_file import read_params, read_yaml, write_params
+from beliefbox_pipeline.plan import write_plan
+from beliefbox_pipeline.terminal import say, show_table
+from beliefbox_pipeline.workspace import Workspace
+
+
+def select(workspace: Workspace, names: list[str]) -> None:
+    document = read_yaml(workspace.params, keep_comments=True)
+    if not isinstance(document, dict):
+        read_params(workspace.params)  # refuses it
+    save_selection(workspace, document, names)
+    say(f"Selected {', '.join(document['selected'])}. Run `dvc repro`.")
+
+
+def save_selection(workspace: Workspace, document: Any, names: list[str]) -> None:
+    document["selected"] = in_one_line(list(dict.fromkeys(names)))
+    write_plan(workspace, write_params(workspace.params, document))
+
+
+def in_one_line(values: list[Any]) -> CommentedSeq:
+    sequence = CommentedSeq(values)
+    sequence.fa.set_flow_style()
+    return sequence
+
+
+def list_experiments(workspace: Workspace) -> None:
+    params = read_params(workspace.params)
+    rows = [
+        (
+            "*" if name in params.selected else "",
+            name,
+            each.data.file or each.data.source,
+            len(each.seeds),
+            each.about,
+        )
+        for name, each in params.experiments.items()
+    ]
+    show_table(("", "Experiment", "Data", "Seeds", "What it is, and what it costs"), rows)
+    say("* is selected. Choose with `beliefbox select NAME…`")

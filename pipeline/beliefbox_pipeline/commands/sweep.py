@@ -1,0 +1,284 @@
+"""`beliefbox sweep`. It reads training and validation rows alone."""
+
+import shutil
+from dataclasses import dataclass
+from threading import Lock
+from typing import Any
+
+from rich.progress import Progress
+
+from beliefbox.data import Parameters
+from beliefbox.errors import BeliefboxError, DivergedError
+from beliefbox.health import majority_warnings
+from beliefbox.metrics import rank
+from beliefbox.phases import Row, phases_of
+from beliefbox_pipeline.accounts import Account
+from beliefbox_pipeline.artifacts import read_artifact
+from beliefbox_pipeline.commands.select import in_one_line
+from beliefbox_pipeline.fingerprints import digest, file_digest, training_code, training_settings
+from beliefbox_pipeline.params_file import (
+    checked_edit,
+    read_experiment,
+    read_params,
+    read_yaml,
+    write_params,
+)
+from beliefbox_pipeline.runner import Job, positions
+from beliefbox_pipeline.search import Journal, Outcome, Trial, next_round
+from beliefbox_pipeline.settings import Experiment
+from beliefbox_pipeline.splits import Split, is_current, read_splits
+from beliefbox_pipeline.stages.train import check_method, memory_needed
+from beliefbox_pipeline.terminal import progress, say, show_table, warn
+from beliefbox_pipeline.tracking.outbox import Outbox, open_outbox
+from beliefbox_pipeline.tracking.record import Record
+from beliefbox_pipeline.tracking.store import check_server
+from beliefbox_pipeline.workers import Needs, Workers, open_workers
+from beliefbox_pipeline.workspace import Workspace
+
+_TRIALS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class _Search:
+    """What every trial of a sweep shares."""
+
+    workspace: Workspace
+    name: str
+    method: str
+    experiment: Experiment
+    split: Split
+    #: What each trial trains: the method, and what it builds on if the stored θ* will not do.
+    trained: list[str]
+    start: Parameters
+    start_sha256: str | None
+
+    @property
+    def title(self) -> str:
+        return f"sweep.{self.name}.{self.method}"
+
+    @property
+    def seed(self) -> int:
+        return self.experiment.seeds[0]
+
+    def tried(self, values: dict[str, Any]) -> Experiment:
+        """The experiment with a trial's values, shortened if the sweep says so."""
+        settings = self.experiment.model_dump(exclude_unset=True)
+        if (epochs := self.experiment.sweep.epochs) is not None:
+            values = {"epochs": epochs, **values}
+        _assign(settings, self.method, values)
+        return Experiment.model_validate(settings)
+
+    def key(self, values: dict[str, Any]) -> str:
+        tried = self.tried(values)
+        own = [(training_settings(tried, each), training_code(each)) for each in self.trained]
+        return digest([self.title, self.seed, self.split.sha256, self.start_sha256, own])
+
+
+def sweep(workspace: Workspace, name: str, method: str, trials: int | None, apply: bool) -> None:
+    experiment = read_experiment(workspace.params, name)
+    check_method(workspace, name, experiment, method)
+    settings, ranges = experiment.sweep, experiment.ranges_for(method)
+    if experiment.data.refit:
+        raise BeliefboxError(
+            f"{workspace.params}: experiments.{name}.data.refit trains on the validation rows, "
+            "so they cannot judge a trial. Unset it to sweep"
+        )
+    if not ranges:
+        raise BeliefboxError(
+            f"{workspace.params}: experiments.{name}.sweep.ranges has nothing that {method} reads. "
+            "Add, say, `learning_rate: {low: 0.05, high: 1, log: true}`"
+        )
+    search = _search(workspace, name, method, experiment, set(ranges))
+    shapes = ranges["layers"].choices or [] if "layers" in ranges else [experiment.layers]
+    job_bytes = max(
+        memory_needed(name, search.tried({"layers": each}), method, search.split) for each in shapes
+    )
+    check_server()
+
+    # Keyed by one fixed point of the ranges, so that `--apply` does not invalidate its own search.
+    corner = {key: each.choices[0] if each.choices else each.low for key, each in ranges.items()}
+    spaces = {key: repr(each) for key, each in ranges.items()}
+    key = digest([search.key(corner), spaces, settings.seed, settings.round])
+    path, trials = workspace.sweep_journal(name, method), trials or settings.trials
+    with workspace.only_one(search.title):
+        journal = Journal.read(path, key)
+        if pending := set(range(trials)) - set(journal.outcomes):
+            jobs = min(settings.round, len(pending))
+            threads = experiment.threads
+            needs = Needs(search.title, [search.split], search.trained, threads, jobs, job_bytes)
+            with (
+                open_workers(needs) as workers,
+                open_outbox(workspace) as outbox,
+                progress() as bars,
+            ):
+                _run_rounds(search, journal, pending, workers, outbox, bars)
+        shutil.rmtree(workspace.checkpoints(search.title), ignore_errors=True)
+
+    winner = _summarise(search, journal)
+    if apply:
+        _apply(workspace, name, method, winner)
+    else:
+        say(f"Write it into params.yaml with `beliefbox sweep {name} {method} --apply`")
+
+
+def _search(
+    workspace: Workspace, name: str, method: str, experiment: Experiment, keys: set[str]
+) -> _Search:
+    seed, chain = experiment.seeds[0], experiment.lineage(method)
+    split = read_splits(workspace, name, experiment)[seed]
+    if not is_current(split, experiment.data):
+        raise BeliefboxError(f"{split.folder} is out of date. Run `dvc repro stratify@{name}`")
+    if len(chain) == 1 or any(key == "layers" or key.startswith("pretrain.") for key in keys):
+        return _Search(workspace, name, method, experiment, split, chain, {}, None)
+    for earlier in chain[:-1]:
+        stored = read_artifact(workspace, name, experiment, earlier, seed, split)
+        if stored.settings != training_settings(experiment, earlier):
+            path = workspace.artifact(name, earlier, seed)
+            raise BeliefboxError(f"{path} was trained with other settings. Run `dvc repro` first")
+    start = stored.parameters
+    start_sha256 = file_digest(workspace.artifact(name, chain[-2], seed))
+    return _Search(workspace, name, method, experiment, split, [method], start, start_sha256)
+
+
+def _run_rounds(
+    search: _Search,
+    journal: Journal,
+    pending: set[int],
+    workers: Workers,
+    outbox: Outbox,
+    bars: Progress,
+) -> None:
+    workspace, settings, writing = search.workspace, search.experiment.sweep, Lock()
+    if search.start_sha256:
+        for earlier in search.experiment.lineage(search.method)[:-1]:
+            outbox.post_stored(workspace.artifact(search.name, earlier, search.seed))
+
+    def run(trial: Trial) -> None:
+        outcome = _run_trial(search, trial, workers, outbox, bars)
+        with writing:
+            journal.outcomes[trial.number] = outcome
+            journal.write(workspace.sweep_journal(search.name, search.method))
+
+    ranges = search.experiment.ranges_for(search.method)
+    epochs = search.tried({}).settings_of(search.method).epochs
+    for first in sorted({number - number % settings.round for number in pending}):
+        trials = next_round(first, journal, settings, ranges, epochs)
+        workers.each(run, [trial for trial in trials if trial.number in pending])
+
+
+def _run_trial(
+    search: _Search, trial: Trial, workers: Workers, outbox: Outbox, bars: Progress
+) -> Outcome:
+    tried, method, metric = search.tried(trial.values), search.method, search.experiment.metric
+    setup = search.split.setup(tried, search.seed)
+    phases = [p for each in search.trained for p in phases_of(setup, each, tried.settings_of(each))]
+    key = digest([search.key(trial.values), trial.number])
+    checkpoint = search.workspace.checkpoints(search.title) / f"trial-{trial.number}.checkpoint"
+    # Short tasks, so that a hopeless trial is stopped soon.
+    pause_every = max(1, phases[-1].settings.epochs // 10)
+    job = Job(
+        f"trial {trial.number}", key, search.split, phases, search.start, checkpoint, pause_every
+    )
+    rows: list[Row] = []
+    curve: list[float] = []
+
+    def post(status: Any, **tags: str) -> None:
+        searched = {
+            key: value for key, value in trial.values.items() if key.startswith("pretrain.")
+        }
+        account = Account(
+            key=key,
+            experiment=f"{search.name}.sweeps",
+            method=method,
+            seed=search.seed,
+            settings=training_settings(tried, method) | searched,
+            input_sha256=search.split.sha256,
+            start_sha256=search.start_sha256,
+            history={"": rows},
+            best_epoch=int(min(rows, key=lambda row: rank(row, metric))["epoch"]) if rows else None,
+        )
+        outbox.post(
+            Record(account=account, status=status, tags={"trial": str(trial.number), **tags})
+        )
+
+    def is_pruned() -> bool:
+        for position in positions(job, workers, bars):
+            for row in (
+                position.history[-1][len(rows) :] if position.phase == len(phases) - 1 else ()
+            ):
+                rows.append(row)
+                curve.append(min([*curve[-1:], rank(row, metric)[0]]))
+                if trial.is_hopeless(len(curve) - 1, curve[-1]):
+                    return True
+            post("RUNNING")
+        return False
+
+    post("RUNNING")
+    try:
+        state: Any = "pruned" if is_pruned() else "complete"
+    except DivergedError as error:
+        post("FAILED", failure=str(error), outcome="failed")
+        say(f"{job.title} failed: {error}")
+        return Outcome(values=trial.values, state="failed")
+    post("FINISHED", outcome=state)
+    ending = f"{state} at epoch {len(curve) - 1}: {curve[-1]:.4f}"
+    say(f"{job.title} {ending} with {_words(trial.values)}")
+    best = min(rows, key=lambda row: rank(row, metric))
+    warnings = majority_warnings(best, search.split.data(), metric)
+    return Outcome(
+        values=trial.values, state=state, rank=rank(best, metric), curve=curve, warnings=warnings
+    )
+
+
+def _summarise(search: _Search, journal: Journal) -> dict[str, Any]:
+    outcomes = journal.outcomes
+    ranked = sorted((o.rank, n) for n, o in outcomes.items() if o.state == "complete" and o.rank)
+    if not ranked:
+        raise BeliefboxError(
+            f"every trial diverged. Lower the rates under experiments.{search.name}.sweep"
+        )
+    metric = search.experiment.metric.replace("_", " ")
+    show_table(
+        ("Trial", f"Validation {metric}", "Log loss", "Settings"),
+        [
+            (number, f"{score:.4f}", f"{log_loss:.4f}", _words(outcomes[number].values))
+            for (score, log_loss), number in ranked[:_TRIALS_SHOWN]
+        ],
+    )
+    states = [outcome.state for outcome in outcomes.values()]
+    counts = ", ".join(f"{states.count(s)} {s}" for s in ("complete", "pruned", "failed"))
+    winner = outcomes[ranked[0][1]].values
+    say(f"{counts}. The winner is trial {ranked[0][1]}: {_words(winner)}")
+    for warning in outcomes[ranked[0][1]].warnings:
+        warn(f"the winner is {warning}")
+    return winner
+
+
+def _apply(workspace: Workspace, name: str, method: str, values: dict[str, Any]) -> None:
+    path = workspace.params
+    before, document = read_params(path), read_yaml(path, keep_comments=True)
+    lists = {key: in_one_line(value) for key, value in values.items() if isinstance(value, list)}
+    _assign(document["experiments"][name], method, values | lists)
+    expected = before.model_dump(exclude_unset=True)
+    _assign(expected["experiments"][name], method, values)
+    if checked_edit(path, document).model_dump(exclude_unset=True) != expected:
+        raise BeliefboxError(
+            f"{path}: experiments.{name} shares settings through a YAML anchor, so writing the "
+            "winner would change others too. Write it in by hand"
+        )
+    write_params(path, document)
+    say(f"Wrote it into {path}. Run `dvc repro`.")
+
+
+def _assign(experiment: Any, method: str, values: dict[str, Any]) -> None:
+    for key, value in values.items():
+        if key == "layers":
+            experiment[key] = value
+        elif key.startswith("pretrain."):
+            experiment["pretrain"][key.removeprefix("pretrain.")] = value
+        else:
+            experiment["methods"][method][key] = value
+
+
+def _words(values: dict[str, Any]) -> str:
+    return ", ".join(f"{key} {value}" for key, value in values.items())

@@ -1,0 +1,72 @@
+"""The contents of metrics.json: every number that a verdict rests on."""
+
+from dataclasses import asdict
+from typing import Any
+
+from beliefbox.data import Array
+from beliefbox.methods import METHODS
+from beliefbox_pipeline.evaluation.baselines import BASELINES
+from beliefbox_pipeline.evaluation.entrants import Entrant, Field
+from beliefbox_pipeline.evaluation.statistics import mean_margin, paired_difference
+from beliefbox_pipeline.series import DELTA_PATH, LABEL_CURVE, delta_label
+from beliefbox_pipeline.settings import Experiment
+
+REFERENCE, LONGER = "dbn-ffn", "dbn-ffn-longer"
+_DEFAULT_TOLERANCE_SHARE = 0.1
+
+
+def metrics_of(experiment: Experiment, field: Field, groups: Array | None) -> dict[str, Any]:
+    """`groups` numbers the distinct test inputs, and is None if the test rows stay closed."""
+    metrics: dict[str, Any] = {"test_rows": 0 if groups is None else len(groups)}
+    metrics["metric"] = experiment.metric
+    for key, entry in _entries(field.entrants, groups).items():
+        metrics.setdefault("baselines" if key in BASELINES else "methods", {})[key] = entry
+    if groups is not None and REFERENCE in field.entrants:
+        usual = metrics["methods"][REFERENCE][f"test_{experiment.metric}"]
+        metrics["tolerance"] = experiment.tolerance or _DEFAULT_TOLERANCE_SHARE * usual
+    if path := experiment.delta_path:
+        points = {label: each[path.method] for label, each in field.series[DELTA_PATH].items()}
+        for entrant in points.values():
+            _add_likelihood_kept(entrant, start=points[delta_label(0)])
+        metrics["delta_path"] = {
+            "method": path.method,
+            "delta": delta_label(experiment.methods[path.method].delta),
+            "points": _entries(points, groups),
+        }
+    if experiment.label_curve:
+        points_by_label = field.series[LABEL_CURVE].items()
+        metrics["label_curve"] = {label: _entries(each, groups) for label, each in points_by_label}
+    return metrics
+
+
+def _entries(entrants: dict[str, Entrant], groups: Array | None) -> dict[str, dict[str, Any]]:
+    entries: dict[str, dict[str, Any]] = {key: each.means for key, each in entrants.items()}
+    if groups is not None:
+        for key, entrant in entrants.items():
+            entries[key]["test_margin"] = mean_margin(entrant.losses, groups)
+        pairs = _comparisons(list(entrants))
+        for key, other in pairs:
+            found = paired_difference(
+                entrants[key].losses, entrants[other].losses, groups, len(pairs)
+            )
+            entries[key].setdefault("against", {})[other] = asdict(found)
+    for key, entrant in entrants.items():
+        entries[key]["seeds"] = {str(seed): each.scores for seed, each in entrant.seeds.items()}
+    return entries
+
+
+def _comparisons(keys: list[str]) -> list[tuple[str, str]]:
+    """Everything against DBN-FFN, and what carries on from it against doing only that."""
+    continued = [key for key in keys if key in METHODS and METHODS[key].start == REFERENCE]
+    pairs = [(key, REFERENCE) for key in keys] + [(key, LONGER) for key in continued]
+    return [(key, other) for key, other in pairs if key != other and other in keys]
+
+
+def _add_likelihood_kept(entrant: Entrant, start: Entrant) -> None:
+    """The share kept of the start's gain over independent inputs, if it had any."""
+    for seed, scored in entrant.seeds.items():
+        own, first = scored.scores, start.seeds[seed].scores
+        if "log_likelihood" in own and "log_likelihood" in first:
+            floor = first["independent_log_likelihood"]
+            if (gain := first["log_likelihood"] - floor) > 2 * first["log_likelihood_error"]:
+                own["likelihood_kept"] = (own["log_likelihood"] - floor) / gain

@@ -1,0 +1,41 @@
+"""An MLflow model that takes a table's raw columns, and needs no TensorFlow."""
+
+import shutil
+import tempfile
+import warnings
+from importlib.metadata import version
+from pathlib import Path
+
+import beliefbox
+from beliefbox.model_file import load_model
+from beliefbox_pipeline.tracking.store import configure_mlflow
+
+_REQUIREMENTS = ("mlflow", "numpy", "pandas", "pydantic", "safetensors")
+
+
+def save_mlflow_model(path: Path, output: Path) -> None:
+    configure_mlflow()
+    import mlflow.pyfunc
+    from mlflow.models import ModelSignature
+    from mlflow.types import ColSpec, Schema
+
+    model = load_model(path)
+    kinds = {"number": "double", "category": "string"}
+    inputs = [ColSpec(kinds[column.kind], column.name) for column in model.preprocessing.columns]
+    outputs = [ColSpec("double", f"probability_{name}") for name in model.classes]
+    signature = ModelSignature(Schema(inputs), Schema([ColSpec("string", "prediction"), *outputs]))
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=output.parent) as scratch, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # it asks for an input example, which would be users' data
+        # The library travels with the model, because Beliefbox is not on a package index.
+        code = Path(scratch) / "beliefbox"
+        shutil.copytree(beliefbox.__path__[0], code, ignore=shutil.ignore_patterns("__pycache__"))
+        mlflow.pyfunc.save_model(
+            Path(scratch) / "model",
+            loader_module="beliefbox.serving",
+            data_path=str(path),
+            code_paths=[str(code)],
+            signature=signature,
+            pip_requirements=[f"{name}=={version(name)}" for name in _REQUIREMENTS],
+        )
+        (Path(scratch) / "model").replace(output)

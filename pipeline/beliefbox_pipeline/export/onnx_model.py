@@ -1,0 +1,102 @@
+"""An ONNX graph of a model, with its preprocessing."""
+
+import json
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from beliefbox.model import Model
+from beliefbox.preprocessing import CategoryColumn, NumberColumn
+
+_OPSETS = (helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 2))
+# The oldest that holds these operators, so that older runtimes open the file.
+_IR_VERSION = 8
+
+
+class _Graph:
+    def __init__(self) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def add(self, operator: str, *inputs: Any, output: str | None = None, **attributes: Any) -> str:
+        """Add a node and return its output's name. An input that is not a name is a constant."""
+        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
+        output = output or f"value_{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, names, [output], **attributes))
+        return output
+
+    def _constant(self, values: Any) -> str:
+        name = f"constant_{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(np.asarray(values), name))
+        return name
+
+
+def onnx_model(model: Model) -> onnx.ModelProto:
+    """Inputs `numbers` (float64) and `categories` (text); outputs `probabilities`, `prediction`."""
+    graph, columns = _Graph(), model.preprocessing.columns
+    numbers = [each for each in columns if isinstance(each, NumberColumn)]
+    texts = [each for each in columns if isinstance(each, CategoryColumn)]
+    parts = [_numbers(graph, numbers, model.preprocessing.clip)] if numbers else []
+    parts += [_categories(graph, index, column) for index, column in enumerate(texts)]
+    hidden = graph.add("Concat", *parts, axis=1)
+
+    # The inputs now come numbers first, so the first layer's rows are put in that order.
+    is_text = np.repeat([each.kind == "category" for each in columns], [c.width for c in columns])
+    order: Any = np.argsort(is_text, kind="stable")
+    for layer in range(len(model.layers)):
+        weights = model.parameters[f"rbm.{layer}.weights"][slice(None) if layer else order]
+        total = graph.add("Gemm", hidden, weights, model.parameters[f"rbm.{layer}.hidden_bias"])
+        hidden = graph.add("Sigmoid", total)
+    head = (model.parameters["head.weights"], model.parameters["head.bias"])
+    graph.add("Softmax", graph.add("Gemm", hidden, *head), axis=1, output="probabilities")
+    winners = graph.add("ArgMax", "probabilities", axis=1, keepdims=0)
+    classes = [str(name) for name in model.classes]
+    graph.add("Gather", np.array(classes, object), winners, output="prediction")
+
+    given = (("numbers", TensorProto.DOUBLE, numbers), ("categories", TensorProto.STRING, texts))
+    describe = helper.make_tensor_value_info
+    inputs = [describe(name, kind, ["rows", len(own)]) for name, kind, own in given if own]
+    outputs = [
+        describe("probabilities", TensorProto.FLOAT, ["rows", len(classes)]),
+        describe("prediction", TensorProto.STRING, ["rows"]),
+    ]
+    whole = helper.make_graph(graph.nodes, "beliefbox", inputs, outputs, graph.constants)
+    exported = helper.make_model(
+        whole, producer_name="beliefbox", opset_imports=_OPSETS, ir_version=_IR_VERSION
+    )
+    names = {name: [column.name for column in own] for name, _, own in given} | {"classes": classes}
+    helper.set_model_props(exported, {key: json.dumps(value) for key, value in names.items()})
+    onnx.checker.check_model(exported)
+    return exported
+
+
+def _numbers(graph: _Graph, columns: list[NumberColumn], clip: tuple[float, float] | None) -> str:
+    gaps = graph.add("IsNaN", "numbers")
+    values = graph.add("Where", gaps, [each.fill for each in columns], "numbers")
+    if any(each.knee for each in columns):
+        ratio = graph.add("Div", graph.add("Abs", values), [each.knee or 1.0 for each in columns])
+        logarithm = graph.add("Log", graph.add("Add", ratio, 1.0))
+        compressed = graph.add("Mul", graph.add("Sign", values), logarithm)
+        values = graph.add("Where", [bool(each.knee) for each in columns], compressed, values)
+    values = graph.add("Sub", values, [each.offset for each in columns])
+    values = graph.add("Mul", values, [each.factor for each in columns])
+    if clip:
+        values = graph.add("Clip", values, *clip)
+    return graph.add("Cast", values, to=TensorProto.FLOAT)
+
+
+def _categories(graph: _Graph, index: int, column: CategoryColumn) -> str:
+    ranks = np.arange(1, len(column.categories) + 1)
+    ranked = graph.add(
+        "LabelEncoder",
+        graph.add("Gather", "categories", np.array([index], np.int64), axis=1),
+        domain="ai.onnx.ml",
+        keys_strings=column.categories,
+        values_int64s=ranks.tolist(),
+        default_int64=0,
+    )
+    if column.one_hot:
+        return graph.add("Cast", graph.add("Equal", ranked, ranks), to=TensorProto.FLOAT)
+    return graph.add("Div", graph.add("Cast", ranked, to=TensorProto.FLOAT), np.float32(len(ranks)))

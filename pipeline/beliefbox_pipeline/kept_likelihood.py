@@ -1,0 +1,81 @@
+"""The likelihood of each first RBM on the δ path, stored beside its model."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from pydantic import ValidationError
+from threadpoolctl import threadpool_limits
+
+from beliefbox import annealing
+from beliefbox.data import spread_sample
+from beliefbox.files import write_whole
+from beliefbox.model_file import load_model
+from beliefbox.settings import Settings
+from beliefbox.stored_rbm import bernoulli, layers_of
+from beliefbox_pipeline.fingerprints import code, digest, file_digest
+from beliefbox_pipeline.seed_run import SeedRun
+from beliefbox_pipeline.settings import DeltaPath
+from beliefbox_pipeline.terminal import say
+
+_SAMPLE_ROWS = 10_000
+_ANNEALING_STEPS_A_REFIT_STEP = 3
+
+
+class Likelihood(Settings):
+    """Nats a validation row."""
+
+    key: str
+    value: float
+    error: float
+    #: That of independent inputs, which is what is left when all is lost.
+    independent: float
+
+
+def likelihood_path(artifact: Path) -> Path:
+    return artifact.with_name(f"likelihood-{artifact.stem}.json")
+
+
+def read_likelihood(artifact: Path) -> Likelihood | None:
+    try:
+        return Likelihood.model_validate_json(likelihood_path(artifact).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None
+
+
+def measure_likelihoods(seeds: list[SeedRun], settings: DeltaPath) -> None:
+    stored = {path for seed in seeds for path in seed.artifact.parent.glob("likelihood-*")}
+    for path in stored - {likelihood_path(seed.artifact) for seed in seeds}:
+        path.unlink()
+    # One thread a product, so that the number of cores changes no byte.
+    with threadpool_limits(1), ThreadPoolExecutor(os.cpu_count()) as threads:
+        list(threads.map(partial(_measure, settings), seeds))
+
+
+def _measure(settings: DeltaPath, seed: SeedRun) -> None:
+    effort = (settings.chains, settings.steps)
+    key = digest([file_digest(seed.artifact), seed.job.split.sha256, effort, code("likelihood")])
+    if (stored := read_likelihood(seed.artifact)) and stored.key == key:
+        return
+    layer, data = layers_of(load_model(seed.artifact))[0], seed.job.split.data()
+    random = np.random.default_rng(seed.account.seed)
+    rows, held_out = (
+        each[spread_sample(len(each), _SAMPLE_ROWS)]
+        for each in (data.inputs, data.validation_inputs)
+    )
+    if not layer.gaussian:  # a binary model gives no probability to grey values
+        rows, held_out = bernoulli(rows, random), bernoulli(held_out, random)
+    refit_steps = 1 + settings.steps // _ANNEALING_STEPS_A_REFIT_STEP
+    layer = annealing.refit_visible_bias(layer, rows, random, settings.chains, refit_steps)
+    base = annealing.independent_bias(rows, layer.gaussian)
+    log_z, error = annealing.log_partition(layer, base, random, *effort)
+    found = Likelihood(
+        key=key,
+        value=float(-layer.free_energy(held_out).mean() - log_z),
+        error=error,
+        independent=annealing.independent_log_likelihood(layer, base, held_out),
+    )
+    write_whole(likelihood_path(seed.artifact), found.model_dump_json())
+    say(f"{seed.job.title}: log-likelihood {found.value:.2f} ± {error:.2f}")

@@ -1,0 +1,1 @@
+"""The report: its statistics, figures and page."""

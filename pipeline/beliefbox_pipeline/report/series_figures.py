@@ -1,0 +1,82 @@
+"""Figures of the δ path and the label curve. They read metrics.json alone."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter
+
+from beliefbox.methods import METHODS
+from beliefbox_pipeline.report.claims import Metrics
+from beliefbox_pipeline.report.drawing import COLOURS, as_svg
+from beliefbox_pipeline.report.judgement import scored_name
+from beliefbox_pipeline.report.words import spelt_out, title_of
+
+_LINE: dict[str, Any] = {"marker": "o", "markersize": 3, "linewidth": 1.2, "capsize": 2}
+
+
+def series_figures(metrics: Metrics) -> dict[str, bytes]:
+    drawers = {"delta_path": _delta_path, "label_curve": _label_curve}
+    return {key.replace("_", "-"): draw(metrics) for key, draw in drawers.items() if key in metrics}
+
+
+def _delta_path(metrics: Metrics) -> bytes:
+    path, name = metrics["delta_path"], scored_name(metrics)
+    labels, points = list(path["points"]), list(path["points"].values())
+    figure = Figure(figsize=(9, 3.1))
+    panels = figure.subplots(1, 3, sharex=True)
+
+    def column(key: str) -> Any:
+        return np.array([each.get(key, np.nan) for each in points])
+
+    def draw(panel: Axes, title: str, values: Any, bars: Any = None) -> None:
+        panel.errorbar(range(len(points)), values, bars, color=COLOURS[0], **_LINE)
+        panel.axvline(labels.index(path["delta"]), color="0.8", zorder=0)
+        panel.set_xticks(range(len(labels)), [e.replace("inf", "∞") for e in labels], rotation=60)
+        panel.set(title=title, xlabel="δ")
+
+    draw(panels[0], _axis_title(name), *(_scale(name) * column(k) for k in (name, "test_margin")))
+    draw(panels[1], "Weights at the wall (%)", 100 * column("share_at_wall"))
+    draw(
+        panels[2], "Log-likelihood (nats)", *map(column, ("log_likelihood", "log_likelihood_error"))
+    )
+    floor = column("independent_log_likelihood")[0]
+    panels[2].axhline(floor, color="0.3", linestyle=":")
+    panels[2].annotate("Independent inputs", (0, floor), (0, 3), textcoords="offset points")
+    return as_svg(figure)
+
+
+def _label_curve(metrics: Metrics) -> bytes:
+    curve, name = metrics["label_curve"], scored_name(metrics)
+    methods, figure = list(next(iter(curve.values()))), Figure(figsize=(9, 3.8))
+    panel = figure.subplots()
+    for index, method in enumerate(methods):
+        values, bars = (
+            _scale(name) * np.array([each[method].get(key, np.nan) for each in curve.values()])
+            for key in (name, "test_margin")
+        )
+        # Side by side, so that the intervals do not hide one another.
+        places = np.arange(len(curve)) + 0.02 * (index - len(methods) / 2)
+        line = {"color": COLOURS[index % len(COLOURS)], "label": title_of(method), **_LINE}
+        panel.errorbar(
+            places, values, bars, linestyle="--" if METHODS[method].control else "-", **line
+        )
+    panel.set_xticks(range(len(curve)), [f"{int(e):,}" if e.isdigit() else e for e in curve])
+    panel.set(xlabel="Labels, validation included", ylabel=_axis_title(name))
+    if all(
+        entry[name] > entry.get("test_margin", 0) for e in curve.values() for entry in e.values()
+    ):
+        panel.set_yscale("log")
+        panel.yaxis.set_major_formatter(LogFormatter())
+        panel.yaxis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.5)))
+    figure.legend(loc="outside right center")
+    return as_svg(figure)
+
+
+def _scale(name: str) -> int:
+    return 100 if "error" in name else 1
+
+
+def _axis_title(name: str) -> str:
+    return spelt_out(name).capitalize() + (" (%)" if "error" in name else "")

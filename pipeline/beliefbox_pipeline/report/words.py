@@ -1,0 +1,23 @@
+"""How methods and numbers are written."""
+
+from beliefbox.methods import METHODS
+from beliefbox_pipeline.evaluation.baselines import BASELINES
+
+
+def title_of(key: str) -> str:
+    if key in METHODS:
+        return METHODS[key].title + (" (control)" if METHODS[key].control else "")
+    return BASELINES.get(key, key.capitalize())
+
+
+def spelt_out(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def as_score(value: float, name: str) -> str:
+    return f"{value:.2%}" if "error" in name else f"{value:.4f}"
+
+
+def in_units(value: float, name: str, sign: str = "") -> str:
+    """A difference or spread. Those of errors are in points of per cent."""
+    return f"{100 * value:{sign}.2f}" if "error" in name else f"{value:{sign}.4f}"

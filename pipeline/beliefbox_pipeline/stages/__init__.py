@@ -1,0 +1,1 @@
+"""One module a stage, named as in dvc.yaml."""

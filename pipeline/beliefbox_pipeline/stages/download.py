@@ -1,0 +1,176 @@
+"""Fetching a public data set's files, from a mirror or their publishers, by checksum."""
+
+import os
+import shutil
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import quote, urlsplit
+from urllib.request import url2pathname
+
+import pooch
+import requests
+from pydantic import Field, TypeAdapter, ValidationError
+from rich.progress import Progress
+
+from beliefbox import limits
+from beliefbox.errors import BeliefboxError
+from beliefbox.files import write_whole
+from beliefbox.settings import Settings, first_problem
+from beliefbox_pipeline.datasets import SOURCES
+from beliefbox_pipeline.fingerprints import file_digest
+from beliefbox_pipeline.terminal import Bar, progress, say, warn
+from beliefbox_pipeline.workspace import Workspace
+
+_RETRIES = 2
+_TIMEOUT_SECONDS = 20
+_FileName = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]
+_Checksum = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+
+
+class _File(Settings):
+    sha256: _Checksum
+    addresses: list[str]
+
+
+class _Archive(Settings):
+    sha256: _Checksum
+    address: str
+
+
+class _Entry(Settings):
+    #: Where a mirror keeps the files.
+    folder: _FileName
+    files: dict[_FileName, _File]
+    #: A zip file that holds them all, as a last resort.
+    archive: _Archive | None = None
+
+
+class _UnavailableError(Exception):
+    """One place could not supply a file."""
+
+
+def download(workspace: Workspace, source: str) -> None:
+    entry = _manifest_entry(workspace, source)
+    folder, scratch = workspace.raw(source), workspace.scratch / "downloads" / source
+    pooch.get_logger().setLevel("ERROR")
+    with workspace.only_one(f"download.{source}"), progress() as bars, _emptied(scratch):
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, file in entry.files.items():
+            if (folder / name).is_file():
+                if file_digest(folder / name) == file.sha256:
+                    continue
+                warn(f"{folder / name} has the wrong checksum. Fetching it again")
+            _obtain(entry, name, folder, scratch, bars).replace(folder / name)
+            say(f"Fetched {folder / name}")
+        sums = "".join(f"{file.sha256}  {name}\n" for name, file in entry.files.items())
+        write_whole(folder / "SHA256SUMS", sums)
+
+
+def _manifest_entry(workspace: Workspace, source: str) -> _Entry:
+    try:
+        manifest = TypeAdapter(dict[str, _Entry]).validate_json(workspace.manifest.read_bytes())
+    except ValidationError as error:
+        raise BeliefboxError(f"{workspace.manifest}: {': '.join(first_problem(error))}") from None
+    if source not in SOURCES or source not in manifest:
+        known = ", ".join(each for each in SOURCES if each in manifest)
+        raise BeliefboxError(f"there is no source {source!r}. There are: {known}")
+    return manifest[source]
+
+
+def _obtain(entry: _Entry, name: str, folder: Path, scratch: Path, bars: Progress) -> Path:
+    file, failures = entry.files[name], []
+    archive = [entry.archive.address] if entry.archive else []
+    for place in (*_mirror_places(entry.folder, name), *file.addresses, *archive):
+        try:
+            if entry.archive and place in archive:
+                packed = _fetch(place, scratch / "archive.zip", entry.archive.sha256, bars)
+                with zipfile.ZipFile(packed) as members:
+                    size = members.getinfo(name).file_size
+                    limits.check_limit(place, size, "unpacked bytes", limits.MAX_UNPACKED_BYTES)
+                    member = members.extract(name, scratch / "unpacked")
+                return _fetch(member, scratch / name, file.sha256, bars)
+            return _fetch(place, scratch / name, file.sha256, bars)
+        except _UnavailableError as failure:
+            failures.append(f"\n  {place}: {failure}")
+    raise BeliefboxError(
+        f"could not get {name}:{''.join(failures)}\nTo supply it by hand, save it as "
+        f"{folder / name}, or in a folder named by BELIEFBOX_MIRROR. Its SHA-256 is {file.sha256}"
+    )
+
+
+def _mirror_places(folder: str, name: str) -> list[str]:
+    mirror = os.environ.get("BELIEFBOX_MIRROR", "")
+    if mirror.startswith("file:"):
+        mirror = url2pathname(urlsplit(mirror).path)
+    if _is_address(mirror):
+        return [f"{mirror.rstrip('/')}/{folder}/{quote(name)}"]
+    if not mirror:
+        return []
+    flat = Path(mirror).expanduser() / name
+    return [str(flat if flat.is_file() else flat.parent / folder / name)]
+
+
+def _is_address(place: str) -> bool:
+    return place.startswith(("http://", "https://"))
+
+
+def _fetch(place: str, target: Path, sha256: str, bars: Progress) -> Path:
+    if not _is_address(place):
+        if not Path(place).is_file():
+            raise _UnavailableError("no such file")
+        if file_digest(Path(place)) != sha256:
+            raise _UnavailableError("wrong checksum")
+        return shutil.copyfile(place, target)
+    fetcher = pooch.create(
+        target.parent,
+        base_url="",
+        registry={target.name: f"sha256:{sha256}"},
+        urls={target.name: place},
+        retry_if_failed=_RETRIES,
+    )
+    bar = Bar(bars, target.name, total=None)
+    downloader = pooch.HTTPDownloader(
+        progressbar=_Meter(bar), chunk_size=2**16, timeout=_TIMEOUT_SECONDS
+    )
+    try:
+        return Path(fetcher.fetch(target.name, downloader=downloader))
+    except requests.HTTPError as error:
+        raise _UnavailableError(str(error).partition(" for url")[0]) from None
+    except requests.RequestException:
+        raise _UnavailableError("no answer, or the connection broke") from None
+    except ValueError:
+        raise _UnavailableError("wrong checksum") from None
+    finally:
+        bar.close()
+
+
+class _Meter:
+    """The progress bar that Pooch expects. It also stops a download that never ends."""
+
+    def __init__(self, bar: Bar) -> None:
+        self._bar, self._done, self.total = bar, 0, 0
+
+    def update(self, count: int) -> None:
+        self._done += count
+        if max(self._done, self.total) > limits.MAX_UNPACKED_BYTES:
+            raise _UnavailableError(f"larger than the limit of {limits.MAX_UNPACKED_BYTES:,} bytes")
+        self._bar.update(self._done, f"{self._done / 1e6:.1f} MB", self.total or None)
+
+    def reset(self, *_: Any) -> None:
+        self._done = 0
+
+    close = reset
+
+
+@contextmanager
+def _emptied(folder: Path) -> Iterator[None]:
+    """Pieces of files stay out of the output folder, and do not outlive the next attempt."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    try:
+        yield
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)

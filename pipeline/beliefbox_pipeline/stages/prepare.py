@@ -1,0 +1,44 @@
+"""The cheap first stage of every run: it refuses bad settings and refreshes the fingerprints."""
+
+import json
+from typing import Any
+
+from beliefbox.errors import BeliefboxError
+from beliefbox.files import write_whole
+from beliefbox.methods import PRETRAINED
+from beliefbox_pipeline.fingerprints import code, fingerprint, series_fingerprint
+from beliefbox_pipeline.params_file import read_params
+from beliefbox_pipeline.plan import check_plan, derive_plan
+from beliefbox_pipeline.tracking.outbox import deliver_leftovers
+from beliefbox_pipeline.tracking.store import check_server
+from beliefbox_pipeline.workspace import Workspace
+
+
+def prepare(workspace: Workspace) -> None:
+    params = read_params(workspace.params)
+    check_plan(workspace, params)
+    check_server()
+
+    def write(name: str, content: dict[str, Any]) -> None:
+        write_whole(workspace.fingerprints / f"{name}.json", json.dumps(content, indent=1))
+
+    shown = {name: params.experiments[name] for name in params.selected}
+    for name, experiment in shown.items():
+        for file in filter(None, (experiment.data.file, experiment.data.test_file)):
+            if not (workspace.root / file).is_file():
+                raise BeliefboxError(f"{workspace.params}: experiments.{name}.data: no file {file}")
+
+    with workspace.only_one("prepare"):
+        for stage, jobs in derive_plan(params).items():
+            for job, item in jobs.items():
+                if stage == "download":
+                    write(f"{stage}.{job}", {"code": code(stage)})
+                elif stage == "series":
+                    experiment = shown[item["experiment"]]
+                    write(f"{stage}.{job}", series_fingerprint(experiment, item["series"]))
+                else:
+                    experiment, method = shown[item["experiment"]], item.get("method", PRETRAINED)
+                    write(f"{stage}.{job}", fingerprint(stage, experiment, method))
+        captions = {name: [each.about, each.paper, each.show_times] for name, each in shown.items()}
+        write("report", {"code": code("report"), "experiments": captions})
+    deliver_leftovers(workspace)

@@ -1,0 +1,33 @@
+"""The report of the selected experiments, as a page and in the terminal."""
+
+import shutil
+
+from beliefbox.files import write_whole
+from beliefbox_pipeline.params_file import read_params
+from beliefbox_pipeline.report.page import render_page
+from beliefbox_pipeline.report.section import section_of
+from beliefbox_pipeline.report.summary import conclusions
+from beliefbox_pipeline.terminal import say, show_table, warn
+from beliefbox_pipeline.workspace import Workspace
+
+
+def report(workspace: Workspace) -> None:
+    params = read_params(workspace.params)
+    sections = {
+        name: section_of(workspace, name, params.experiments[name]) for name in params.selected
+    }
+    with workspace.only_one("report"):
+        for name, section in sections.items():
+            shutil.rmtree(folder := workspace.report.with_name(name), ignore_errors=True)
+            for file, content in section.files.items():
+                write_whole(folder / file, content)
+        write_whole(workspace.report, render_page(list(sections.values())))
+    for name, section in sections.items():
+        say(f"\n{name}")
+        show_table(section.tables["methods"].headings, section.tables["methods"].rows)
+        say("\n".join(conclusions(section.results)))
+        for warning in section.results.details["warnings"]:
+            warn(warning)
+    say(f"\nReport:     {workspace.report}\nEvery run:  beliefbox ui")
+    for name, section in sections.items():
+        say(f"Best model: {workspace.artifact(name, *section.results.best)}")

@@ -1,0 +1,1 @@
+"""Reading users' tables, as people really save them."""

@@ -1,0 +1,1 @@
+"""MLflow tracking. Stages post records to an outbox, and a courier delivers them."""

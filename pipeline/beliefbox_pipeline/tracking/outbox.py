@@ -1,0 +1,147 @@
+"""Records wait on disk until MLflow has them, so that tracking never holds training up.
+
+Each process has a folder and holds its lock. A folder whose lock is free was left by a process
+that died or could not reach the server, and the next process delivers it.
+"""
+
+import shutil
+import subprocess
+import threading
+import time
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from beliefbox.files import write_whole
+from beliefbox_pipeline.accounts import read_account
+from beliefbox_pipeline.terminal import warn
+from beliefbox_pipeline.tracking.courier import Courier
+from beliefbox_pipeline.tracking.record import Record
+from beliefbox_pipeline.tracking.store import shown_uri
+from beliefbox_pipeline.workspace import Workspace
+
+_RECORD = "record.json"
+_ROUND_SECONDS = 3.0
+
+
+class Outbox:
+    def __init__(self, workspace: Workspace) -> None:
+        self._all = _outboxes(workspace)
+        self._all.mkdir(parents=True, exist_ok=True)
+        self._folder = self._all / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}"
+        self._owner = FileLock(self._folder.with_suffix(".lock"), thread_local=False)
+        self._owner.acquire()
+        self._folder.mkdir()
+        self._courier = Courier(workspace.tracking_home)
+        self._commit = _git_commit(workspace.root)
+        #: Undelivered records by run, in the order of their first posting: parents come first.
+        self._fresh: dict[str, Record] = {}
+        self._places: dict[str, Path] = {}
+        self._mutex, self._closing = threading.Lock(), threading.Event()
+        self._failure: str | None = None
+        self._thread = threading.Thread(target=self._deliver_until_closed, daemon=True)
+        self._thread.start()
+
+    def post(self, record: Record, files: Mapping[str, bytes] | None = None) -> None:
+        if record.artifact is None:
+            record = record.model_copy(update={"git_commit": self._commit})
+        key = record.account.key
+        with self._mutex:
+            place = self._places.setdefault(key, self._folder / f"{len(self._places):06d}")
+            for name, content in (files or {}).items():
+                write_whole(place / "files" / name, content)
+            write_whole(place / _RECORD, record.model_dump_json())
+            self._fresh[key] = record
+
+    def post_stored(self, artifact: Path) -> None:
+        """Make sure that a stored model has its run, as after `dvc pull` it has none."""
+        if account := read_account(artifact):
+            self.post(Record(account=account, status="FINISHED", artifact=str(artifact.resolve())))
+
+    def close(self) -> None:
+        """Deliver what is left. Whatever is still running at this point was interrupted."""
+        self._closing.set()
+        self._thread.join()
+        self._owner.release()
+        if self.deliver(own=False):
+            return
+        warn(
+            f"could not write to MLflow at {shown_uri()} ({self._failure}). Nothing is lost: "
+            "the next run delivers what is waiting"
+        )
+
+    def _deliver_until_closed(self) -> None:
+        while not self._closing.is_set():
+            was_well = self._failure is None
+            if not self.deliver() and was_well and not self._closing.is_set():
+                warn(f"MLflow at {shown_uri()} is not taking metrics. They wait, and work goes on")
+            self._closing.wait(_ROUND_SECONDS)
+
+    def deliver(self, own: bool = True) -> bool:
+        """One attempt at all that is waiting. Returns whether it all arrived."""
+        try:
+            # One process at a time, so that no run or experiment is made twice.
+            with FileLock(self._all.with_suffix(".lock")):
+                for folder in sorted(self._all.glob("*/")):
+                    self._deliver_abandoned(folder)
+                if own:
+                    self._deliver_own()
+        except Exception as error:  # whatever MLflow, its database or its network may raise
+            self._failure = (str(error) or type(error).__name__).splitlines()[0][:200]
+            return False
+        self._failure = None
+        return True
+
+    def _deliver_own(self) -> None:
+        self._courier.connect()
+        for key, record in self._fresh.copy().items():
+            place = self._places[key]
+            self._courier.deliver(record, place / "files")
+            with self._mutex:
+                if self._fresh[key] is record:
+                    del self._fresh[key]
+                    # A running record stays, to tell the next process that this one died.
+                    if record.status != "RUNNING":
+                        shutil.rmtree(place)
+
+    def _deliver_abandoned(self, folder: Path) -> None:
+        lock_path = folder.with_suffix(".lock")
+        with suppress(Timeout), FileLock(lock_path, blocking=False):
+            for path in sorted(folder.glob(f"*/{_RECORD}")):
+                record = Record.model_validate_json(path.read_bytes())
+                if record.status == "RUNNING":
+                    record = record.model_copy(update={"status": "KILLED"})
+                self._courier.deliver(record, path.parent / "files")
+                path.unlink()
+            shutil.rmtree(folder, ignore_errors=True)
+            lock_path.unlink(missing_ok=True)
+
+
+@contextmanager
+def open_outbox(workspace: Workspace) -> Iterator[Outbox]:
+    outbox = Outbox(workspace)
+    try:
+        yield outbox
+    finally:
+        outbox.close()
+
+
+def deliver_leftovers(workspace: Workspace) -> None:
+    """Costs nothing, not even the import of MLflow, when there are none."""
+    if any(_outboxes(workspace).glob("*/")):
+        Outbox(workspace).close()
+
+
+def _outboxes(workspace: Workspace) -> Path:
+    return workspace.tracking_home / ".beliefbox" / "outbox"
+
+
+def _git_commit(folder: Path) -> str | None:
+    command = ["git", "rev-parse", "--verify", "--quiet", "HEAD"]
+    with suppress(FileNotFoundError):
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+        return done.stdout.strip() or None
+    return None

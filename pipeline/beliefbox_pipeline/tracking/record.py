@@ -1,0 +1,21 @@
+"""What an MLflow run should show. Delivering a record twice changes nothing."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from beliefbox.settings import Settings
+from beliefbox_pipeline.accounts import Account
+
+
+class Record(Settings):
+    account: Account
+    status: Literal["RUNNING", "FINISHED", "FAILED", "KILLED"]
+    tags: dict[str, str] = Field(default_factory=dict)
+    #: Metrics with one value, such as the test error.
+    summary: dict[str, float] = Field(default_factory=dict)
+    #: The stored model, for a run that was trained earlier and may have to be made again.
+    artifact: str | None = None
+    #: Whether that model is its experiment's best, and so goes into the model registry.
+    register_model: bool = False
+    git_commit: str | None = None

@@ -1,0 +1,139 @@
+"""Where runs are kept: an SQLite file in the workspace, or what MLFLOW_TRACKING_URI names."""
+
+import os
+import sqlite3
+import uuid
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from filelock import FileLock
+
+from beliefbox.errors import BeliefboxError
+
+ARTIFACTS = "mlartifacts"
+_HEALTH_SECONDS = 5
+_ENVIRONMENT = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_DISABLE_AGENT_HINT": "true",
+    "MLFLOW_LOGGING_LEVEL": "CRITICAL",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    # MLflow's own retries wait four minutes for a dead server. The outbox retries instead.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
+}
+# Every column in which MLflow stores an absolute path.
+_PATH_COLUMNS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
+
+
+def configure_mlflow() -> None:
+    """Call this before MLflow is imported."""
+    for name, value in _ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
+
+
+def chosen_uri() -> str | None:
+    return os.environ.get("MLFLOW_TRACKING_URI") or None
+
+
+def is_server(uri: str | None) -> bool:
+    return bool(uri and uri.startswith(("http://", "https://")))
+
+
+def shown_uri() -> str:
+    """The store's address without a password."""
+    uri = chosen_uri() or "mlflow.db"
+    credentials, at, _ = urlsplit(uri).netloc.rpartition("@")
+    return uri.replace(credentials + at, "", 1)
+
+
+def check_server() -> None:
+    uri = chosen_uri()
+    if not (uri and is_server(uri)):
+        return
+    import requests
+
+    try:
+        answer = requests.get(f"{uri.rstrip('/')}/health", timeout=_HEALTH_SECONDS)
+        if answer.status_code < 500:
+            return
+    except requests.exceptions.SSLError:
+        return  # it is up, and MLflow has its own certificate settings
+    except requests.RequestException:
+        pass
+    raise BeliefboxError(
+        f"the MLflow server at {shown_uri()} does not answer. Start it, or unset "
+        "MLFLOW_TRACKING_URI to track in mlflow.db"
+    )
+
+
+def check_server_unless_piped() -> None:
+    """Under DVC, `prepare` saw the server up. If it has died since, training goes on."""
+    if "DVC_STAGE" not in os.environ:
+        check_server()
+
+
+def database(home: Path) -> Path:
+    return home / "mlflow.db"
+
+
+def open_store(home: Path) -> str:
+    """The store's address. The embedded one is made, or mended after a move, if need be."""
+    configure_mlflow()
+    if uri := chosen_uri():
+        return uri
+    path = database(home)
+    (home / ".beliefbox").mkdir(exist_ok=True)
+    with FileLock(home / ".beliefbox" / "database.lock"):
+        if not path.exists():
+            _create(path)
+        _follow_a_move(home)
+    return _sqlite_uri(path)
+
+
+def open_client(home: Path) -> Any:
+    uri = open_store(home)
+    from mlflow import MlflowClient
+
+    return MlflowClient(uri, registry_uri=uri)
+
+
+def _sqlite_uri(path: Path) -> str:
+    return f"sqlite:///{quote(path.as_posix(), safe='/: ')}"
+
+
+def _create(path: Path) -> None:
+    """Under another name, as a database whose creation was cut short never opens."""
+    from mlflow import MlflowClient
+
+    for leftover in path.parent.glob(f"{path.name}[.-]*"):
+        if leftover.name.endswith((".partial", "-journal")):
+            leftover.unlink()
+    # A new name each time, because MLflow keeps its connections by address.
+    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
+    MlflowClient(_sqlite_uri(partial)).search_experiments()
+    partial.replace(path)
+
+
+def _follow_a_move(home: Path) -> None:
+    here = (home / ARTIFACTS).as_uri()
+    with closing(sqlite3.connect(database(home), timeout=60)) as connection, connection:
+        ours = connection.execute(
+            "SELECT artifact_location FROM experiments WHERE artifact_location LIKE ?",
+            (f"%/{ARTIFACTS}/%",),
+        )
+        roots = {place[: place.rindex(f"/{ARTIFACTS}/") + len(ARTIFACTS) + 1] for (place,) in ours}
+        for old in roots - {here}:
+            for table, column in _PATH_COLUMNS:
+                connection.execute(
+                    f"UPDATE {table} SET {column} = :here || substr({column}, length(:old) + 1) "
+                    f"WHERE substr({column}, 1, length(:old)) = :old",
+                    {"here": here, "old": old},
+                )
