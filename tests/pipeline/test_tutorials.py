@@ -1,0 +1,87 @@
+"""The tutorials as they are written, and the package as users install it."""
+
+import json
+import os
+import re
+import shutil
+import site
+import sys
+
+import pandas as pd
+import pytest
+
+from studies import REPOSITORY, commit_all, run, stages_run
+
+
+def follow(tutorial, folder, env):
+    text = (REPOSITORY / "docs" / tutorial).read_text()
+    script = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL))
+    return run(folder, "bash", "-ec", script, env=env)
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    listed = run(REPOSITORY, "git", "ls-files", "--cached", "--others", "--exclude-standard")
+    for name in set(listed.splitlines()) - {"dvc.lock"}:
+        (tmp_path / "checkout" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(REPOSITORY / name, tmp_path / "checkout" / name)
+    run(tmp_path / "checkout", "git", "init", "--quiet")
+    commit_all(tmp_path / "checkout")
+    return tmp_path / "checkout"
+
+
+def install(folder, requirement):
+    """A new environment with only this copy of Beliefbox. It borrows the dependencies' files."""
+    run(folder.parent, sys.executable, "-m", "venv", folder)
+    python = folder / "bin" / "python"
+    run(folder, python, "-m", "pip", "install", "--no-deps", "--force-reinstall", requirement)
+    (packages,) = folder.glob("lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(site.getsitepackages()[0])
+    assert str(packages) in run(folder, python, "-c", "import beliefbox; print(beliefbox.__file__)")
+    return {"PATH": f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+
+
+@pytest.mark.slow
+def test_your_own_table_from_a_wheel_then_an_upgrade_from_a_git_url(checkout, tmp_path):
+    run(tmp_path, sys.executable, "-m", "pip", "wheel", "--no-deps", checkout)
+    follow(
+        "tutorial-your-own-table.md", tmp_path, install(tmp_path / "old", *tmp_path.glob("*.whl"))
+    )
+    study = tmp_path / "study"
+    assert (study / "dvc.yaml").read_bytes() == (REPOSITORY / "dvc.yaml").read_bytes()
+    metrics = json.loads((study / "results/wine/metrics.json").read_text())
+    assert len(metrics["methods"]) == 9 and len(metrics["baselines"]) == 2
+    assert max(each["test_error"] for each in metrics["methods"].values()) < 0.12
+    truth, found = (pd.read_csv(study / name) for name in ("wine.csv", "predictions.csv"))
+    assert (truth["grower"] == found["prediction"]).mean() > 0.95
+
+    with (checkout / "pipeline/beliefbox_pipeline/report/page.html.jinja").open("a") as page:
+        page.write("<!-- upgraded -->\n")
+    commit_all(checkout)
+    upgraded = install(tmp_path / "new", f"git+{checkout.as_uri()}")
+    assert stages_run(run(study, "dvc", "repro", env=upgraded)) == ["prepare", "report"]
+    run(
+        tmp_path,
+        "bash",
+        "-ec",
+        "beliefbox init other && cd other && dvc repro prepare",
+        env=upgraded,
+    )
+
+
+@pytest.mark.slow
+def test_a_tenth_method(checkout):
+    env = {"PYTHONPATH": f"{checkout / 'src'}{os.pathsep}{checkout / 'pipeline'}"}
+    assert "DBN-sparse" in follow("tutorial-a-tenth-method.md", checkout, env)
+    curve = pd.read_csv(checkout / "results/sparse/curves/dbn-sparse.csv").dropna()
+    assert curve["sparsity_penalty"].iloc[-1] < curve["sparsity_penalty"].iloc[0] / 2
+    assert curve["validation_error"].min() < 0.1
+
+
+def test_every_link_in_the_docs_leads_somewhere():
+    pages = [REPOSITORY / "README.md", *(REPOSITORY / "docs").glob("*.md")]
+    for page in pages:
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            text = (page.parent / file if file else page).read_text()
+            headings = re.findall(r"^#+ (.*)", text.replace("`", ""), re.MULTILINE)
+            assert not anchor or anchor in {h.lower().replace(" ", "-") for h in headings}, page
