@@ -1,0 +1,74 @@
+"""The profile: how much of a compiled step is XLA's weight-sized matrix products alone."""
+
+import time
+from collections import defaultdict
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from beliefbox.data import Data
+from beliefbox.phases import Setup, phases_of
+from beliefbox.settings import MethodSettings, PretrainSettings
+from beliefbox.starts import initial_state
+from beliefbox_pipeline.tensorflow_setup import tf, use_threads
+from common import SHAPES, Shape, show, spread
+
+STEPS = 300
+
+
+@tf.function(jit_compile=True, autograph=False)
+def products(weights: tf.Tensor, inputs: tf.Tensor, rows: tf.Tensor, gibbs: bool) -> tf.Tensor:
+    """A step with its batch, its products and its update, and no sigmoid, sample, bias or head."""
+
+    def step(index: tf.Tensor, weights: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        visible = tf.gather(inputs, rows[index])
+        hidden = visible @ weights
+        if gibbs:
+            again = tf.matmul(hidden, weights, transpose_b=True)
+            visible, hidden = (
+                tf.concat([visible, again], 0),
+                tf.concat([hidden, again @ weights], 0),
+            )
+        return index + 1, weights - 1e-9 * tf.matmul(visible, hidden, transpose_a=True)
+
+    return tf.while_loop(lambda index, _: index < STEPS, step, (0, weights))[1]
+
+
+def shares(shape: Shape) -> list[str]:
+    from beliefbox.training import advance, as_tensors
+
+    inputs, labels = shape.arrays(STEPS * shape.batch)
+    data = Data(inputs, labels, inputs[:1], labels[:1])
+    tensors, setup = as_tensors(data), Setup((shape.units,), shape.classes, False, 0, xla=True)
+    rows = np.random.default_rng(0).permutation(len(inputs)).reshape(STEPS, -1).astype(np.int32)
+    cells = []
+    for method, kind in (("pretrained", PretrainSettings), ("ffn", MethodSettings)):
+        (phase,) = phases_of(setup, method, kind(batch_size=shape.batch, learning_rate=0.05))
+        state = replace(initial_state(phase, data, {}), best_rank=(0.0,))
+        arguments = (
+            state.parameters["rbm.0.weights"],
+            tensors.inputs,
+            rows,
+            method == "pretrained",
+        )
+        calls = {
+            "products": partial(products, *arguments),
+            "all": partial(advance, phase, state, tensors, 1),
+        }
+        seconds = defaultdict(list)
+        for _ in range(6):
+            for name, call in calls.items():
+                began = time.perf_counter()
+                call()
+                seconds[name].append(time.perf_counter() - began)
+        cells.append(spread(list(np.divide(seconds["products"], seconds["all"])[1:]), ".0%"))
+    return cells
+
+
+if __name__ == "__main__":
+    use_threads(1)
+    tf.get_logger().setLevel("ERROR")
+    columns = [["Pretraining", "Fine-tuning"], *map(shares, SHAPES)]
+    headings = ["Products' share of a step", *(shape.name for shape in SHAPES)]
+    show(headings, [list(row) for row in zip(*columns, strict=True)])
