@@ -1,0 +1,151 @@
+"""Writes docs/results.md, its figures and the README's table from docs/results/*.json."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+from beliefbox.methods import METHODS
+from beliefbox_pipeline.evaluation.metrics_file import REFERENCE
+from beliefbox_pipeline.params_file import read_params, read_yaml
+from beliefbox_pipeline.report.drawing import COLOURS, STYLE, as_svg
+from beliefbox_pipeline.report.judgement import judgement_tables
+from beliefbox_pipeline.report.paper import paper_errors
+from beliefbox_pipeline.report.series_figures import series_figures
+from beliefbox_pipeline.report.table import Table
+from beliefbox_pipeline.report.words import title_of
+
+ROOT = Path(__file__).parents[1]
+FOLDER = ROOT / "docs" / "results"
+REPRODUCTIONS = ("isolet", "kdd-10pct", "mnist-shallow", "mnist-deep", "kdd-20", "kdd-30", "kdd-40")
+#: The mean of each experiment's `dbn-ffn` must come under these.
+AIMS = {
+    "mnist-best": {"test_error": 0.0092},
+    "kdd-best": {"test_error": 0.0708, "test_cost": 0.2331},
+    "isolet-best": {"test_error": 0.0312},
+}
+README_TABLE = re.compile(r"(?<=<!-- make results -->\n).*?(?=<!-- end -->)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Run:
+    metrics: dict[str, Any]
+    paper: str
+    #: Its entry in runs.yaml.
+    record: dict[str, Any]
+
+    @property
+    def seeds(self) -> int:
+        return len(self.metrics["methods"][REFERENCE]["seeds"])
+
+    @property
+    def tables(self) -> dict[str, str]:
+        found = judgement_tables(self.metrics, self.paper)
+        return {name: table.as_markdown() for name, table in found.items()}
+
+
+def read_runs() -> dict[str, Run]:
+    experiments, records = read_params(ROOT / "params.yaml").experiments, FOLDER / "runs.yaml"
+    return {
+        name: Run(json.loads((FOLDER / f"{name}.json").read_bytes()), experiments[name].paper, each)
+        for name, each in read_yaml(records).items()
+    }
+
+
+def headline(runs: dict[str, Run]) -> str:
+    columns = {"Test error, %": list(map(title_of, METHODS))}
+    for name, run in runs.items():
+        paper, entries = paper_errors(run.paper), run.metrics["methods"]
+        columns[f"`{name}`, {run.seeds} seeds"] = [
+            f"{100 * entries[key]['test_error']:.2f} ± {100 * entries[key]['test_margin']:.2f}"
+            + (f" ({paper[key]:.2f})" if key in paper else "")
+            for key in METHODS
+        ]
+    return Table.of_columns(columns).as_markdown()
+
+
+def aims(runs: dict[str, Run], names: Iterable[str] = AIMS) -> str:
+    rows = []
+    for name in names:
+        for score, aim in AIMS[name].items():
+            form, outcome = ".2%" if score == "test_error" else ".4f", ["", "", "not tried"]
+            if run := runs.get(name):
+                entry = run.metrics["methods"][REFERENCE]
+                seeds = sorted(each[score] for each in entry["seeds"].values())
+                outcome = [
+                    f"{entry[score]:{form}}",
+                    f"{len(seeds)}, from {seeds[0]:{form}} to {seeds[-1]:{form}}",
+                    "met" if entry[score] < aim else "missed",
+                ]
+            rows.append([f"`{name}`", f"{score.replace('_', ' ')} under {aim:{form}}", *outcome])
+    return Table(["Experiment", "Aim", "Mean", "Seeds", "Outcome"], rows).as_markdown()
+
+
+def differences_figure(runs: dict[str, Run]) -> bytes:
+    methods = [key for key in METHODS if key != REFERENCE]
+    figure = Figure(figsize=(2 + 2.6 * len(runs), 3.2))
+    (panels,) = figure.subplots(1, len(runs), sharey=True, squeeze=False)
+    for panel, (name, run) in zip(panels, runs.items(), strict=True):
+        found = [run.metrics["methods"][key]["against"][REFERENCE] for key in methods]
+        values, margins = ([100 * each[key] for each in found] for key in ("value", "margin"))
+        paper = paper_errors(run.paper)
+        theirs = [paper.get(key, float("nan")) - paper[REFERENCE] for key in methods]
+        titles = list(map(title_of, methods))
+        panel.axvline(0, color="0.8", zorder=0)
+        ours = panel.errorbar(values, titles, xerr=margins, fmt="o", color=COLOURS[0], capsize=2)
+        (crosses,) = panel.plot(theirs, titles, "x", color=COLOURS[3], zorder=3)
+        panel.set_title(f"{name}, {run.seeds} seeds")
+    panels[0].invert_yaxis()
+    figure.supxlabel("Test error minus DBN-FFN's, in points. Left is better", fontsize="medium")
+    labels = ["Mean and 95% interval", "The paper's one run"]
+    figure.legend([ours, crosses], labels, loc="outside upper center", ncols=2)
+    return as_svg(figure)
+
+
+def reproduced(runs: dict[str, Run]) -> dict[str, Run]:
+    return {name: runs[name] for name in REPRODUCTIONS if name in runs}
+
+
+def pages(runs: dict[str, Run]) -> dict[Path, str]:
+    template = jinja2.Template(
+        (FOLDER / "page.md.jinja").read_text(),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    compared = reproduced(runs)
+    page = template.render(
+        runs=runs,
+        reproduced=compared,
+        missing=[name for name in REPRODUCTIONS if name not in runs],
+        aims=aims(runs),
+    )
+    readme = ROOT / "README.md"
+    table = headline(compared) if compared else aims(runs, runs)
+    return {
+        FOLDER.with_suffix(".md"): page,
+        readme: README_TABLE.sub(lambda _: table + "\n", readme.read_text()),
+    }
+
+
+def figures(runs: dict[str, Run]) -> dict[Path, bytes]:
+    with mpl.rc_context(STYLE):
+        compared = reproduced(runs)
+        drawn = {"differences": differences_figure(compared)} if compared else {}
+        for name, run in runs.items():
+            drawn |= {f"{name}-{key}": svg for key, svg in series_figures(run.metrics).items()}
+    return {FOLDER / f"{name}.svg": svg for name, svg in drawn.items()}
+
+
+if __name__ == "__main__":
+    recorded = read_runs()
+    for path, text in pages(recorded).items():
+        path.write_text(text)
+    for path, svg in figures(recorded).items():
+        path.write_bytes(svg)
