@@ -7,6 +7,7 @@ import pytest
 
 from beliefbox.methods import METHODS
 from beliefbox_pipeline.report.claims import judge
+from beliefbox_pipeline.report.judgement import judgement_tables
 from beliefbox_pipeline.report.table import Table
 
 TRAINED = {"best_epoch": 5, "most_at_wall": 0.1}
@@ -72,6 +73,15 @@ def test_a_good_representation_is_one_that_the_box_kept(kept, unboxed, expected)
     points = {"0.1": point(kept), "inf": point(unboxed)}
     path = {"method": "ffn-dbn", "delta": "0.1", "points": points}
     assert verdicts(metrics() | {"delta_path": path})[4] == expected
+
+
+def test_the_delta_path_shows_seeds_that_disagree_beyond_the_annealing_error():
+    seeds = {"0": {"log_likelihood": -960.0}, "1": {"log_likelihood": -620.0}}
+    point = {"validation_error": 0.1, "log_likelihood": -790.0, "log_likelihood_error": 0.5}
+    path = {"points": {"0": point | {"seeds": seeds}}}
+    found = {"test_rows": 0, "metric": "error", "delta_path": path}
+    (row,) = judgement_tables(found, None)["delta-path"].rows
+    assert {"-790.00 ± 0.50", "-960.0 to -620.0"} <= set(row)
 
 
 def test_a_class_name_stays_text_in_csv_and_latex():

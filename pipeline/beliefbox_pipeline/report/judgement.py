@@ -26,6 +26,10 @@ def scored_name(metrics: Metrics) -> str:
     return f"{'test' if metrics['test_rows'] else 'validation'}_{metrics['metric']}"
 
 
+def seed_likelihoods(point: dict[str, Any]) -> list[float]:
+    return [each["log_likelihood"] for each in point["seeds"].values() if "log_likelihood" in each]
+
+
 def _differences(metrics: Metrics, paper: str | None) -> Table:
     entries, metric = metrics["methods"] | metrics.get("baselines", {}), metrics["metric"]
     columns = {"Method": list(map(title_of, entries))}
@@ -57,6 +61,10 @@ def _delta_path(metrics: Metrics) -> Table:
         columns[heading] = [
             form.format(**each) if name in each else "–" for each in points.values()
         ]
+    # Chains that all miss a mode agree with one another, so their error alone would flatter.
+    by_seed = list(map(seed_likelihoods, points.values()))
+    if all(len(each) > 1 for each in by_seed):
+        columns["Seeds’ log-likelihoods"] = [f"{min(e):.1f} to {max(e):.1f}" for e in by_seed]
     return Table.of_columns(columns)
 
 

@@ -10,7 +10,7 @@ from matplotlib.ticker import LogFormatter
 from beliefbox.methods import METHODS
 from beliefbox_pipeline.report.claims import Metrics
 from beliefbox_pipeline.report.drawing import COLOURS, as_svg
-from beliefbox_pipeline.report.judgement import scored_name
+from beliefbox_pipeline.report.judgement import scored_name, seed_likelihoods
 from beliefbox_pipeline.report.words import spelt_out, title_of
 
 _LINE: dict[str, Any] = {"marker": "o", "markersize": 3, "linewidth": 1.2, "capsize": 2}
@@ -41,6 +41,8 @@ def _delta_path(metrics: Metrics) -> bytes:
     draw(
         panels[2], "Log-likelihood (nats)", *map(column, ("log_likelihood", "log_likelihood_error"))
     )
+    for place, values in enumerate(map(seed_likelihoods, points)):
+        panels[2].plot([place] * len(values), values, "_", color=COLOURS[0], alpha=0.5)
     floor = column("independent_log_likelihood")[0]
     panels[2].axhline(floor, color="0.3", linestyle=":")
     panels[2].annotate("Independent inputs", (0, floor), (0, 3), textcoords="offset points")
