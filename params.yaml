@@ -265,7 +265,7 @@ experiments:
 
   # Each method's settings won a sweep with seeds [0], validation_fraction 0.25 and score_test false.
   isolet:
-    about: The paper's ISOLET network, with Gaussian visible units. About 45 minutes.
+    about: The paper's ISOLET network, with Gaussian visible units. About 30 minutes.
     data: {source: isolet, scaling: none, visible_units: gaussian}
     seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
     layers: [500]

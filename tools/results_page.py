@@ -1,8 +1,8 @@
 """Writes docs/results.md, its figures and the README's table from docs/results/*.json."""
 
 import json
+import math
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from beliefbox_pipeline.report.judgement import judgement_tables
 from beliefbox_pipeline.report.paper import paper_errors
 from beliefbox_pipeline.report.series_figures import series_figures
 from beliefbox_pipeline.report.table import Table
-from beliefbox_pipeline.report.words import title_of
+from beliefbox_pipeline.report.words import as_score, spelt_out, title_of
 
 ROOT = Path(__file__).parents[1]
 FOLDER = ROOT / "docs" / "results"
@@ -49,6 +49,20 @@ class Run:
         found = judgement_tables(self.metrics, self.paper)
         return {name: table.as_markdown() for name, table in found.items()}
 
+    @property
+    def against_paper(self) -> str:
+        """Which methods are more than two of the paper's standard errors above its figure."""
+        rows, entries = self.metrics["test_rows"], self.metrics["methods"]
+        paper = {key: percent / 100 for key, percent in paper_errors(self.paper).items()}
+        missed = [
+            title_of(key)
+            for key, error in paper.items()
+            if entries[key]["test_error"] > error + 2 * math.sqrt(error * (1 - error) / rows)
+        ]
+        if not missed:
+            return "Every method meets the aim."
+        return f"**The aim is missed** by {len(missed)} of {len(paper)}: {', '.join(missed)}."
+
 
 def read_runs() -> dict[str, Run]:
     experiments, records = read_params(ROOT / "params.yaml").experiments, FOLDER / "runs.yaml"
@@ -70,20 +84,21 @@ def headline(runs: dict[str, Run]) -> str:
     return Table.of_columns(columns).as_markdown()
 
 
-def aims(runs: dict[str, Run], names: Iterable[str] = AIMS) -> str:
+def aims(runs: dict[str, Run]) -> str:
     rows = []
-    for name in names:
-        for score, aim in AIMS[name].items():
-            form, outcome = ".2%" if score == "test_error" else ".4f", ["", "", "not tried"]
+    for name, scores in AIMS.items():
+        for score, aim in scores.items():
+            outcome = ["", "", "not run"]
             if run := runs.get(name):
                 entry = run.metrics["methods"][REFERENCE]
-                seeds = sorted(each[score] for each in entry["seeds"].values())
+                found = sorted(each[score] for each in entry["seeds"].values())
+                seeds = [as_score(each, score) for each in found]
                 outcome = [
-                    f"{entry[score]:{form}}",
-                    f"{len(seeds)}, from {seeds[0]:{form}} to {seeds[-1]:{form}}",
+                    as_score(entry[score], score),
+                    f"{len(seeds)}, from {seeds[0]} to {seeds[-1]}",
                     "met" if entry[score] < aim else "missed",
                 ]
-            rows.append([f"`{name}`", f"{score.replace('_', ' ')} under {aim:{form}}", *outcome])
+            rows.append([f"`{name}`", f"{spelt_out(score)} under {as_score(aim, score)}", *outcome])
     return Table(["Experiment", "Aim", "Mean", "Seeds", "Outcome"], rows).as_markdown()
 
 
@@ -113,31 +128,29 @@ def reproduced(runs: dict[str, Run]) -> dict[str, Run]:
 
 
 def pages(runs: dict[str, Run]) -> dict[Path, str]:
-    template = jinja2.Template(
-        (FOLDER / "page.md.jinja").read_text(),
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(FOLDER),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         keep_trailing_newline=True,
     )
     compared = reproduced(runs)
-    page = template.render(
+    page = templates.get_template("page.md.jinja").render(
         runs=runs,
         reproduced=compared,
         missing=[name for name in REPRODUCTIONS if name not in runs],
         aims=aims(runs),
     )
     readme = ROOT / "README.md"
-    table = headline(compared) if compared else aims(runs, runs)
     return {
         FOLDER.with_suffix(".md"): page,
-        readme: README_TABLE.sub(lambda _: table + "\n", readme.read_text()),
+        readme: README_TABLE.sub(lambda _: headline(compared) + "\n", readme.read_text()),
     }
 
 
 def figures(runs: dict[str, Run]) -> dict[Path, bytes]:
     with mpl.rc_context(STYLE):
-        compared = reproduced(runs)
-        drawn = {"differences": differences_figure(compared)} if compared else {}
+        drawn = {"differences": differences_figure(reproduced(runs))}
         for name, run in runs.items():
             drawn |= {f"{name}-{key}": svg for key, svg in series_figures(run.metrics).items()}
     return {FOLDER / f"{name}.svg": svg for name, svg in drawn.items()}
