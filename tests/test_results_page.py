@@ -1,7 +1,7 @@
 import pytest
-from results_page import Run, pages, read_runs
 
 from beliefbox_pipeline.report.paper import paper_errors
+from results_page import Run, pages, read_runs
 
 
 def test_the_results_page_and_the_readme_match_the_recorded_runs():
