@@ -306,3 +306,20 @@ experiments:
     pretrain: {epochs: 100, learning_rate: 0.01, gaussian_rate_factor: 1, batch_size: 20, mean_field: true}
     methods:
       dbn-ffn: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 20, dropout: 0.5, input_dropout: 0.2}
+
+  # Chosen by holding whole attack types out of the training rows, before any test row was scored.
+  kdd-best:
+    about: KDD'99's 10% file with one-hot text columns, Gaussian units and class costs. About 3 minutes.
+    data:
+      source: kdd99-10pct
+      categories: one-hot
+      scaling: standard
+      visible_units: gaussian
+      class_factors: {probe: 10, u2r: 100, r2l: 50}
+      refit: true
+    seeds: [0, 1, 2, 3, 4]
+    layers: [100]
+    paper: kdd-40
+    pretrain: {epochs: 3, learning_rate: 0.05, batch_size: 1000, mean_field: true}
+    methods:
+      dbn-ffn: {epochs: 10, learning_rate: 0.2, momentum: 0.9, schedule: linear, batch_size: 1000}
