@@ -105,8 +105,8 @@ experiments:
         rho: {low: 0.0001, high: 0.1, log: true}
         mu: {low: 0.0000000001, high: 0.000001, log: true}
 
-  # The paper's experiments, with its layers, batches and plain SGD. The rates, delta, rho and mu are
-  # tuned for ISOLET alone. Times are estimates for two cores.
+  # The paper's experiments, with its layers, batches and plain SGD. Unless marked untuned, each
+  # method's settings won a sweep with seeds [0] and score_test false. Times are for two cores.
   mnist-shallow:
     about: The paper's shallow MNIST network, untuned. About 2 hours.
     data: {source: mnist}
@@ -163,23 +163,25 @@ experiments:
         mu: {low: 0.000001, high: 0.01, log: true}
 
   kdd-10pct:
-    about: KDD'99's 10% file (not one of the paper's subsets), untuned. Under an hour.
+    about: The paper's KDD network, on the 10% file (not one of the paper's subsets). About 45 minutes.
     data: {source: kdd99-10pct}
     seeds: [0, 1, 2, 3, 4]
     layers: [15, 15]
     paper: kdd-20
     tolerance: 0.001
+    show_times: true
     pretrain: {epochs: 100, learning_rate: 0.05, batch_size: 1000}
     methods:
-      dbn-ffn: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000}
-      ffn-dbn: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000, delta: 1.0}
-      el-dbn: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000, delta: 1.0}
-      ffn-dbnopt: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 1000, delta: 0.05}
-      el-dbnopt: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 1000, delta: 0.05}
-      dbn-loss: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000, rho: 0.01}
-      bl: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000, mu: 0.0001}
-      ffn: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000}
-      dbn-ffn-longer: {}
+      dbn-ffn: {epochs: 100, learning_rate: 1.99, schedule: linear, batch_size: 1000}
+      ffn-dbn: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000, delta: 0.937}
+      el-dbn: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000, delta: 0.937}
+      ffn-dbnopt: {epochs: 100, learning_rate: 2.0, schedule: linear, batch_size: 1000, delta: 0.937}
+      el-dbnopt: {epochs: 100, learning_rate: 0.518, schedule: linear, batch_size: 1000, delta: 0.191}
+      dbn-loss: {epochs: 100, learning_rate: 1.94, schedule: linear, batch_size: 1000, rho: 0.000903}
+      bl: {epochs: 100, learning_rate: 1.92, schedule: linear, batch_size: 1000, mu: 0.00000351}
+      ffn: {epochs: 100, learning_rate: 1.99, schedule: linear, batch_size: 1000}
+      dbn-ffn-longer: {learning_rate: 1.99}
+    delta_path: {deltas: [0.3, 3]}
     sweep:
       trials: 20
       ranges:
@@ -263,7 +265,7 @@ experiments:
         rho: {low: 0.0001, high: 0.1, log: true}
         mu: {low: 0.000001, high: 0.01, log: true}
 
-  # Each method's settings won a sweep with seeds [0], validation_fraction 0.25 and score_test false.
+  # Its sweeps had validation_fraction 0.25.
   isolet:
     about: The paper's ISOLET network, with Gaussian visible units. About 30 minutes.
     data: {source: isolet, scaling: none, visible_units: gaussian}
