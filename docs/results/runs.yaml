@@ -1,2 +1,3 @@
-isolet-best: {commit: "c724066", hardware: "Two AMD EPYC cores, shared with other work", minutes: 4}
 isolet: {commit: "157aec4", hardware: "Two AMD EPYC cores", minutes: 31}
+kdd-best: {commit: "b3d390c", hardware: "Two Intel Xeon cores, shared with other work", minutes: 3}
+isolet-best: {commit: "b3d390c", hardware: "Two Intel Xeon cores, shared with other work", minutes: 6}
