@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import ValidationError
 from threadpoolctl import threadpool_limits
 
-from beliefbox import annealing
+from beliefbox import annealing, enumeration
 from beliefbox.data import spread_sample
 from beliefbox.files import write_whole
 from beliefbox.model_file import load_model
@@ -67,10 +67,14 @@ def _measure(settings: DeltaPath, seed: SeedRun) -> None:
     )
     if not layer.gaussian:  # a binary model gives no probability to grey values
         rows, held_out = bernoulli(rows, random), bernoulli(held_out, random)
-    refit_steps = 1 + settings.steps // _ANNEALING_STEPS_A_REFIT_STEP
-    layer = annealing.refit_visible_bias(layer, rows, random, settings.chains, refit_steps)
     base = annealing.independent_bias(rows, layer.gaussian)
-    log_z, error = annealing.log_partition(layer, base, random, *effort)
+    if enumeration.is_small(layer):
+        layer = enumeration.refit_visible_bias(layer, rows)
+        log_z, error = enumeration.log_partition(layer), 0.0
+    else:
+        refit_steps = 1 + settings.steps // _ANNEALING_STEPS_A_REFIT_STEP
+        layer = annealing.refit_visible_bias(layer, rows, random, settings.chains, refit_steps)
+        log_z, error = annealing.log_partition(layer, base, random, *effort)
     found = Likelihood(
         key=key,
         value=float(-layer.free_energy(held_out).mean() - log_z),
