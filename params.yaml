@@ -163,7 +163,7 @@ experiments:
         mu: {low: 0.000001, high: 0.01, log: true}
 
   kdd-10pct:
-    about: The paper's KDD network, on the 10% file (not one of the paper's subsets). About 45 minutes.
+    about: The paper's KDD network, on the 10% file (not one of the paper's subsets). About 40 minutes.
     data: {source: kdd99-10pct}
     seeds: [0, 1, 2, 3, 4]
     layers: [15, 15]
