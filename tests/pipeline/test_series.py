@@ -83,6 +83,18 @@ def test_another_delta_trains_only_its_own_point(varied, tmp_path):
     assert {name.split("/")[3] for name, _ in before.items() ^ after.items()} == {"0.2", "0.3"}
 
 
+@pytest.mark.slow
+def test_a_small_rbms_likelihood_is_summed_and_needs_no_chains(tmp_path):
+    path = {"deltas": [0.05], "chains": 2, "steps": 10}
+    methods = {"ffn-dbn": {**FAST, "delta": 0.05}}
+    experiment = small_experiment(pretrain=EXPERIMENT["pretrain"], methods=methods, delta_path=path)
+    folder = make_workspace(tmp_path / "study", experiment)
+    run(folder, "dvc", "repro")
+    points = json.loads((folder / "results/small/metrics.json").read_text())["delta_path"]["points"]
+    assert {each["log_likelihood_error"] for each in points.values()} == {0}
+    assert points["0"]["log_likelihood"] > points["0"]["independent_log_likelihood"] + 1
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
