@@ -4,21 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from beliefbox.data import Array
+from beliefbox.data import Array, bias_for_means
 from beliefbox.model import sigmoid
 from beliefbox.stored_rbm import Layer, bernoulli, softplus_sum
 
 _REFIT_RATE = 0.1
-_LEAST_MEAN = 0.001
 
 
 def independent_bias(rows: Array, gaussian: bool) -> Array:
     """The visible biases of the best model of `rows` that has no hidden units."""
-    means: Array = rows.mean(axis=0)
-    if gaussian:
-        return means
-    means = means.clip(_LEAST_MEAN, 1 - _LEAST_MEAN)
-    return np.asarray(np.log(means / (1 - means)))
+    return bias_for_means(rows.mean(axis=0), gaussian)
 
 
 def independent_log_likelihood(layer: Layer, bias: Array, rows: Array) -> float:

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from beliefbox.batches import batch_size, rows_of
-from beliefbox.data import Array, Data, Parameters, spread_sample
+from beliefbox.data import Array, Data, Parameters, bias_for_means, spread_sample
 from beliefbox.phases import Phase, State
 
 _RBM_WEIGHT_DEVIATION = 0.01
@@ -56,8 +56,4 @@ def _glorot(random: np.random.Generator, shape: tuple[int, int]) -> Array:
 def _marginal_bias(inputs: Array, gaussian: bool) -> Array:
     """Visible biases that match the inputs' means, so that no hidden unit is spent on them."""
     means: Array = inputs[spread_sample(len(inputs), _MEAN_SAMPLE_ROWS)].mean(0, dtype=np.float64)
-    if gaussian:
-        return means
-    means = means.clip(0.001, 0.999)
-    log_odds: Array = np.log(means / (1 - means))
-    return log_odds
+    return bias_for_means(means, gaussian)

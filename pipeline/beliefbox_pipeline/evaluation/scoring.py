@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beliefbox.data import Array
+from beliefbox.data import Array, balanced_weights
 from beliefbox.errors import BeliefboxError
 from beliefbox.metrics import confusion_matrix, scores
 from beliefbox.phases import Setup
@@ -92,8 +92,7 @@ def _row_losses(log_probabilities: Array, labels: Array, setup: Setup) -> Array:
     predictions = log_probabilities.argmax(axis=1)
     losses: Array = predictions != labels
     if setup.metric == "balanced_error":
-        counts = np.bincount(labels)
-        losses = losses * len(labels) / (np.count_nonzero(counts) * counts[labels])
+        losses = losses * balanced_weights(labels)
     elif setup.metric == "log_loss":
         losses = -log_probabilities[np.arange(len(labels)), labels]
     elif setup.metric == "cost":

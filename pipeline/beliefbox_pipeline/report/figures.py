@@ -10,8 +10,7 @@ from beliefbox_pipeline.evaluation.baselines import BASELINES
 from beliefbox_pipeline.evaluation.metrics_file import REFERENCE
 from beliefbox_pipeline.evaluation.scoring import RECALLS
 from beliefbox_pipeline.report.drawing import COLOURS, as_svg
-from beliefbox_pipeline.report.summary import metric_words
-from beliefbox_pipeline.report.words import title_of
+from beliefbox_pipeline.report.words import axis_scale, axis_title, title_of
 from beliefbox_pipeline.results import Results
 
 _MOST_CLASSES = 12
@@ -24,7 +23,7 @@ def learning_curves(results: Results) -> bytes:
     starts = list(dict.fromkeys(results.details["starts"][method] for method in methods))
     figure = Figure(figsize=(9, 3.6))
     panels = figure.subplots(1, len(starts), sharey=True, squeeze=False)[0]
-    scale, settled = (100 if metric.endswith("error") else 1), []
+    scale, settled = axis_scale(metric), []
     for panel, start in zip(panels, starts, strict=True):
         own = [method for method in methods if results.details["starts"][method] == start]
         for index, method in enumerate(own):
@@ -41,7 +40,7 @@ def learning_curves(results: Results) -> bytes:
     # The first epochs would flatten the part that matters.
     if settled and max(settled) > 0:
         panels[0].set_ylim(0, 1.6 * max(settled))
-    panels[0].set_ylabel(f"Validation {metric_words(results)}{' (%)' if scale > 1 else ''}")
+    panels[0].set_ylabel(axis_title(f"validation_{metric}"))
     return as_svg(figure)
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from beliefbox_pipeline.evaluation.metrics_file import REFERENCE
+from beliefbox_pipeline.evaluation.statistics import Difference
 from beliefbox_pipeline.report.claims import Metrics, judge
 from beliefbox_pipeline.report.paper import paper_errors
 from beliefbox_pipeline.report.table import Table
@@ -91,6 +92,5 @@ def _difference(found: dict[str, float] | None, metric: str) -> str:
 
 def _mark(entry: dict[str, Any]) -> str:
     found = entry.get("against", {}).get(REFERENCE)
-    if not found or abs(found["value"]) <= found["margin"]:
-        return ""
-    return " (worse)" if found["value"] > 0 else " (better)"
+    verdict = Difference(**found).verdict if found else "tied"
+    return "" if verdict == "tied" else f" ({verdict})"

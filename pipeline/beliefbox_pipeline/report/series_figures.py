@@ -11,7 +11,7 @@ from beliefbox.methods import METHODS
 from beliefbox_pipeline.report.claims import Metrics
 from beliefbox_pipeline.report.drawing import COLOURS, as_svg
 from beliefbox_pipeline.report.judgement import scored_name, seed_likelihoods
-from beliefbox_pipeline.report.words import spelt_out, title_of
+from beliefbox_pipeline.report.words import axis_scale, axis_title, title_of
 
 _LINE: dict[str, Any] = {"marker": "o", "markersize": 3, "linewidth": 1.2, "capsize": 2}
 
@@ -36,7 +36,9 @@ def _delta_path(metrics: Metrics) -> bytes:
         panel.set_xticks(range(len(labels)), [e.replace("inf", "∞") for e in labels], rotation=60)
         panel.set(title=title, xlabel="δ")
 
-    draw(panels[0], _axis_title(name), *(_scale(name) * column(k) for k in (name, "test_margin")))
+    draw(
+        panels[0], axis_title(name), *(axis_scale(name) * column(k) for k in (name, "test_margin"))
+    )
     draw(panels[1], "Weights at the wall (%)", 100 * column("share_at_wall"))
     draw(
         panels[2], "Log-likelihood (nats)", *map(column, ("log_likelihood", "log_likelihood_error"))
@@ -55,7 +57,7 @@ def _label_curve(metrics: Metrics) -> bytes:
     panel = figure.subplots()
     for index, method in enumerate(methods):
         values, bars = (
-            _scale(name) * np.array([each[method].get(key, np.nan) for each in curve.values()])
+            axis_scale(name) * np.array([each[method].get(key, np.nan) for each in curve.values()])
             for key in (name, "test_margin")
         )
         # Side by side, so that the intervals do not hide one another.
@@ -65,7 +67,7 @@ def _label_curve(metrics: Metrics) -> bytes:
             places, values, bars, linestyle="--" if METHODS[method].control else "-", **line
         )
     panel.set_xticks(range(len(curve)), [f"{int(e):,}" if e.isdigit() else e for e in curve])
-    panel.set(xlabel="Labels, validation included", ylabel=_axis_title(name))
+    panel.set(xlabel="Labels, validation included", ylabel=axis_title(name))
     if all(
         entry[name] > entry.get("test_margin", 0) for e in curve.values() for entry in e.values()
     ):
@@ -74,11 +76,3 @@ def _label_curve(metrics: Metrics) -> bytes:
         panel.yaxis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.5)))
     figure.legend(loc="outside right center")
     return as_svg(figure)
-
-
-def _scale(name: str) -> int:
-    return 100 if "error" in name else 1
-
-
-def _axis_title(name: str) -> str:
-    return spelt_out(name).capitalize() + (" (%)" if "error" in name else "")

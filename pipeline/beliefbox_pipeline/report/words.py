@@ -21,3 +21,11 @@ def as_score(value: float, name: str) -> str:
 def in_units(value: float, name: str, sign: str = "") -> str:
     """A difference or spread. Those of errors are in points of per cent."""
     return f"{100 * value:{sign}.2f}" if "error" in name else f"{value:{sign}.4f}"
+
+
+def axis_scale(name: str) -> int:
+    return 100 if "error" in name else 1
+
+
+def axis_title(name: str) -> str:
+    return spelt_out(name).capitalize() + (" (%)" if "error" in name else "")
