@@ -113,6 +113,8 @@ experiments:
     seeds: [0, 1, 2]
     layers: [1000]
     paper: mnist-shallow
+    tolerance: 0.001
+    show_times: true
     pretrain: {epochs: 100, learning_rate: 0.05, batch_size: 50}
     methods:
       dbn-ffn: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 50}
@@ -129,10 +131,13 @@ experiments:
       round: 2
       epochs: 20
       ranges:
-        learning_rate: {low: 0.1, high: 2, log: true}
-        delta: {low: 0.003, high: 1, log: true}
+        learning_rate: {low: 0.3, high: 2, log: true}
+        delta: {low: 0.02, high: 1, log: true}
         rho: {low: 0.0001, high: 0.1, log: true}
-        mu: {low: 0.000001, high: 0.01, log: true}
+        mu: {low: 0.000001, high: 0.001, log: true}
+      method_ranges:
+        ffn-dbnopt: {delta: {low: 0.001, high: 0.1, log: true}}
+        el-dbnopt: {delta: {low: 0.001, high: 0.1, log: true}}
 
   mnist-deep:
     about: The paper's deep MNIST network, untuned. About 4 hours.
