@@ -117,14 +117,14 @@ experiments:
     show_times: true
     pretrain: {epochs: 100, learning_rate: 0.05, batch_size: 50}
     methods:
-      dbn-ffn: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 50}
+      dbn-ffn: {epochs: 100, learning_rate: 1.74, schedule: linear, batch_size: 50}
       ffn-dbn: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 50, delta: 0.2}
       el-dbn: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 50, delta: 0.2}
       ffn-dbnopt: {epochs: 100, learning_rate: 0.3, schedule: linear, batch_size: 50, delta: 0.02}
       el-dbnopt: {epochs: 100, learning_rate: 0.3, schedule: linear, batch_size: 50, delta: 0.02}
-      dbn-loss: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 50, rho: 0.01}
+      dbn-loss: {epochs: 100, learning_rate: 1.76, schedule: linear, batch_size: 50, rho: 0.0616}
       bl: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 50, mu: 0.0001}
-      ffn: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 50}
+      ffn: {epochs: 100, learning_rate: 1.17, schedule: linear, batch_size: 50}
       dbn-ffn-longer: {}
     sweep:
       trials: 6
