@@ -123,7 +123,7 @@ experiments:
       ffn-dbnopt: {epochs: 100, learning_rate: 0.3, schedule: linear, batch_size: 50, delta: 0.02}
       el-dbnopt: {epochs: 100, learning_rate: 0.3, schedule: linear, batch_size: 50, delta: 0.02}
       dbn-loss: {epochs: 100, learning_rate: 1.76, schedule: linear, batch_size: 50, rho: 0.0616}
-      bl: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 50, mu: 0.0001}
+      bl: {epochs: 100, learning_rate: 0.941, schedule: linear, batch_size: 50, mu: 4.31e-05}
       ffn: {epochs: 100, learning_rate: 1.17, schedule: linear, batch_size: 50}
       dbn-ffn-longer: {}
     sweep:
