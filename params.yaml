@@ -108,7 +108,7 @@ experiments:
   # The paper's experiments, with its layers, batches and plain SGD. Unless marked untuned, each
   # method's settings won a sweep with seeds [0] and score_test false. Times are for two cores.
   mnist-shallow:
-    about: The paper's shallow MNIST network, untuned. About 2 hours.
+    about: The paper's shallow MNIST network. About 2 hours.
     data: {source: mnist}
     seeds: [0, 1, 2]
     layers: [1000]
@@ -118,14 +118,16 @@ experiments:
     pretrain: {epochs: 100, learning_rate: 0.05, batch_size: 50}
     methods:
       dbn-ffn: {epochs: 100, learning_rate: 1.74, schedule: linear, batch_size: 50}
-      ffn-dbn: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 50, delta: 0.2}
-      el-dbn: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 50, delta: 0.2}
-      ffn-dbnopt: {epochs: 100, learning_rate: 0.3, schedule: linear, batch_size: 50, delta: 0.02}
-      el-dbnopt: {epochs: 100, learning_rate: 0.3, schedule: linear, batch_size: 50, delta: 0.02}
+      ffn-dbn: {epochs: 100, learning_rate: 0.941, schedule: linear, batch_size: 50, delta: 0.169}
+      el-dbn: {epochs: 100, learning_rate: 1.7, schedule: linear, batch_size: 50, delta: 0.162}
+      ffn-dbnopt: {epochs: 100, learning_rate: 0.85, schedule: linear, batch_size: 50, delta: 0.0269}
+      el-dbnopt: {epochs: 100, learning_rate: 1.7, schedule: linear, batch_size: 50, delta: 0.0778}
       dbn-loss: {epochs: 100, learning_rate: 1.76, schedule: linear, batch_size: 50, rho: 0.0616}
       bl: {epochs: 100, learning_rate: 0.941, schedule: linear, batch_size: 50, mu: 4.31e-05}
       ffn: {epochs: 100, learning_rate: 1.17, schedule: linear, batch_size: 50}
-      dbn-ffn-longer: {}
+      dbn-ffn-longer: {learning_rate: 0.85}
+    delta_path: {deltas: [0.01, 0.05], steps: 5000}
+    label_curve: {}
     sweep:
       trials: 6
       round: 2
