@@ -304,6 +304,18 @@ experiments:
         ffn-dbnopt: {delta: {low: 0.0003, high: 0.03, log: true}}
         el-dbnopt: {delta: {low: 0.0003, high: 0.03, log: true}}
 
+  # Beyond the paper's recipe: other layers, momentum, dropout and a refit. Chosen on validation rows,
+  # before any test row was scored.
+  mnist-best:
+    about: MNIST with three layers, momentum, dropout and a refit. About 40 minutes.
+    data: {source: mnist, refit: true}
+    seeds: [0, 1, 2]
+    layers: [500, 500, 2000]
+    paper: mnist-deep
+    pretrain: {epochs: 30, learning_rate: 0.05, momentum: 0.9, weight_decay: 0.0002, batch_size: 100, mean_field: true}
+    methods:
+      dbn-ffn: {epochs: 100, learning_rate: 0.3, schedule: linear, momentum: 0.9, batch_size: 100, dropout: 0.25, input_dropout: 0.2}
+
   # Beyond the paper's recipe: dropout, and a last fit on training plus validation rows. Chosen on
   # held-out speakers, before any test row was scored.
   isolet-best:
