@@ -92,3 +92,18 @@ def test_a_class_name_stays_text_in_csv_and_latex():
         r"=SUM(A1) & 5\% $\pm$ 1 \\",
         r"{[}a]\textbackslash{}input\{x\}\_\& & -0.5 \\",
     ]
+
+
+@pytest.mark.parametrize(
+    ("change", "mark"),
+    [({}, "worse"), ({"most_at_wall": 0}, "tests nothing"), ({"best_epoch": 0}, "tests nothing")],
+)
+def test_the_label_curve_judges_only_runs_that_test_their_method(change, mark):
+    entry = {
+        "test_error": 0.2,
+        "against": {"dbn-ffn": {"value": 0.02, "margin": 0.01, "detectable": 0.015}},
+        "seeds": {"0": TRAINED | change},
+    }
+    found = {"metric": "error", "test_rows": 100, "methods": {}}
+    found["label_curve"] = {"100": {"ffn-dbn": entry}}
+    assert f"20.00% ({mark})" in judgement_tables(found, None)["label-curve"].as_csv()

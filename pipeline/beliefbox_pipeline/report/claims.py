@@ -78,7 +78,7 @@ def _compare(
         if found is None:
             verdicts.append("undecided")
             evidence.append(f"{title} was not tested against {METHODS[reference].title}.")
-        elif flaw := _flaw(method, entry):
+        elif flaw := flaw_of(method, entry):
             verdicts.append("undecided")
             evidence.append(f"{title} tests nothing: {flaw}.")
         else:
@@ -89,7 +89,7 @@ def _compare(
     return Finding(verdict, " ".join(evidence))
 
 
-def _flaw(method: str, entry: dict[str, Any]) -> str | None:
+def flaw_of(method: str, entry: dict[str, Any]) -> str | None:
     """Why a method's runs say nothing about the method, if that is so for half its seeds."""
     seeds = list(entry["seeds"].values())
     flaws = {"best_epoch": "it never left its start"}
@@ -105,7 +105,7 @@ def _representation(metrics: Metrics) -> Finding:
         return Finding("undecided", "It needs the δ path (the setting delta_path).")
     boxed, free = (path["points"][label] for label in (path["delta"], "inf"))
     subject = f"{title_of(path['method'])} at δ = {path['delta']}"
-    if flaw := _flaw(path["method"], boxed):
+    if flaw := flaw_of(path["method"], boxed):
         return Finding("undecided", f"{subject} tests nothing: {flaw}.")
     if "likelihood_kept" not in boxed:
         return Finding("undecided", "Its start models the inputs no better than independent ones.")

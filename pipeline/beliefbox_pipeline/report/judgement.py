@@ -4,7 +4,7 @@ from typing import Any
 
 from beliefbox_pipeline.evaluation.metrics_file import REFERENCE
 from beliefbox_pipeline.evaluation.statistics import Difference
-from beliefbox_pipeline.report.claims import Metrics, judge
+from beliefbox_pipeline.report.claims import Metrics, flaw_of, judge
 from beliefbox_pipeline.report.paper import paper_errors
 from beliefbox_pipeline.report.table import Table
 from beliefbox_pipeline.report.words import as_score, in_units, spelt_out, title_of
@@ -74,7 +74,7 @@ def _label_curve(metrics: Metrics) -> Table:
     columns = {"Method": list(map(title_of, next(iter(curve.values()))))}
     for label, entries in curve.items():
         heading = f"{int(label):,} labels" if label.isdigit() else "All labels"
-        columns[heading] = [_score(metrics, each) + _mark(each) for each in entries.values()]
+        columns[heading] = [_score(metrics, e) + _mark(key, e) for key, e in entries.items()]
     return Table.of_columns(columns)
 
 
@@ -90,7 +90,9 @@ def _difference(found: dict[str, float] | None, metric: str) -> str:
     return f"{in_units(found['value'], metric, '+')} ± {in_units(found['margin'], metric)}"
 
 
-def _mark(entry: dict[str, Any]) -> str:
+def _mark(method: str, entry: dict[str, Any]) -> str:
+    if flaw_of(method, entry):
+        return " (tests nothing)"
     found = entry.get("against", {}).get(REFERENCE)
     verdict = Difference(**found).verdict if found else "tied"
     return "" if verdict == "tied" else f" ({verdict})"
