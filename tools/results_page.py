@@ -19,17 +19,27 @@ from beliefbox_pipeline.report.judgement import judgement_tables
 from beliefbox_pipeline.report.paper import paper_errors
 from beliefbox_pipeline.report.series_figures import series_figures
 from beliefbox_pipeline.report.table import Table
-from beliefbox_pipeline.report.words import as_score, spelt_out, title_of
+from beliefbox_pipeline.report.words import as_score, seed_count, spelt_out, title_of
 
 ROOT = Path(__file__).parents[1]
 FOLDER = ROOT / "docs" / "results"
-REPRODUCTIONS = ("isolet", "kdd-10pct", "mnist-shallow", "mnist-deep", "kdd-20", "kdd-30", "kdd-40")
+REPRODUCTIONS = (
+    "isolet",
+    "kdd-10pct",
+    "mnist-shallow",
+    "mnist-deep-short",
+    "mnist-deep",
+    "kdd-20",
+    "kdd-30",
+    "kdd-40",
+)
 #: The mean of each experiment's `dbn-ffn` must come under these.
 AIMS = {
     "mnist-best": {"test_error": 0.0092},
     "kdd-best": {"test_error": 0.0708, "test_cost": 0.2331},
     "isolet-best": {"test_error": 0.0312},
 }
+PANELS_ACROSS = 2
 README_TABLE = re.compile(r"(?<=<!-- make results -->\n).*?(?=<!-- end -->)", re.DOTALL)
 
 
@@ -41,8 +51,8 @@ class Run:
     record: dict[str, Any]
 
     @property
-    def seeds(self) -> int:
-        return len(self.metrics["methods"][REFERENCE]["seeds"])
+    def seeds(self) -> str:
+        return seed_count(len(self.metrics["methods"][REFERENCE]["seeds"]))
 
     @property
     def tables(self) -> dict[str, str]:
@@ -76,7 +86,7 @@ def headline(runs: dict[str, Run]) -> str:
     columns = {"Test error, %": list(map(title_of, METHODS))}
     for name, run in runs.items():
         paper, entries = paper_errors(run.paper), run.metrics["methods"]
-        columns[f"`{name}`, {run.seeds} seeds"] = [
+        columns[f"`{name}`, {run.seeds}"] = [
             f"{100 * entries[key]['test_error']:.2f} ± {100 * entries[key]['test_margin']:.2f}"
             + (f" ({paper[key]:.2f})" if key in paper else "")
             for key in METHODS
@@ -104,9 +114,12 @@ def aims(runs: dict[str, Run]) -> str:
 
 def differences_figure(runs: dict[str, Run]) -> bytes:
     methods = [key for key in METHODS if key != REFERENCE]
-    figure = Figure(figsize=(2 + 2.6 * len(runs), 3.2))
-    (panels,) = figure.subplots(1, len(runs), sharey=True, squeeze=False)
-    for panel, (name, run) in zip(panels, runs.items(), strict=True):
+    rows = math.ceil(len(runs) / PANELS_ACROSS)
+    figure = Figure(figsize=(2 + 3.2 * PANELS_ACROSS, 0.6 + 2.5 * rows))
+    panels = figure.subplots(rows, PANELS_ACROSS, sharey=True, squeeze=False).ravel()
+    for spare in panels[len(runs) :]:
+        spare.remove()
+    for panel, (name, run) in zip(panels, runs.items(), strict=False):
         found = [run.metrics["methods"][key]["against"][REFERENCE] for key in methods]
         values, margins = ([100 * each[key] for each in found] for key in ("value", "margin"))
         paper = paper_errors(run.paper)
@@ -115,7 +128,7 @@ def differences_figure(runs: dict[str, Run]) -> bytes:
         panel.axvline(0, color="0.8", zorder=0)
         ours = panel.errorbar(values, titles, xerr=margins, fmt="o", color=COLOURS[0], capsize=2)
         (crosses,) = panel.plot(theirs, titles, "x", color=COLOURS[3], zorder=3)
-        panel.set_title(f"{name}, {run.seeds} seeds")
+        panel.set_title(f"{name}, {run.seeds}")
     panels[0].invert_yaxis()
     figure.supxlabel("Test error minus DBN-FFN's, in points. Left is better", fontsize="medium")
     labels = ["Mean and 95% interval", "The paper's one run"]

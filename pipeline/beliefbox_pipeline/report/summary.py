@@ -9,7 +9,7 @@ from beliefbox.methods import METHODS
 from beliefbox_pipeline.evaluation.baselines import BASELINES
 from beliefbox_pipeline.report.paper import paper_errors
 from beliefbox_pipeline.report.table import Table
-from beliefbox_pipeline.report.words import as_score, in_units, spelt_out, title_of
+from beliefbox_pipeline.report.words import as_score, in_units, seed_count, spelt_out, title_of
 from beliefbox_pipeline.results import Results
 
 
@@ -67,8 +67,8 @@ def conclusions(results: Results) -> list[str]:
     if tied := sum(verdict == "tied" for verdict in verdicts.values()):
         lines.append(
             f"It is tied with {tied} of the {len(verdicts)} other methods: "
-            f"{results.metrics['test_rows']:,} test rows and {_seeds(results)} "
-            "cannot tell them apart."
+            f"{results.metrics['test_rows']:,} test rows and "
+            f"{seed_count(len(results.details['seeds']))} cannot tell them apart."
         )
     for key in (key for key in BASELINES if key in compared):
         lead = "is ahead of the pick, but by too little to be sure"
@@ -79,11 +79,6 @@ def conclusions(results: Results) -> list[str]:
         }[compared[key]["verdict"]]
         lines.append(f"{title_of(key)} {outcome}.")
     return lines
-
-
-def _seeds(results: Results) -> str:
-    count = len(results.details["seeds"])
-    return "one seed" if count == 1 else f"{count} seeds"
 
 
 def _mean_and_spread(results: Results, key: str, name: str) -> str:

@@ -14,6 +14,10 @@ def spelt_out(name: str) -> str:
     return name.replace("_", " ")
 
 
+def seed_count(count: int) -> str:
+    return "one seed" if count == 1 else f"{count} seeds"
+
+
 def as_score(value: float, name: str) -> str:
     return f"{value:.2%}" if "error" in name else f"{value:.4f}"
 
