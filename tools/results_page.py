@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from beliefbox.methods import METHODS
 from beliefbox_pipeline.evaluation.metrics_file import REFERENCE
 from beliefbox_pipeline.params_file import read_params, read_yaml
-from beliefbox_pipeline.report.drawing import COLOURS, STYLE, as_svg
+from beliefbox_pipeline.report.drawing import COLOURS, STYLE, as_svg, panel_grid
 from beliefbox_pipeline.report.judgement import judgement_tables
 from beliefbox_pipeline.report.paper import paper_errors
 from beliefbox_pipeline.report.series_figures import series_figures
@@ -116,10 +116,8 @@ def differences_figure(runs: dict[str, Run]) -> bytes:
     methods = [key for key in METHODS if key != REFERENCE]
     rows = math.ceil(len(runs) / PANELS_ACROSS)
     figure = Figure(figsize=(2 + 3.2 * PANELS_ACROSS, 0.6 + 2.5 * rows))
-    panels = figure.subplots(rows, PANELS_ACROSS, sharey=True, squeeze=False).ravel()
-    for spare in panels[len(runs) :]:
-        spare.remove()
-    for panel, (name, run) in zip(panels, runs.items(), strict=False):
+    panels = panel_grid(figure, len(runs), rows, PANELS_ACROSS)
+    for panel, (name, run) in zip(panels, runs.items(), strict=True):
         found = [run.metrics["methods"][key]["against"][REFERENCE] for key in methods]
         values, margins = ([100 * each[key] for each in found] for key in ("value", "margin"))
         paper = paper_errors(run.paper)
@@ -152,6 +150,7 @@ def pages(runs: dict[str, Run]) -> dict[Path, str]:
         runs=runs,
         reproduced=compared,
         missing=[name for name in REPRODUCTIONS if name not in runs],
+        noted={path.stem for path in (FOLDER / "notes").glob("*.md")},
         aims=aims(runs),
     )
     readme = ROOT / "README.md"

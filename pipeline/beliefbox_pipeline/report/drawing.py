@@ -5,6 +5,7 @@ import warnings
 from typing import Any
 
 import matplotlib as mpl
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
@@ -19,6 +20,16 @@ STYLE: dict[Any, Any] = {
     "figure.constrained_layout.use": True,
     "savefig.bbox": "tight",  # the layout alone can cut the titles of square panels
 }
+
+
+def panel_grid(
+    figure: Figure, count: int, rows: int, columns: int, *, sharex: bool = False
+) -> list[Axes]:
+    """The first `count` panels of a grid with one y axis. Its other cells stay blank."""
+    panels = figure.subplots(rows, columns, sharex=sharex, sharey=True, squeeze=False).ravel()
+    for spare in panels[count:]:
+        spare.remove()
+    return list(panels[:count])
 
 
 def as_svg(figure: Figure) -> bytes:

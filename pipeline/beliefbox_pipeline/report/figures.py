@@ -9,7 +9,7 @@ from beliefbox.methods import METHODS
 from beliefbox_pipeline.evaluation.baselines import BASELINES
 from beliefbox_pipeline.evaluation.metrics_file import REFERENCE
 from beliefbox_pipeline.evaluation.scoring import RECALLS
-from beliefbox_pipeline.report.drawing import COLOURS, as_svg
+from beliefbox_pipeline.report.drawing import COLOURS, as_svg, panel_grid
 from beliefbox_pipeline.report.words import axis_scale, axis_title, title_of
 from beliefbox_pipeline.results import Results
 
@@ -72,16 +72,14 @@ def precision_recall(results: Results) -> bytes:
     rows = -(-len(shown) // 6)
     columns = -(-len(shown) // rows)
     figure = Figure(figsize=(9, (2.4 if columns <= 4 else 1.7) * rows + 0.8))
-    panels = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
+    panels = panel_grid(figure, len(shown), rows, columns, sharex=True)
     keys = [results.best[0], *(key for key in BASELINES if key in results.entrants)]
-    for panel, label in zip(panels, shown, strict=False):
+    for panel, label in zip(panels, shown, strict=True):
         for key, colour, dashes in zip(keys, COLOURS, ("-", "--", ":"), strict=False):
             values = details["precisions"][key][label]
             panel.plot(RECALLS, values, dashes, color=colour, label=title_of(key))
         short = _short(details["classes"][label])
         panel.set(title=f"{short} ({counts[label]:,})", xlim=(0, 1.02), ylim=(0, 1.04))
-    for panel in panels[len(shown) :]:
-        panel.remove()
     figure.supxlabel("Recall", fontsize=9)
     figure.supylabel("Precision", fontsize=9)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
