@@ -143,11 +143,10 @@ experiments:
 
   # Not swept: these are mnist-shallow's settings, with lower rates where a check on validation rows chose them.
   mnist-deep:
-    about: The paper's deep MNIST network. About 6 hours.
+    about: The paper's deep MNIST network. About 5 hours, on one core.
     data: {source: mnist}
     seeds: [0]
     layers: [1000, 1000, 1000, 1000]
-    threads: 2
     paper: mnist-deep
     tolerance: 0.001
     show_times: true
@@ -156,8 +155,8 @@ experiments:
       dbn-ffn: {epochs: 100, learning_rate: 1.74, schedule: linear, batch_size: 50}
       ffn-dbn: {epochs: 100, learning_rate: 0.941, schedule: linear, batch_size: 50, delta: 0.169}
       el-dbn: {epochs: 100, learning_rate: 1.7, schedule: linear, batch_size: 50, delta: 0.162}
-      ffn-dbnopt: {epochs: 100, learning_rate: 0.85, schedule: linear, batch_size: 50, delta: 0.0269}
-      el-dbnopt: {epochs: 100, learning_rate: 1.7, schedule: linear, batch_size: 50, delta: 0.0778}
+      ffn-dbnopt: {epochs: 20, learning_rate: 0.85, schedule: linear, batch_size: 50, delta: 0.0269}
+      el-dbnopt: {epochs: 20, learning_rate: 1.7, schedule: linear, batch_size: 50, delta: 0.0778}
       dbn-loss: {epochs: 100, learning_rate: 0.587, schedule: linear, batch_size: 50, rho: 0.0616}
       bl: {epochs: 100, learning_rate: 0.314, schedule: linear, batch_size: 50, mu: 4.31e-05}
       ffn: {epochs: 100, learning_rate: 1.17, schedule: linear, batch_size: 50}
