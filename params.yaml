@@ -143,7 +143,7 @@ experiments:
 
   # Not swept: these are mnist-shallow's settings, with lower rates where a check on validation rows chose them.
   mnist-deep:
-    about: The paper's deep MNIST network. About 5 hours, on one core.
+    about: The paper's deep MNIST network. About 4 hours, on one core.
     data: {source: mnist}
     seeds: [0]
     layers: [1000, 1000, 1000, 1000]
@@ -155,8 +155,8 @@ experiments:
       dbn-ffn: {epochs: 100, learning_rate: 1.74, schedule: linear, batch_size: 50}
       ffn-dbn: {epochs: 100, learning_rate: 0.941, schedule: linear, batch_size: 50, delta: 0.169}
       el-dbn: {epochs: 100, learning_rate: 1.7, schedule: linear, batch_size: 50, delta: 0.162}
-      ffn-dbnopt: {epochs: 20, learning_rate: 0.85, schedule: linear, batch_size: 50, delta: 0.0269}
-      el-dbnopt: {epochs: 20, learning_rate: 1.7, schedule: linear, batch_size: 50, delta: 0.0778}
+      ffn-dbnopt: {epochs: 100, learning_rate: 0.85, schedule: linear, batch_size: 50, delta: 0.0269}
+      el-dbnopt: {epochs: 100, learning_rate: 1.7, schedule: linear, batch_size: 50, delta: 0.0778}
       dbn-loss: {epochs: 100, learning_rate: 0.587, schedule: linear, batch_size: 50, rho: 0.0616}
       bl: {epochs: 100, learning_rate: 0.314, schedule: linear, batch_size: 50, mu: 4.31e-05}
       ffn: {epochs: 100, learning_rate: 1.17, schedule: linear, batch_size: 50}
@@ -170,26 +170,6 @@ experiments:
         delta: {low: 0.003, high: 1, log: true}
         rho: {low: 0.0001, high: 0.1, log: true}
         mu: {low: 0.000001, high: 0.01, log: true}
-
-  mnist-deep-short:
-    about: mnist-deep with half the pretraining and a fifth of the other epochs. About 3 hours, on one core.
-    data: {source: mnist}
-    seeds: [0]
-    layers: [1000, 1000, 1000, 1000]
-    paper: mnist-deep
-    tolerance: 0.001
-    show_times: true
-    pretrain: {epochs: 50, learning_rate: 0.05, batch_size: 50}
-    methods:
-      dbn-ffn: {epochs: 20, learning_rate: 1.74, schedule: linear, batch_size: 50}
-      ffn-dbn: {epochs: 20, learning_rate: 0.941, schedule: linear, batch_size: 50, delta: 0.169}
-      el-dbn: {epochs: 20, learning_rate: 1.7, schedule: linear, batch_size: 50, delta: 0.162}
-      ffn-dbnopt: {epochs: 20, learning_rate: 0.85, schedule: linear, batch_size: 50, delta: 0.0269}
-      el-dbnopt: {epochs: 20, learning_rate: 1.7, schedule: linear, batch_size: 50, delta: 0.0778}
-      dbn-loss: {epochs: 20, learning_rate: 0.587, schedule: linear, batch_size: 50, rho: 0.0616}
-      bl: {epochs: 20, learning_rate: 0.314, schedule: linear, batch_size: 50, mu: 4.31e-05}
-      ffn: {epochs: 20, learning_rate: 1.17, schedule: linear, batch_size: 50}
-      dbn-ffn-longer: {learning_rate: 0.85}
 
   kdd-10pct:
     about: The paper's KDD network, on the 10% file (not one of the paper's subsets). About 40 minutes.

@@ -27,7 +27,6 @@ REPRODUCTIONS = (
     "isolet",
     "kdd-10pct",
     "mnist-shallow",
-    "mnist-deep-short",
     "mnist-deep",
     "kdd-20",
     "kdd-30",
