@@ -1,6 +1,7 @@
 isolet: {commit: "157aec4", hardware: "Two AMD EPYC cores", minutes: 31}
 kdd-10pct: {commit: "0239075", hardware: "Two Intel Xeon cores", minutes: 37}
 mnist-shallow: {commit: "577d67a", hardware: "Two AMD EPYC cores", minutes: 160}
+mnist-deep: {commit: "210a501", hardware: "Two AMD EPYC cores, a stage on each", minutes: 137}
 mnist-best: {commit: "6e07f43", hardware: "One AMD EPYC core", minutes: 75}
 kdd-best: {commit: "b3d390c", hardware: "Two Intel Xeon cores, shared with other work", minutes: 3}
 isolet-best: {commit: "b3d390c", hardware: "Two Intel Xeon cores, shared with other work", minutes: 6}
