@@ -20,9 +20,26 @@ def unnormalised_log_likelihood(model: Model, inputs: Array) -> Array:
 
 
 def sample(model: Model, rows: int, gibbs_steps: int, random: np.random.Generator) -> Array:
+    """Run chains that start from noise."""
+    return _run_chains(model, np.full((rows, model.layers[-1]), 0.5), gibbs_steps, random)
+
+
+def sample_from(
+    model: Model, inputs: Array, gibbs_steps: int, random: np.random.Generator
+) -> Array:
+    """Run a chain from each row. From noise, one may stick in a mode that CD never visited."""
+    values = np.asarray(inputs, np.float64)
+    for layer in layers_of(model):
+        values = layer.hidden_probabilities(values)
+    return _run_chains(model, values, gibbs_steps, random)
+
+
+def _run_chains(
+    model: Model, features: Array, gibbs_steps: int, random: np.random.Generator
+) -> Array:
     """Gibbs-sample the top RBM, then sample downwards. The inputs are means, not samples."""
     layers = layers_of(model)
-    top, hidden = layers[-1], bernoulli(np.full((rows, model.layers[-1]), 0.5), random)
+    top, hidden = layers[-1], bernoulli(features, random)
     for _ in range(gibbs_steps):
         visible = top.sample_visible(top.visible_input(hidden), random)
         hidden = bernoulli(top.hidden_probabilities(visible), random)

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 import oracle
-from beliefbox import BeliefboxError, DBNClassifier, DBNTransformer, TrainingWarning
+from beliefbox import BeliefboxError, DBNClassifier, DBNTransformer, TrainingWarning, generation
 from beliefbox.methods import METHODS
 
 pytestmark = pytest.mark.filterwarnings("ignore::beliefbox.TrainingWarning")
@@ -101,6 +101,14 @@ def test_the_transformer_as_a_generative_model():
     samples = fitted.sample(300, gibbs_steps=50) > 12.5
     assert (np.abs(samples[:, :4].sum(1) - samples[:, 4:].sum(1)) >= 3).mean() > 0.8
     assert 0.1 < samples[:, 0].mean() < 0.9
+
+
+def test_chains_that_start_at_rows_begin_in_those_rows_modes():
+    more = {"hidden_layer_sizes": (6, 4), "pretrain_epochs": 60, "pretrain_learning_rate": 0.2}
+    model = DBNTransformer(**{**SMALL, **more, "mean_field": False}).fit(PATTERNS).model_
+    samples = generation.sample_from(model, PATTERNS, 1, np.random.default_rng(0))
+    # Chains from noise would match half the cells.
+    assert ((samples > 0.5) == PATTERNS).mean() > 0.8
 
 
 def test_partial_fit_carries_on(tmp_path):

@@ -88,7 +88,7 @@ def score_field(
             if account := read_account(artifact):
                 entrant.accounts[seed] = account
             if home == name and not entrant.pictures:
-                entrant.pictures = _pictures(model, experiment)
+                entrant.pictures = _pictures(model, experiment, split)
             if method != PRETRAINED:
                 entrant.seeds[seed] = score(model.log_probabilities, split, setup, test)
                 entrant.seeds[seed].scores.update(_from_training(artifact, account))
@@ -112,9 +112,11 @@ def _from_training(artifact: Path, account: Account | None) -> dict[str, float]:
     return found
 
 
-def _pictures(model: Model, experiment: Experiment) -> dict[str, Array]:
+def _pictures(model: Model, experiment: Experiment, split: Split) -> dict[str, Array]:
     pictures = {"filters": model.parameters["rbm.0.weights"][:, :_PICTURES].T.copy()}
     if (source := SOURCES.get(experiment.data.source)) and source.image:
-        samples = generation.sample(model, _PICTURES, _GIBBS_STEPS, np.random.default_rng(0))
+        random, inputs = np.random.default_rng(0), split.data().inputs
+        starts = inputs[random.integers(len(inputs), size=_PICTURES)]
+        samples = generation.sample_from(model, starts, _GIBBS_STEPS, random)
         pictures["samples"] = samples.astype(np.float32)
     return pictures
