@@ -28,10 +28,7 @@ def sample_from(
     model: Model, inputs: Array, gibbs_steps: int, random: np.random.Generator
 ) -> Array:
     """Run a chain from each row. From noise, one may stick in a mode that CD never visited."""
-    values = np.asarray(inputs, np.float64)
-    for layer in layers_of(model):
-        values = layer.hidden_probabilities(values)
-    return _run_chains(model, values, gibbs_steps, random)
+    return _run_chains(model, model.hidden(inputs)[-1], gibbs_steps, random)
 
 
 def _run_chains(
