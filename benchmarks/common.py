@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 import psutil
 
-from beliefbox.preprocessing import NumberColumn, Preprocessing
-from beliefbox_pipeline import splits
+from beliefbox.inputs.preprocessing import NumberColumn, Preprocessing
 from beliefbox_pipeline.commands.init import init
 from beliefbox_pipeline.commands.select import save_selection
-from beliefbox_pipeline.report.table import Table
-from beliefbox_pipeline.workspace import Workspace
+from beliefbox_pipeline.report.tabular import Table
+from beliefbox_pipeline.stored import split_files
+from beliefbox_pipeline.study.workspace import Workspace
 
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 RATE = 0.05
@@ -85,10 +85,10 @@ def write_split(workspace: Workspace, name: str, shape: Shape, validation_rows: 
     folder = workspace.splits(name) / "training" / "shared"
     for prefix, rows in (("", shape.rows), ("validation_", validation_rows)):
         for kind, values in zip(("inputs", "labels"), shape.arrays(rows), strict=True):
-            splits.write_array(folder / f"{prefix}{kind}.npy", values)
+            split_files.write_array(folder / f"{prefix}{kind}.npy", values)
     columns = [NumberColumn(name=f"x{index}", fill=0) for index in range(shape.inputs)]
     preprocessing = Preprocessing(columns=columns, visible_units="binary", clip=(0, 1))
-    splits.describe_split(folder, list(map(str, range(shape.classes))), preprocessing)
+    split_files.describe_split(folder, list(map(str, range(shape.classes))), preprocessing)
 
 
 def measure(folder: Path, command: str, memory: bool = True) -> tuple[float, float]:

@@ -7,11 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from beliefbox.data import Data
-from beliefbox.phases import Setup, phases_of
-from beliefbox.settings import MethodSettings, PretrainSettings
-from beliefbox.starts import initial_state
-from beliefbox_pipeline.tensorflow_setup import tf, use_threads
+from beliefbox.core.data import Data
+from beliefbox.core.settings import MethodSettings, PretrainSettings
+from beliefbox.training.phases import Setup, phases_of
+from beliefbox.training.starts import initial_state
+from beliefbox_pipeline.jobs.tensorflow_setup import tf, use_threads
 from common import SHAPES, Shape, show, spread
 
 STEPS = 300
@@ -36,7 +36,7 @@ def products(weights: tf.Tensor, inputs: tf.Tensor, rows: tf.Tensor, gibbs: bool
 
 
 def shares(shape: Shape) -> list[str]:
-    from beliefbox.training import advance, as_tensors
+    from beliefbox.training.advance import advance, as_tensors
 
     inputs, labels = shape.arrays(STEPS * shape.batch)
     data = Data(inputs, labels, inputs[:1], labels[:1])

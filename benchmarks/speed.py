@@ -19,14 +19,14 @@ from pathlib import Path
 import numpy as np
 from rich.progress import Progress
 
-from beliefbox.phases import phases_of
-from beliefbox.starts import initial_state
-from beliefbox_pipeline.params_file import read_experiment
-from beliefbox_pipeline.runner import positions
-from beliefbox_pipeline.seed_run import plan_seed, post_progress
-from beliefbox_pipeline.splits import read_splits
+from beliefbox.training.phases import phases_of
+from beliefbox.training.starts import initial_state
+from beliefbox_pipeline.jobs.pool import Needs, open_workers
+from beliefbox_pipeline.jobs.runner import positions
+from beliefbox_pipeline.jobs.seed_run import plan_seed, post_progress
+from beliefbox_pipeline.stored.split_files import read_splits
+from beliefbox_pipeline.study.params_file import read_experiment
 from beliefbox_pipeline.tracking.outbox import open_outbox
-from beliefbox_pipeline.workers import Needs, open_workers
 from common import SHAPES, Shape, experiment, hardware, new_workspace, show, spread, write_split
 from peers import PEERS, limit_threads
 
@@ -38,7 +38,7 @@ PRODUCTS = {"pretrained": 5, "dbn-ffn": 2}
 
 def peak_flops(threads: int) -> float:
     """The best that NumPy, TensorFlow or XLA does on square matrices of several sizes."""
-    from beliefbox_pipeline.tensorflow_setup import tf, use_threads
+    from beliefbox_pipeline.jobs.tensorflow_setup import tf, use_threads
 
     use_threads(threads)
     rates = []

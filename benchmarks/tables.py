@@ -13,9 +13,9 @@ from sklearn.preprocessing import StandardScaler
 
 from beliefbox_pipeline.datasets.kdd99 import read_rows
 from beliefbox_pipeline.report.words import title_of
-from beliefbox_pipeline.results import Results, read_results
-from beliefbox_pipeline.splits import read_test_rows
-from beliefbox_pipeline.workspace import Workspace
+from beliefbox_pipeline.stored.results import Results, read_results
+from beliefbox_pipeline.stored.split_files import read_test_rows
+from beliefbox_pipeline.study.workspace import Workspace
 from common import hardware, measure, new_workspace, show
 
 TABLES = {"wine": load_wine, "breast cancer": load_breast_cancer, "digits": load_digits}

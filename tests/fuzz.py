@@ -22,7 +22,7 @@ def read_idx(path, content):
 
 
 def read_params(path, content):
-    from beliefbox_pipeline.params_file import read_params
+    from beliefbox_pipeline.study.params_file import read_params
 
     path.write_bytes(content)
     read_params(path)
@@ -37,7 +37,7 @@ def read_model(path, content):
 
 def read_header(path, content):
     """A model's header with a right checksum, which plain mutation would never get past."""
-    from beliefbox.model_file import load_model, pack, unpack
+    from beliefbox.trained.model_file import load_model, pack, unpack
 
     try:
         header = dict(json.loads(content))
@@ -68,7 +68,7 @@ READERS = {
 
 
 def examples():
-    from beliefbox.model_file import unpack
+    from beliefbox.trained.model_file import unpack
 
     model = FIXTURES / "model.safetensors"
     return {
@@ -86,10 +86,10 @@ if __name__ == "__main__":
 
     with atheris.instrument_imports(include=["beliefbox", "beliefbox_pipeline", "ruamel"]):
         import beliefbox_pipeline.datasets.mnist
-        import beliefbox_pipeline.params_file
+        import beliefbox_pipeline.study.params_file
         import beliefbox_pipeline.tables.reading  # noqa: F401
         from beliefbox import model_file  # noqa: F401
-        from beliefbox.errors import BeliefboxError
+        from beliefbox.core.errors import BeliefboxError
 
     name, scratch = sys.argv[1], Path(tempfile.mkdtemp(prefix="beliefbox-fuzz-"))
     (scratch / "corpus").mkdir()

@@ -12,14 +12,14 @@ import matplotlib as mpl
 from matplotlib.figure import Figure
 
 from beliefbox.methods import METHODS
-from beliefbox_pipeline.evaluation.metrics_file import REFERENCE
-from beliefbox_pipeline.params_file import read_params, read_yaml
 from beliefbox_pipeline.report.drawing import COLOURS, STYLE, as_svg, panel_grid
 from beliefbox_pipeline.report.judgement import judgement_tables
 from beliefbox_pipeline.report.paper import paper_errors
 from beliefbox_pipeline.report.series_figures import series_figures
-from beliefbox_pipeline.report.table import Table
+from beliefbox_pipeline.report.tabular import Table
 from beliefbox_pipeline.report.words import as_score, seed_count, spelt_out, title_of
+from beliefbox_pipeline.stored.results import REFERENCE
+from beliefbox_pipeline.study.params_file import read_params, read_yaml
 
 ROOT = Path(__file__).parents[1]
 FOLDER = ROOT / "docs" / "results"

@@ -9,10 +9,10 @@ import typer
 from typer.core import TyperGroup
 
 import beliefbox
-from beliefbox.errors import BeliefboxError
+from beliefbox.core.errors import BeliefboxError
 
 if TYPE_CHECKING:
-    from beliefbox_pipeline.workspace import Workspace
+    from beliefbox_pipeline.study.workspace import Workspace
 
 _INTERRUPTED = 130
 _STAGES, _STUDY, _MODELS = "Stages, as DVC runs them", "Running a study", "Using a model"
@@ -70,7 +70,7 @@ DecimalMark = Annotated[Decimal, typer.Option(help="The decimal mark of numbers 
 
 
 def _workspace() -> "Workspace":
-    from beliefbox_pipeline.workspace import Workspace
+    from beliefbox_pipeline.study.workspace import Workspace
 
     return Workspace.find()
 
@@ -265,7 +265,7 @@ def joint(experiment: Experiment, method: Method) -> None:
 @app.command(rich_help_panel=_STAGES)
 def delta_path(experiment: Experiment) -> None:
     """Train a boxed method at each δ, and measure the likelihood that it keeps."""
-    from beliefbox_pipeline.stages.series import delta_path
+    from beliefbox_pipeline.stages.train_series import delta_path
 
     delta_path(_workspace(), experiment)
 
@@ -273,7 +273,7 @@ def delta_path(experiment: Experiment) -> None:
 @app.command(rich_help_panel=_STAGES)
 def label_curve(experiment: Experiment) -> None:
     """Train the methods with fewer and fewer labels."""
-    from beliefbox_pipeline.stages.series import label_curve
+    from beliefbox_pipeline.stages.train_series import label_curve
 
     label_curve(_workspace(), experiment)
 

@@ -1,13 +1,16 @@
 """Deep belief network classifiers, trained by seven methods and two controls."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from beliefbox.moved import MovedModules
+
 if TYPE_CHECKING:
-    from beliefbox.errors import BeliefboxError, DivergedError, TrainingWarning
+    from beliefbox.core.errors import BeliefboxError, DivergedError, TrainingWarning
     from beliefbox.estimators import DBNClassifier, DBNTransformer
-    from beliefbox.model import Model
-    from beliefbox.model_file import load_model, save_model
+    from beliefbox.trained.model import Model
+    from beliefbox.trained.model_file import load_model, save_model
 
 __version__ = "0.1.0"
 __all__ = [
@@ -23,15 +26,17 @@ __all__ = [
 
 # Imported on first use, so that the command line starts without scikit-learn or pandas.
 _HOMES = {
-    "BeliefboxError": "errors",
-    "DivergedError": "errors",
-    "TrainingWarning": "errors",
+    "BeliefboxError": "core.errors",
+    "DivergedError": "core.errors",
+    "TrainingWarning": "core.errors",
     "DBNClassifier": "estimators",
     "DBNTransformer": "estimators",
-    "Model": "model",
-    "load_model": "model_file",
-    "save_model": "model_file",
+    "Model": "trained.model",
+    "load_model": "trained.model_file",
+    "save_model": "trained.model_file",
 }
+
+sys.meta_path.append(MovedModules())
 
 
 def __getattr__(name: str) -> Any:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from beliefbox.settings import MethodSettings
+from beliefbox.core.settings import MethodSettings
 
 PRETRAINED = "pretrained"
 

@@ -9,20 +9,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from beliefbox.errors import BeliefboxError
-from beliefbox.fitting import MOST_CATEGORIES, fit_preprocessing
-from beliefbox.preprocessing import NumberColumn, Preprocessing
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.inputs.column_fitting import MOST_CATEGORIES, fit_preprocessing
+from beliefbox.inputs.preprocessing import NumberColumn, Preprocessing
+from beliefbox_pipeline.commands.new_experiment import experiment_for, split_settings
 from beliefbox_pipeline.commands.select import save_selection
-from beliefbox_pipeline.datasets.table import require_columns, table_dataset
-from beliefbox_pipeline.defaults import experiment_for, split_settings
-from beliefbox_pipeline.params_file import read_params, read_yaml
-from beliefbox_pipeline.settings import DataSettings, check_name
-from beliefbox_pipeline.stages.stratify import Splitter
+from beliefbox_pipeline.datasets.own_table import require_columns, table_dataset
+from beliefbox_pipeline.datasets.splitter import Splitter
+from beliefbox_pipeline.study.data_settings import DataSettings
+from beliefbox_pipeline.study.params import check_name
+from beliefbox_pipeline.study.params_file import read_params, read_yaml
+from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.tables.cells import holds_numbers, is_missing, looks_like_measurements
 from beliefbox_pipeline.tables.layout import is_numbered, names_number_columns
 from beliefbox_pipeline.tables.reading import TableFile, as_text, open_table
 from beliefbox_pipeline.terminal import say, show_table, warn
-from beliefbox_pipeline.workspace import Workspace
 
 _POSITION = re.compile(r"-?[0-9]{1,9}")
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|serial)$|^(index|key)$)|[a-z]I[Dd]$")

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from beliefbox.errors import BeliefboxError
-from beliefbox.files import write_whole
-from beliefbox.model_file import load_model
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.files import write_whole
+from beliefbox.trained.model_file import load_model
 from beliefbox_pipeline.terminal import say
 
 

@@ -5,12 +5,12 @@ import subprocess
 from pathlib import Path
 
 import beliefbox_pipeline
-from beliefbox.errors import BeliefboxError
-from beliefbox.files import write_whole
-from beliefbox_pipeline.params_file import read_params
-from beliefbox_pipeline.plan import write_plan
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.files import write_whole
+from beliefbox_pipeline.study.params_file import read_params
+from beliefbox_pipeline.study.plan import write_plan
+from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import say
-from beliefbox_pipeline.workspace import Workspace
 
 _FILES = (".dvc/config", "data.dvc", "data/sources.json", "dvc.yaml", "params.yaml")
 # Lists of patterns, which are added to any that the folder already has.

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from beliefbox.errors import BeliefboxError
-from beliefbox.files import whole_file
-from beliefbox.model import Model
-from beliefbox.model_file import load_model
-from beliefbox.preprocessing import CategoryColumn
-from beliefbox.serving import prediction_table
-from beliefbox_pipeline import spreadsheet
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.files import whole_file
+from beliefbox.inputs.preprocessing import CategoryColumn
+from beliefbox.trained.model import Model
+from beliefbox.trained.model_file import load_model
+from beliefbox.trained.serving import prediction_table
+from beliefbox_pipeline.tables import spreadsheet
 from beliefbox_pipeline.tables.layout import is_numbered, position_name
 from beliefbox_pipeline.tables.reading import TableFile, as_text, open_table
 from beliefbox_pipeline.terminal import say, warn

@@ -4,10 +4,10 @@ from typing import Any
 
 from ruamel.yaml.comments import CommentedSeq
 
-from beliefbox_pipeline.params_file import read_params, read_yaml, write_params
-from beliefbox_pipeline.plan import write_plan
+from beliefbox_pipeline.study.params_file import read_params, read_yaml, write_params
+from beliefbox_pipeline.study.plan import write_plan
+from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import say, show_table
-from beliefbox_pipeline.workspace import Workspace
 
 
 def select(workspace: Workspace, names: list[str]) -> None:

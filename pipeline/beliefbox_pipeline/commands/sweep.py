@@ -7,33 +7,38 @@ from typing import Any
 
 from rich.progress import Progress
 
-from beliefbox.data import Parameters
-from beliefbox.errors import BeliefboxError, DivergedError
-from beliefbox.health import majority_warnings
-from beliefbox.metrics import rank
-from beliefbox.phases import Row, phases_of
-from beliefbox_pipeline.accounts import Account
-from beliefbox_pipeline.artifacts import read_artifact
+from beliefbox.core.data import Parameters
+from beliefbox.core.errors import BeliefboxError, DivergedError
+from beliefbox.core.metrics import rank
+from beliefbox.training.health import majority_warnings
+from beliefbox.training.phases import Row, phases_of
 from beliefbox_pipeline.commands.select import in_one_line
-from beliefbox_pipeline.fingerprints import digest, file_digest, training_code, training_settings
-from beliefbox_pipeline.params_file import (
+from beliefbox_pipeline.jobs.pool import Needs, Workers, open_workers
+from beliefbox_pipeline.jobs.runner import Job, positions
+from beliefbox_pipeline.jobs.search import Journal, Outcome, Trial, next_round
+from beliefbox_pipeline.stages.train import check_method, memory_needed
+from beliefbox_pipeline.stored.accounts import Account
+from beliefbox_pipeline.stored.artifacts import read_artifact
+from beliefbox_pipeline.stored.split_files import Split, is_current, read_splits
+from beliefbox_pipeline.study.fingerprints import (
+    digest,
+    file_digest,
+    training_code,
+    training_settings,
+)
+from beliefbox_pipeline.study.params import Experiment
+from beliefbox_pipeline.study.params_file import (
     checked_edit,
     read_experiment,
     read_params,
     read_yaml,
     write_params,
 )
-from beliefbox_pipeline.runner import Job, positions
-from beliefbox_pipeline.search import Journal, Outcome, Trial, next_round
-from beliefbox_pipeline.settings import Experiment
-from beliefbox_pipeline.splits import Split, is_current, read_splits
-from beliefbox_pipeline.stages.train import check_method, memory_needed
+from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import progress, say, show_table, warn
 from beliefbox_pipeline.tracking.outbox import Outbox, open_outbox
 from beliefbox_pipeline.tracking.record import Record
 from beliefbox_pipeline.tracking.store import check_server
-from beliefbox_pipeline.workers import Needs, Workers, open_workers
-from beliefbox_pipeline.workspace import Workspace
 
 _TRIALS_SHOWN = 10
 

@@ -12,13 +12,13 @@ from pathlib import Path
 
 import psutil
 
-from beliefbox.errors import BeliefboxError
-from beliefbox_pipeline.params_file import read_params
+from beliefbox.core.errors import BeliefboxError
+from beliefbox_pipeline.study.params_file import read_params
+from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import console, say
 from beliefbox_pipeline.tracking import store
 from beliefbox_pipeline.tracking.outbox import open_outbox
 from beliefbox_pipeline.tracking.publish import publish
-from beliefbox_pipeline.workspace import Workspace
 
 _HOST = "127.0.0.1"
 

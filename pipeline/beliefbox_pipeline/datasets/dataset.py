@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from beliefbox.data import Array
+from beliefbox.core.data import Array
 
 UNLABELLED = -1
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from beliefbox.data import Array
-from beliefbox.errors import BeliefboxError
+from beliefbox.core.data import Array
+from beliefbox.core.errors import BeliefboxError
 from beliefbox_pipeline.datasets.dataset import Dataset, Rows
 from beliefbox_pipeline.datasets.packed import read_compress
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from beliefbox.errors import BeliefboxError
+from beliefbox.core.errors import BeliefboxError
 from beliefbox_pipeline.datasets.dataset import Dataset, Rows
 from beliefbox_pipeline.datasets.packed import open_gzip
 

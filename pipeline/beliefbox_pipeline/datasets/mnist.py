@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from beliefbox import limits
-from beliefbox.data import Array
-from beliefbox.errors import BeliefboxError
+from beliefbox.core import limits
+from beliefbox.core.data import Array
+from beliefbox.core.errors import BeliefboxError
 from beliefbox_pipeline.datasets.dataset import Dataset, Rows
 from beliefbox_pipeline.datasets.packed import open_gzip
 

@@ -10,8 +10,8 @@ from typing import IO, Any
 
 import ncompress
 
-from beliefbox import limits
-from beliefbox.errors import BeliefboxError
+from beliefbox.core import limits
+from beliefbox.core.errors import BeliefboxError
 
 
 class _Bounded(io.RawIOBase):

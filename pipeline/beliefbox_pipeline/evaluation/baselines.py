@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from beliefbox.data import Array, Data, chunks
-from beliefbox.metrics import rank, scores
-from beliefbox.phases import Setup
+from beliefbox.core.data import Array, Data, chunks
+from beliefbox.core.metrics import rank, scores
+from beliefbox.training.phases import Setup
 
-BASELINES = {"logistic-regression": "Logistic regression", "random-forest": "Random forest"}
 LOG_FLOOR = float(np.log(1e-15))
 
 _INVERSE_PENALTIES = (0.1, 1.0, 10.0, 100.0)

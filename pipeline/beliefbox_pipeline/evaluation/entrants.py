@@ -5,21 +5,22 @@ from pathlib import Path
 
 import numpy as np
 
-from beliefbox import generation
-from beliefbox.data import Array
+from beliefbox.core.data import Array
 from beliefbox.methods import PRETRAINED
-from beliefbox.model import Model
-from beliefbox_pipeline.accounts import Account, read_account
-from beliefbox_pipeline.artifacts import read_artifact
-from beliefbox_pipeline.datasets import SOURCES
+from beliefbox.trained import generation
+from beliefbox.trained.model import Model
 from beliefbox_pipeline.datasets.dataset import Rows
-from beliefbox_pipeline.evaluation.baselines import BASELINES, fit_baseline
+from beliefbox_pipeline.evaluation.baselines import fit_baseline
 from beliefbox_pipeline.evaluation.scoring import Scored, Tested, TestSet, score
-from beliefbox_pipeline.kept_likelihood import read_likelihood
-from beliefbox_pipeline.series import series_of
-from beliefbox_pipeline.settings import Experiment
-from beliefbox_pipeline.splits import Split
-from beliefbox_pipeline.workspace import Workspace
+from beliefbox_pipeline.stored.accounts import Account, read_account
+from beliefbox_pipeline.stored.artifacts import read_artifact
+from beliefbox_pipeline.stored.likelihoods import read_likelihood
+from beliefbox_pipeline.stored.results import BASELINES
+from beliefbox_pipeline.stored.split_files import Split
+from beliefbox_pipeline.study.params import Experiment
+from beliefbox_pipeline.study.series import series_of
+from beliefbox_pipeline.study.sources import SOURCES
+from beliefbox_pipeline.study.workspace import Workspace
 
 _PICTURES = 16
 _GIBBS_STEPS = 500

@@ -3,15 +3,14 @@
 from dataclasses import asdict
 from typing import Any
 
-from beliefbox.data import Array
+from beliefbox.core.data import Array
 from beliefbox.methods import METHODS
-from beliefbox_pipeline.evaluation.baselines import BASELINES
+from beliefbox.statistics.paired import mean_margin, paired_difference
 from beliefbox_pipeline.evaluation.entrants import Entrant, Field
-from beliefbox_pipeline.evaluation.statistics import mean_margin, paired_difference
-from beliefbox_pipeline.series import DELTA_PATH, LABEL_CURVE, delta_label
-from beliefbox_pipeline.settings import Experiment
+from beliefbox_pipeline.stored.results import BASELINES, LONGER, REFERENCE
+from beliefbox_pipeline.study.params import Experiment
+from beliefbox_pipeline.study.series import DELTA_PATH, LABEL_CURVE, delta_label
 
-REFERENCE, LONGER = "dbn-ffn", "dbn-ffn-longer"
 _DEFAULT_TOLERANCE_SHARE = 0.1
 
 

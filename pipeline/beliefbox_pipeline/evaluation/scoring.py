@@ -5,16 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beliefbox.data import Array, balanced_weights
-from beliefbox.errors import BeliefboxError
-from beliefbox.metrics import confusion_matrix, scores
-from beliefbox.phases import Setup
+from beliefbox.core.data import Array, balanced_weights
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.metrics import confusion_matrix, scores
+from beliefbox.training.phases import Setup
 from beliefbox_pipeline.datasets.dataset import Rows
 from beliefbox_pipeline.evaluation.baselines import LOG_FLOOR
-from beliefbox_pipeline.splits import Split
-
-#: The recalls at which a precision–recall curve is kept.
-RECALLS = np.linspace(0.02, 1, 50)
+from beliefbox_pipeline.stored.results import RECALLS
+from beliefbox_pipeline.stored.split_files import Split
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 import beliefbox
-from beliefbox.model_file import load_model
-from beliefbox_pipeline.tracking.store import configure_mlflow
+from beliefbox.trained.model_file import load_model
+from beliefbox_pipeline.export.mlflow_setup import configure_mlflow
 
 _REQUIREMENTS = ("mlflow", "numpy", "pandas", "pydantic", "safetensors")
 
@@ -32,7 +32,7 @@ def save_mlflow_model(path: Path, output: Path) -> None:
         shutil.copytree(beliefbox.__path__[0], code, ignore=shutil.ignore_patterns("__pycache__"))
         mlflow.pyfunc.save_model(
             Path(scratch) / "model",
-            loader_module="beliefbox.serving",
+            loader_module="beliefbox.trained.serving",
             data_path=str(path),
             code_paths=[str(code)],
             signature=signature,

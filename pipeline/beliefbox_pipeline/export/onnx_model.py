@@ -7,8 +7,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from beliefbox.model import Model
-from beliefbox.preprocessing import CategoryColumn, NumberColumn
+from beliefbox.inputs.preprocessing import CategoryColumn, NumberColumn
+from beliefbox.trained.model import Model
 
 _OPSETS = (helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 2))
 # The oldest that holds these operators, so that older runtimes open the file.

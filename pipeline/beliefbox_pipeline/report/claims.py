@@ -10,9 +10,9 @@ from typing import Any, Literal
 import numpy as np
 
 from beliefbox.methods import METHODS
-from beliefbox_pipeline.evaluation.metrics_file import LONGER, REFERENCE
-from beliefbox_pipeline.evaluation.statistics import margin_over_seeds
+from beliefbox.statistics.paired import margin_over_seeds
 from beliefbox_pipeline.report.words import in_units, title_of
+from beliefbox_pipeline.stored.results import LONGER, REFERENCE
 
 Verdict = Literal["supported", "contradicted", "undecided"]
 Metrics = dict[str, Any]

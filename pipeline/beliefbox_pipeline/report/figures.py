@@ -6,12 +6,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from beliefbox.methods import METHODS
-from beliefbox_pipeline.evaluation.baselines import BASELINES
-from beliefbox_pipeline.evaluation.metrics_file import REFERENCE
-from beliefbox_pipeline.evaluation.scoring import RECALLS
 from beliefbox_pipeline.report.drawing import COLOURS, as_svg, panel_grid
 from beliefbox_pipeline.report.words import axis_scale, axis_title, title_of
-from beliefbox_pipeline.results import Results
+from beliefbox_pipeline.stored.results import BASELINES, RECALLS, REFERENCE, Results
 
 _MOST_CLASSES = 12
 _MOST_NAMED_CLASSES = 30

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from beliefbox_pipeline.evaluation.metrics_file import REFERENCE
-from beliefbox_pipeline.evaluation.statistics import Difference
+from beliefbox.statistics.paired import Difference
 from beliefbox_pipeline.report.claims import Metrics, flaw_of, judge
 from beliefbox_pipeline.report.paper import paper_errors
-from beliefbox_pipeline.report.table import Table
+from beliefbox_pipeline.report.tabular import Table
 from beliefbox_pipeline.report.words import as_score, in_units, spelt_out, title_of
+from beliefbox_pipeline.stored.results import REFERENCE
 
 
 def judgement_tables(metrics: Metrics, paper: str | None) -> dict[str, Table]:

@@ -10,11 +10,11 @@ from beliefbox_pipeline.report import figures, summary
 from beliefbox_pipeline.report.drawing import STYLE
 from beliefbox_pipeline.report.judgement import judgement_tables
 from beliefbox_pipeline.report.series_figures import series_figures
-from beliefbox_pipeline.report.table import Table
+from beliefbox_pipeline.report.tabular import Table
 from beliefbox_pipeline.report.words import title_of
-from beliefbox_pipeline.results import Results, read_results
-from beliefbox_pipeline.settings import Experiment
-from beliefbox_pipeline.workspace import Workspace
+from beliefbox_pipeline.stored.results import Results, read_results
+from beliefbox_pipeline.study.params import Experiment
+from beliefbox_pipeline.study.workspace import Workspace
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,10 @@ from collections.abc import Callable
 import numpy as np
 
 from beliefbox.methods import METHODS
-from beliefbox_pipeline.evaluation.baselines import BASELINES
 from beliefbox_pipeline.report.paper import paper_errors
-from beliefbox_pipeline.report.table import Table
+from beliefbox_pipeline.report.tabular import Table
 from beliefbox_pipeline.report.words import as_score, in_units, seed_count, spelt_out, title_of
-from beliefbox_pipeline.results import Results
+from beliefbox_pipeline.stored.results import BASELINES, Results
 
 
 def metric_words(results: Results) -> str:

@@ -1,7 +1,7 @@
 """How methods and numbers are written."""
 
 from beliefbox.methods import METHODS
-from beliefbox_pipeline.evaluation.baselines import BASELINES
+from beliefbox_pipeline.stored.results import BASELINES
 
 
 def title_of(key: str) -> str:

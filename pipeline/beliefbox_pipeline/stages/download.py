@@ -15,14 +15,14 @@ import requests
 from pydantic import Field, TypeAdapter, ValidationError
 from rich.progress import Progress
 
-from beliefbox import limits
-from beliefbox.errors import BeliefboxError
-from beliefbox.files import write_whole
-from beliefbox.settings import Settings, first_problem
-from beliefbox_pipeline.datasets import SOURCES
-from beliefbox_pipeline.fingerprints import file_digest
+from beliefbox.core import limits
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.files import write_whole
+from beliefbox.core.settings import Settings, first_problem
+from beliefbox_pipeline.study.fingerprints import file_digest
+from beliefbox_pipeline.study.sources import SOURCES
+from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import Bar, progress, say, warn
-from beliefbox_pipeline.workspace import Workspace
 
 _RETRIES = 2
 _TIMEOUT_SECONDS = 20

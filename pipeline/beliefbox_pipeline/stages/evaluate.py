@@ -9,23 +9,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from beliefbox.data import Array
-from beliefbox.files import whole_file, write_whole
+from beliefbox.core.data import Array
+from beliefbox.core.files import whole_file, write_whole
+from beliefbox.core.metrics import rank
 from beliefbox.methods import PRETRAINED
-from beliefbox.metrics import rank
-from beliefbox_pipeline.datasets import SOURCES
-from beliefbox_pipeline.evaluation.baselines import BASELINES
+from beliefbox.statistics.paired import paired_difference
 from beliefbox_pipeline.evaluation.entrants import Entrant, Field, score_field
 from beliefbox_pipeline.evaluation.metrics_file import metrics_of
 from beliefbox_pipeline.evaluation.scoring import TestSet
-from beliefbox_pipeline.evaluation.statistics import paired_difference
-from beliefbox_pipeline.params_file import read_experiment
-from beliefbox_pipeline.settings import Experiment
-from beliefbox_pipeline.splits import Split, read_splits, read_test_rows, write_array
+from beliefbox_pipeline.stored.results import BASELINES
+from beliefbox_pipeline.stored.split_files import Split, read_splits, read_test_rows, write_array
+from beliefbox_pipeline.study.params import Experiment
+from beliefbox_pipeline.study.params_file import read_experiment
+from beliefbox_pipeline.study.sources import SOURCES
+from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.tracking.outbox import open_outbox
 from beliefbox_pipeline.tracking.publish import publish
 from beliefbox_pipeline.tracking.store import check_server_unless_piped
-from beliefbox_pipeline.workspace import Workspace
 
 
 def evaluate(workspace: Workspace, name: str) -> None:

@@ -3,15 +3,15 @@
 import json
 from typing import Any
 
-from beliefbox.errors import BeliefboxError
-from beliefbox.files import write_whole
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.files import write_whole
 from beliefbox.methods import PRETRAINED
-from beliefbox_pipeline.fingerprints import code, fingerprint, series_fingerprint
-from beliefbox_pipeline.params_file import read_params
-from beliefbox_pipeline.plan import check_plan, derive_plan
+from beliefbox_pipeline.study.fingerprints import code, fingerprint, series_fingerprint
+from beliefbox_pipeline.study.params_file import read_params
+from beliefbox_pipeline.study.plan import check_plan, derive_plan
+from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.tracking.outbox import deliver_leftovers
 from beliefbox_pipeline.tracking.store import check_server
-from beliefbox_pipeline.workspace import Workspace
 
 
 def prepare(workspace: Workspace) -> None:

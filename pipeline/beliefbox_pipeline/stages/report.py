@@ -2,13 +2,13 @@
 
 import shutil
 
-from beliefbox.files import write_whole
-from beliefbox_pipeline.params_file import read_params
+from beliefbox.core.files import write_whole
 from beliefbox_pipeline.report.page import render_page
 from beliefbox_pipeline.report.section import section_of
 from beliefbox_pipeline.report.summary import conclusions
+from beliefbox_pipeline.study.params_file import read_params
+from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import say, show_table, warn
-from beliefbox_pipeline.workspace import Workspace
 
 
 def report(workspace: Workspace) -> None:

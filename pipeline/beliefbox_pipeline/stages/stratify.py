@@ -1,38 +1,27 @@
-"""Splitting a data set into training, validation and test rows, and preprocessing the first two."""
+"""Splitting rows into training, validation and test, and preprocessing the first two."""
 
-from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 
-from beliefbox import limits
-from beliefbox.data import Array, balanced_weights
-from beliefbox.errors import BeliefboxError
-from beliefbox.fitting import fit_preprocessing
-from beliefbox.memory import check_memory
-from beliefbox.splitting import (
-    are_few_patterns,
-    hold_out,
-    hold_out_latest,
-    identical_rows,
-    stratified_fraction,
+from beliefbox.core import limits
+from beliefbox.core.data import Array, balanced_weights
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.memory import check_memory
+from beliefbox.inputs.column_fitting import fit_preprocessing
+from beliefbox.inputs.splitting import (
     with_stand_ins,
 )
-from beliefbox_pipeline import splits
-from beliefbox_pipeline.datasets import SOURCES
-from beliefbox_pipeline.datasets.dataset import UNLABELLED, Dataset, Rows
-from beliefbox_pipeline.datasets.table import read_table_dataset
-from beliefbox_pipeline.params_file import read_experiment
-from beliefbox_pipeline.settings import DataSettings
-from beliefbox_pipeline.tables.cells import GAPS
+from beliefbox_pipeline.datasets.dataset import Dataset
+from beliefbox_pipeline.datasets.own_table import read_table_dataset
+from beliefbox_pipeline.datasets.splitter import Splitter
+from beliefbox_pipeline.stored import split_files
+from beliefbox_pipeline.study.data_settings import DataSettings
+from beliefbox_pipeline.study.params_file import read_experiment
+from beliefbox_pipeline.study.sources import SOURCES
+from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import say, warn
-from beliefbox_pipeline.workspace import Workspace
-
-_REPEATS = (
-    "If the repeats are separate observations, pass --repeats-apart to `beliefbox add`, "
-    "or set `identical_rows: apart` under `data`"
-)
 
 
 def stratify(workspace: Workspace, name: str) -> None:
@@ -40,10 +29,12 @@ def stratify(workspace: Workspace, name: str) -> None:
     settings = experiment.data
     dataset = _read(workspace, settings)
     splitter = Splitter(dataset, settings)
-    folders = {splits.split_folder(workspace, name, experiment, s): s for s in experiment.seeds}
+    folders = {
+        split_files.split_folder(workspace, name, experiment, s): s for s in experiment.seeds
+    }
     with workspace.only_one(f"stratify.{name}"):
-        splits.clear_splits(workspace, name)
-        splits.write_test_rows(workspace, name, splitter.test)
+        split_files.clear_splits(workspace, name)
+        split_files.write_test_rows(workspace, name, splitter.test)
         for folder, seed in folders.items():
             training, validation, unlabelled = splitter.sides(seed)
             try:
@@ -57,118 +48,6 @@ def stratify(workspace: Workspace, name: str) -> None:
     )
     for notice in splitter.notices(training, validation):
         warn(notice)
-
-
-class Splitter:
-    """Which rows go where. The test rows are drawn once; validation rows may differ by seed."""
-
-    def __init__(self, dataset: Dataset, settings: DataSettings) -> None:
-        self.rows, self.settings = dataset.rows, settings
-        self.origin = settings.file or settings.source
-        labels = self.rows.labels.remove_unused_categories()
-        self.classes, self.labels = list(labels.categories), labels.codes.astype(np.int32)
-        if len(self.classes) < 2:
-            raise BeliefboxError(f"{self.origin}: a classifier needs at least two classes")
-        self.groups = self._groups(self.rows)
-
-        random = np.random.default_rng([settings.seed, 0])
-        self._pool = np.flatnonzero(self.labels != UNLABELLED)
-        self._unlabelled = np.flatnonzero(self.labels == UNLABELLED)
-        if dataset.test is None:
-            self._pool, held = self._hold_out("test", self._pool, settings.test_fraction, random)
-            self._unlabelled = self._apart_from(held, self._unlabelled)
-            self.test = Rows(self.rows.table.iloc[held], labels[held], self.groups[held])
-        else:
-            self.test = replace(dataset.test, groups=self._groups(dataset.test))
-        self._given_test = dataset.test
-        if settings.fraction < 1:
-            kept = stratified_fraction(self.labels[self._pool], settings.fraction, random)
-            self._pool = self._pool[kept]
-
-    def sides(self, seed: int) -> tuple[Array, Array, Array]:
-        """The positions of the training, validation and unlabelled rows."""
-        settings = self.settings
-        own = [seed] if settings.validation_per_seed else []
-        random = np.random.default_rng([settings.seed, 1, *own])
-        training, validation = self._hold_out(
-            "validation", self._pool, settings.validation_fraction, random
-        )
-        return training, validation, self._apart_from(validation, self._unlabelled)
-
-    def notices(self, training: Array, validation: Array) -> list[str]:
-        tested = set(self.test.labels.remove_unused_categories().categories)
-        sides = {
-            side: {self.classes[label] for label in np.unique(self.labels[rows])}
-            for side, rows in (("training", training), ("validation", validation))
-        } | {"test": tested}
-        notices = self._leaks()
-        if self._has_few_patterns():
-            notices.append(
-                f"there are only {len(np.unique(self.groups))} distinct rows, and the held-out "
-                f"ones are patterns that training never sees. {_REPEATS}"
-            )
-        notices += [
-            f"{name!r} is taken for a class. If it marks a missing label, empty those cells"
-            for name in self.classes
-            if name.lower() in GAPS
-        ]
-        for name in dict.fromkeys([*self.classes, *sorted(tested)]):
-            if empty := [side for side, present in sides.items() if name not in present]:
-                effect = (
-                    "can never be predicted" if "training" in empty else "cannot be scored there"
-                )
-                notices.append(f"class {name!r} has no {' or '.join(empty)} rows, so it {effect}")
-        return notices
-
-    def _groups(self, rows: Rows) -> Array:
-        if rows.groups is not None:
-            return rows.groups
-        together = self.settings.identical_rows == "together"
-        return identical_rows(rows.table) if together else np.arange(len(rows.table))
-
-    def _has_few_patterns(self) -> bool:
-        by_copies = self.rows.groups is None and self.rows.times is None
-        return by_copies and are_few_patterns(self.groups)
-
-    def _leaks(self) -> list[str]:
-        """What a user's own test file shares with the other rows. Its rows never change a split."""
-        settings, test = self.settings, self._given_test
-        if test is None or not settings.test_file:
-            return []
-        if test.times is not None and self.rows.times is not None:
-            shared, what = test.times <= self.rows.times.max(), "are no later than rows in"
-        elif test.groups is not None:
-            shared, what = np.isin(test.groups, self.groups), f"share a {settings.group!r} with"
-        else:
-            shared = np.isin(identical_rows(test.table), identical_rows(self.rows.table))
-            what = "are also in"
-        found = f"{shared.sum():,} rows of {settings.test_file} {what} {settings.file}"
-        return [f"{found}, which flatters the test figures"] if shared.any() else []
-
-    def _hold_out(
-        self, side: str, pool: Array, fraction: float, random: np.random.Generator
-    ) -> tuple[Array, Array]:
-        if self.rows.times is not None:
-            held = hold_out_latest(self.rows.times[pool], fraction)
-        else:
-            held = hold_out(self.labels[pool], self.groups[pool], fraction, random)
-        if not held.any():
-            column = self.settings.group or self.settings.time
-            what = f"values in column {column!r}" if column else "rows"
-            remedy = f". {_REPEATS}" if self._has_few_patterns() else ""
-            raise BeliefboxError(
-                f"{self.origin}: too few distinct {what} to hold out {side} rows{remedy}"
-            )
-        return pool[~held], pool[held]
-
-    def _apart_from(self, held: Array, unlabelled: Array) -> Array:
-        """An unlabelled row from a held-out machine or period would leak it into pretraining."""
-        if (times := self.rows.times) is not None:
-            leaks = times[unlabelled] >= times[held].min()
-        else:
-            leaks = np.isin(self.groups[unlabelled], self.groups[held])
-        kept: Array = unlabelled[~leaks]
-        return kept
 
 
 def _read(workspace: Workspace, settings: DataSettings) -> Dataset:
@@ -197,15 +76,15 @@ def _write(
     preprocessing = fit_preprocessing(table, settings, seen)
     remedy = "drop text columns with many values, or set `categories: ordinal`"
     check_memory("the encoded table", 4 * len(seen) * preprocessing.width, remedy)
-    splits.write_inputs(folder / "inputs.npy", table, seen, preprocessing)
-    splits.write_inputs(folder / "validation_inputs.npy", table, validation, preprocessing)
-    splits.write_array(folder / "labels.npy", labels[training])
-    splits.write_array(folder / "validation_labels.npy", labels[validation])
+    split_files.write_inputs(folder / "inputs.npy", table, seen, preprocessing)
+    split_files.write_inputs(folder / "validation_inputs.npy", table, validation, preprocessing)
+    split_files.write_array(folder / "labels.npy", labels[training])
+    split_files.write_array(folder / "validation_labels.npy", labels[validation])
     if settings.class_weights == "balanced" or settings.class_factors:
         weights = _row_weights(labels[training], splitter.classes, settings)
-        splits.write_array(folder / "row_weights.npy", weights)
-    splits.describe_split(folder, splitter.classes, preprocessing)
-    splits.note_settings(folder, settings)
+        split_files.write_array(folder / "row_weights.npy", weights)
+    split_files.describe_split(folder, splitter.classes, preprocessing)
+    split_files.note_settings(folder, settings)
 
 
 def _row_weights(labels: Array, classes: list[str], settings: DataSettings) -> Array:

@@ -2,20 +2,20 @@
 
 import shutil
 
-from beliefbox.errors import BeliefboxError, DivergedError
-from beliefbox.memory import check_memory, training_bytes
+from beliefbox.core.errors import BeliefboxError, DivergedError
+from beliefbox.core.memory import check_memory, training_bytes
 from beliefbox.methods import PRETRAINED
-from beliefbox_pipeline.accounts import account_path, read_account
-from beliefbox_pipeline.params_file import read_experiment
-from beliefbox_pipeline.plan import stage_of
-from beliefbox_pipeline.seed_run import SeedRun, announce, plan_seed, run_seed
-from beliefbox_pipeline.settings import Experiment
-from beliefbox_pipeline.splits import Split, read_splits
+from beliefbox_pipeline.jobs.pool import Needs, open_workers
+from beliefbox_pipeline.jobs.seed_run import SeedRun, announce, plan_seed, run_seed
+from beliefbox_pipeline.stored.accounts import account_path, read_account
+from beliefbox_pipeline.stored.split_files import Split, read_splits
+from beliefbox_pipeline.study.params import Experiment
+from beliefbox_pipeline.study.params_file import read_experiment
+from beliefbox_pipeline.study.plan import stage_of
+from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import progress
 from beliefbox_pipeline.tracking.outbox import open_outbox
 from beliefbox_pipeline.tracking.store import check_server_unless_piped
-from beliefbox_pipeline.workers import Needs, open_workers
-from beliefbox_pipeline.workspace import Workspace
 
 
 def train(workspace: Workspace, stage: str, name: str, method: str) -> None:

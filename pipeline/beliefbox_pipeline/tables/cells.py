@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from beliefbox.data import Array
-from beliefbox.errors import BeliefboxError
+from beliefbox.core.data import Array
+from beliefbox.core.errors import BeliefboxError
 
 GAPS = ["", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"]
 _FLAGS = {"true": 1.0, "false": 0.0}

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from beliefbox import limits
-from beliefbox.errors import BeliefboxError
+from beliefbox.core import limits
+from beliefbox.core.errors import BeliefboxError
 from beliefbox_pipeline.tables.cells import holds_numbers, is_number
 from beliefbox_pipeline.tables.records import HEAD_ROWS, Record
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from beliefbox import limits
-from beliefbox.data import Array, chunks
-from beliefbox.errors import BeliefboxError
-from beliefbox.memory import check_memory
+from beliefbox.core import limits
+from beliefbox.core.data import Array, chunks
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.memory import check_memory
 from beliefbox_pipeline.tables.cells import NumberReader
 from beliefbox_pipeline.tables.layout import HeaderRule, Layout
 from beliefbox_pipeline.tables.records import check_unpacked_size, excel_records, text_records

@@ -11,8 +11,8 @@ from itertools import chain, islice
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
-from beliefbox import limits
-from beliefbox.errors import BeliefboxError
+from beliefbox.core import limits
+from beliefbox.core.errors import BeliefboxError
 
 #: A row's number, as an editor or a spreadsheet shows it, and its cells.
 Record = tuple[int, list[str]]

@@ -15,13 +15,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from beliefbox.files import write_whole
-from beliefbox_pipeline.accounts import read_account
+from beliefbox.core.files import write_whole
+from beliefbox_pipeline.stored.accounts import read_account
+from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import warn
 from beliefbox_pipeline.tracking.courier import Courier
 from beliefbox_pipeline.tracking.record import Record
 from beliefbox_pipeline.tracking.store import shown_uri
-from beliefbox_pipeline.workspace import Workspace
 
 _RECORD = "record.json"
 _ROUND_SECONDS = 3.0

@@ -5,12 +5,12 @@ import io
 import re
 
 from beliefbox.methods import PRETRAINED
-from beliefbox_pipeline.accounts import read_account
-from beliefbox_pipeline.results import read_results
-from beliefbox_pipeline.spreadsheet import as_text
+from beliefbox_pipeline.stored.accounts import read_account
+from beliefbox_pipeline.stored.results import read_results
+from beliefbox_pipeline.study.workspace import Workspace
+from beliefbox_pipeline.tables.spreadsheet import as_text
 from beliefbox_pipeline.tracking.outbox import Outbox
 from beliefbox_pipeline.tracking.record import Record
-from beliefbox_pipeline.workspace import Workspace
 
 
 def publish(workspace: Workspace, name: str, outbox: Outbox) -> None:

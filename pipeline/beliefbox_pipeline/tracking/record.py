@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from beliefbox.settings import Settings
-from beliefbox_pipeline.accounts import Account
+from beliefbox.core.settings import Settings
+from beliefbox_pipeline.stored.accounts import Account
 
 
 class Record(Settings):

@@ -10,20 +10,11 @@ from urllib.parse import quote, urlsplit
 
 from filelock import FileLock
 
-from beliefbox.errors import BeliefboxError
+from beliefbox.core.errors import BeliefboxError
+from beliefbox_pipeline.export.mlflow_setup import configure_mlflow
 
 ARTIFACTS = "mlartifacts"
 _HEALTH_SECONDS = 5
-_ENVIRONMENT = {
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-    "MLFLOW_DISABLE_AGENT_HINT": "true",
-    "MLFLOW_LOGGING_LEVEL": "CRITICAL",
-    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
-    # MLflow's own retries wait four minutes for a dead server. The outbox retries instead.
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
-}
 # Every column in which MLflow stores an absolute path.
 _PATH_COLUMNS = (
     ("experiments", "artifact_location"),
@@ -31,12 +22,6 @@ _PATH_COLUMNS = (
     ("model_versions", "source"),
     ("model_versions", "storage_location"),
 )
-
-
-def configure_mlflow() -> None:
-    """Call this before MLflow is imported."""
-    for name, value in _ENVIRONMENT.items():
-        os.environ.setdefault(name, value)
 
 
 def chosen_uri() -> str | None:

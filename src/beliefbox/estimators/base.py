@@ -13,16 +13,16 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from beliefbox import limits
-from beliefbox.data import Data, Parameters
-from beliefbox.encoding import Encoding
-from beliefbox.errors import BeliefboxError, TrainingWarning
-from beliefbox.memory import check_memory, training_bytes
-from beliefbox.model import Model
-from beliefbox.model_file import load_model, save_model
-from beliefbox.phases import Phase, Row
-from beliefbox.quiet import import_tensorflow
-from beliefbox.settings import Layers, PretrainSettings, Seed, Settings, first_problem
+from beliefbox.core import limits
+from beliefbox.core.data import Data, Parameters
+from beliefbox.core.errors import BeliefboxError, TrainingWarning
+from beliefbox.core.memory import check_memory, training_bytes
+from beliefbox.core.settings import Layers, PretrainSettings, Seed, Settings, first_problem
+from beliefbox.graph.quiet import import_tensorflow
+from beliefbox.inputs.encoding import Encoding
+from beliefbox.trained.model import Model
+from beliefbox.trained.model_file import load_model, save_model
+from beliefbox.training.phases import Phase, Row
 
 Checked = TypeVar("Checked", bound=Settings)
 
@@ -126,7 +126,7 @@ class DBNEstimator(BaseEstimator):  # type: ignore[misc]
         needed = training_bytes(rows, inputs, layers, phases[0].settings.batch_size)
         check_memory(f"hidden_layer_sizes={layers}", needed, "use fewer units or rows")
         import_tensorflow()
-        from beliefbox.training import train
+        from beliefbox.training.advance import train
 
         def report(phase: Phase, row: Row) -> None:
             name = phase.name if phase.layer is None else f"rbm.{phase.layer}"

@@ -10,18 +10,18 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
 
-from beliefbox import limits
-from beliefbox.data import Array, Data, balanced_weights
-from beliefbox.errors import BeliefboxError
+from beliefbox.core import limits
+from beliefbox.core.data import Array, Data, balanced_weights
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.metrics import Costs, MetricName, rank
+from beliefbox.core.settings import MethodSettings, Positive, Settings, Share
 from beliefbox.estimators.base import DBNEstimator, checked, warn_of
-from beliefbox.fitting import fit_preprocessing
-from beliefbox.health import layer_warnings, majority_warnings
+from beliefbox.inputs.column_fitting import fit_preprocessing
+from beliefbox.inputs.splitting import are_few_patterns, hold_out, identical_rows, with_stand_ins
 from beliefbox.methods import METHODS, PRETRAINED, lineage, safe_mu, settings_read_by
-from beliefbox.metrics import Costs, MetricName, rank
-from beliefbox.model import Model
-from beliefbox.phases import Setup, phases_of
-from beliefbox.settings import MethodSettings, Positive, Settings, Share
-from beliefbox.splitting import are_few_patterns, hold_out, identical_rows, with_stand_ins
+from beliefbox.trained.model import Model
+from beliefbox.training.health import layer_warnings, majority_warnings
+from beliefbox.training.phases import Setup, phases_of
 
 
 class _Choices(Settings):

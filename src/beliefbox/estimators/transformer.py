@@ -10,16 +10,16 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from beliefbox import generation
-from beliefbox.data import Array, Data, chunks
-from beliefbox.errors import BeliefboxError
+from beliefbox.core.data import Array, Data, chunks
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.settings import PretrainSettings
 from beliefbox.estimators.base import DBNEstimator, warn_of
-from beliefbox.fitting import fit_preprocessing
-from beliefbox.health import layer_warnings
+from beliefbox.inputs.column_fitting import fit_preprocessing
 from beliefbox.methods import PRETRAINED
-from beliefbox.model import Model
-from beliefbox.phases import Setup, phases_of
-from beliefbox.settings import PretrainSettings
+from beliefbox.trained import generation
+from beliefbox.trained.model import Model
+from beliefbox.training.health import layer_warnings
+from beliefbox.training.phases import Setup, phases_of
 
 
 class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstimator):  # type: ignore[misc]

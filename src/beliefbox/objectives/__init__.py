@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import tensorflow as tf
 
-from beliefbox.network import Dropout, Network
-from beliefbox.noise import Noise
+from beliefbox.graph.network import Dropout, Network
+from beliefbox.graph.noise import Noise
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from beliefbox.graph.rbm import RBM, free_energy, gibbs, hidden_input, hidden_probabilities
 from beliefbox.objectives import Loss, Step, cross_entropy
-from beliefbox.rbm import RBM, free_energy, gibbs, hidden_input, hidden_probabilities
 
 
 class Gradient(NamedTuple):

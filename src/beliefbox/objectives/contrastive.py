@@ -2,8 +2,8 @@
 
 import tensorflow as tf
 
+from beliefbox.graph.rbm import energy, gibbs, hidden_probabilities
 from beliefbox.objectives import Loss, Step
-from beliefbox.rbm import energy, gibbs, hidden_probabilities
 
 
 def loss(step: Step) -> Loss:

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from beliefbox.network import logits
+from beliefbox.graph.network import logits
 from beliefbox.objectives import Loss, Step
 
 

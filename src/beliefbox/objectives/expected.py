@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from beliefbox.network import top_probabilities
+from beliefbox.graph.network import top_probabilities
 from beliefbox.objectives import Loss, Step
 from beliefbox.objectives.cross_entropy import cross_entropy
 

@@ -1,0 +1,135 @@
+"""Which of a data set's rows train, validate and test."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from beliefbox.core.data import Array
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.inputs.splitting import (
+    are_few_patterns,
+    hold_out,
+    hold_out_latest,
+    identical_rows,
+    stratified_fraction,
+)
+from beliefbox_pipeline.datasets.dataset import UNLABELLED, Dataset, Rows
+from beliefbox_pipeline.study.data_settings import DataSettings
+from beliefbox_pipeline.tables.cells import GAPS
+
+_REPEATS = (
+    "If the repeats are separate observations, pass --repeats-apart to `beliefbox add`, "
+    "or set `identical_rows: apart` under `data`"
+)
+
+
+class Splitter:
+    """Which rows go where. The test rows are drawn once; validation rows may differ by seed."""
+
+    def __init__(self, dataset: Dataset, settings: DataSettings) -> None:
+        self.rows, self.settings = dataset.rows, settings
+        self.origin = settings.file or settings.source
+        labels = self.rows.labels.remove_unused_categories()
+        self.classes, self.labels = list(labels.categories), labels.codes.astype(np.int32)
+        if len(self.classes) < 2:
+            raise BeliefboxError(f"{self.origin}: a classifier needs at least two classes")
+        self.groups = self._groups(self.rows)
+
+        random = np.random.default_rng([settings.seed, 0])
+        self._pool = np.flatnonzero(self.labels != UNLABELLED)
+        self._unlabelled = np.flatnonzero(self.labels == UNLABELLED)
+        if dataset.test is None:
+            self._pool, held = self._hold_out("test", self._pool, settings.test_fraction, random)
+            self._unlabelled = self._apart_from(held, self._unlabelled)
+            self.test = Rows(self.rows.table.iloc[held], labels[held], self.groups[held])
+        else:
+            self.test = replace(dataset.test, groups=self._groups(dataset.test))
+        self._given_test = dataset.test
+        if settings.fraction < 1:
+            kept = stratified_fraction(self.labels[self._pool], settings.fraction, random)
+            self._pool = self._pool[kept]
+
+    def sides(self, seed: int) -> tuple[Array, Array, Array]:
+        """The positions of the training, validation and unlabelled rows."""
+        settings = self.settings
+        own = [seed] if settings.validation_per_seed else []
+        random = np.random.default_rng([settings.seed, 1, *own])
+        training, validation = self._hold_out(
+            "validation", self._pool, settings.validation_fraction, random
+        )
+        return training, validation, self._apart_from(validation, self._unlabelled)
+
+    def notices(self, training: Array, validation: Array) -> list[str]:
+        tested = set(self.test.labels.remove_unused_categories().categories)
+        sides = {
+            side: {self.classes[label] for label in np.unique(self.labels[rows])}
+            for side, rows in (("training", training), ("validation", validation))
+        } | {"test": tested}
+        notices = self._leaks()
+        if self._has_few_patterns():
+            notices.append(
+                f"there are only {len(np.unique(self.groups))} distinct rows, and the held-out "
+                f"ones are patterns that training never sees. {_REPEATS}"
+            )
+        notices += [
+            f"{name!r} is taken for a class. If it marks a missing label, empty those cells"
+            for name in self.classes
+            if name.lower() in GAPS
+        ]
+        for name in dict.fromkeys([*self.classes, *sorted(tested)]):
+            if empty := [side for side, present in sides.items() if name not in present]:
+                effect = (
+                    "can never be predicted" if "training" in empty else "cannot be scored there"
+                )
+                notices.append(f"class {name!r} has no {' or '.join(empty)} rows, so it {effect}")
+        return notices
+
+    def _groups(self, rows: Rows) -> Array:
+        if rows.groups is not None:
+            return rows.groups
+        together = self.settings.identical_rows == "together"
+        return identical_rows(rows.table) if together else np.arange(len(rows.table))
+
+    def _has_few_patterns(self) -> bool:
+        by_copies = self.rows.groups is None and self.rows.times is None
+        return by_copies and are_few_patterns(self.groups)
+
+    def _leaks(self) -> list[str]:
+        """What a user's own test file shares with the other rows. Its rows never change a split."""
+        settings, test = self.settings, self._given_test
+        if test is None or not settings.test_file:
+            return []
+        if test.times is not None and self.rows.times is not None:
+            shared, what = test.times <= self.rows.times.max(), "are no later than rows in"
+        elif test.groups is not None:
+            shared, what = np.isin(test.groups, self.groups), f"share a {settings.group!r} with"
+        else:
+            shared = np.isin(identical_rows(test.table), identical_rows(self.rows.table))
+            what = "are also in"
+        found = f"{shared.sum():,} rows of {settings.test_file} {what} {settings.file}"
+        return [f"{found}, which flatters the test figures"] if shared.any() else []
+
+    def _hold_out(
+        self, side: str, pool: Array, fraction: float, random: np.random.Generator
+    ) -> tuple[Array, Array]:
+        if self.rows.times is not None:
+            held = hold_out_latest(self.rows.times[pool], fraction)
+        else:
+            held = hold_out(self.labels[pool], self.groups[pool], fraction, random)
+        if not held.any():
+            column = self.settings.group or self.settings.time
+            what = f"values in column {column!r}" if column else "rows"
+            remedy = f". {_REPEATS}" if self._has_few_patterns() else ""
+            raise BeliefboxError(
+                f"{self.origin}: too few distinct {what} to hold out {side} rows{remedy}"
+            )
+        return pool[~held], pool[held]
+
+    def _apart_from(self, held: Array, unlabelled: Array) -> Array:
+        """An unlabelled row from a held-out machine or period would leak it into pretraining."""
+        if (times := self.rows.times) is not None:
+            leaks = times[unlabelled] >= times[held].min()
+        else:
+            leaks = np.isin(self.groups[unlabelled], self.groups[held])
+        kept: Array = unlabelled[~leaks]
+        return kept

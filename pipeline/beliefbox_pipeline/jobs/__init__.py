@@ -1,0 +1,1 @@
+"""Running training: jobs, the workers that take their tasks, and sweeps' trials."""

@@ -1,0 +1,49 @@
+"""The account of its training that lies beside each stored model."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from beliefbox.core.files import write_whole
+from beliefbox.core.settings import Settings
+from beliefbox.training.phases import Row
+from beliefbox_pipeline.study.fingerprints import file_digest
+
+
+class Account(Settings):
+    """How a model came about: enough to make its MLflow run again. It holds no time or run id."""
+
+    #: A digest of the settings, inputs and code.
+    key: str
+    experiment: str
+    method: str
+    seed: int
+    settings: dict[str, Any]
+    input_sha256: str
+    start_sha256: str | None = None
+    artifact_sha256: str | None = None
+    #: Each epoch's metrics, by a prefix for their names: "" for a method, `rbm.<i>/` for a layer.
+    history: dict[str, list[Row]] = Field(default_factory=dict)
+    best_epoch: int | None = None
+    warnings: list[str] = Field(default_factory=list)
+
+
+def account_path(artifact: Path) -> Path:
+    return artifact.with_suffix(".json")
+
+
+def write_artifact(path: Path, model: bytes, account: Account) -> None:
+    write_whole(path, model)
+    # Sorted, because metrics that went through a checkpoint come back in another order.
+    write_whole(account_path(path), json.dumps(account.as_json(), sort_keys=True))
+
+
+def read_account(artifact: Path) -> Account | None:
+    """None unless the account is whole and speaks of this very file."""
+    try:
+        account = Account.model_validate_json(account_path(artifact).read_bytes())
+        return account if account.artifact_sha256 == file_digest(artifact) else None
+    except (FileNotFoundError, ValidationError):
+        return None

@@ -1,0 +1,38 @@
+"""Reading a stored model for a stage that builds on it."""
+
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.methods import PRETRAINED
+from beliefbox.trained.model import Model
+from beliefbox.trained.model_file import load_model
+from beliefbox_pipeline.stored.split_files import Split
+from beliefbox_pipeline.study.params import Experiment
+from beliefbox_pipeline.study.plan import stage_of
+from beliefbox_pipeline.study.workspace import Workspace
+
+
+def read_artifact(
+    workspace: Workspace, name: str, experiment: Experiment, method: str, seed: int, split: Split
+) -> Model:
+    """A stored model that suits the experiment as it now is."""
+    path = workspace.artifact(name, method, seed)
+    name, *point = name.split("/")  # a series' models lie in <experiment>/<series>/<label>
+    words = (point[0], name) if point else (stage_of(method), name, method)
+    command = f"`beliefbox {' '.join(words[: 2 if method == PRETRAINED else 3])}`"
+    if not path.exists():
+        raise BeliefboxError(f"{path} is missing. Run {command}, or `dvc pull`")
+    model = load_model(path)
+    found = [model.preprocessing.width, *model.layers]
+    wanted = [split.preprocessing.width, *experiment.layers]
+    if found != wanted:
+        shapes = ["-".join(map(str, sizes)) for sizes in (found, wanted)]
+        problem = f"has the shape {shapes[0]}, but {name} needs {shapes[1]}"
+    elif model.has_head == (method == PRETRAINED):
+        problem = f"holds a model of {model.method}, not of {method}"
+    elif (model.classes, model.preprocessing.columns) != (
+        split.classes,
+        split.preprocessing.columns,
+    ):
+        problem = f"was trained on other data than {name} now has"
+    else:
+        return model
+    raise BeliefboxError(f"{path}: {problem}. Run {command}")

@@ -1,0 +1,50 @@
+"""What evaluate wrote for an experiment."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from beliefbox.core.errors import BeliefboxError
+from beliefbox_pipeline.study.workspace import Workspace
+
+BASELINES = {"logistic-regression": "Logistic regression", "random-forest": "Random forest"}
+REFERENCE, LONGER = "dbn-ffn", "dbn-ffn-longer"
+#: The recalls at which a precision–recall curve is kept.
+RECALLS = np.linspace(0.02, 1, 50)
+
+
+@dataclass(frozen=True)
+class Results:
+    name: str
+    folder: Path
+    metrics: dict[str, Any]
+    details: dict[str, Any]
+
+    @property
+    def entrants(self) -> dict[str, dict[str, Any]]:
+        """The scores of the methods, then of the baselines."""
+        return {**self.metrics["methods"], **self.metrics.get("baselines", {})}
+
+    @property
+    def tested(self) -> bool:
+        return bool(self.metrics["test_rows"])
+
+    @property
+    def best(self) -> tuple[str, int]:
+        """The method and seed with the best validation metric."""
+        return self.details["best"]["method"], self.details["best"]["seed"]
+
+
+def read_results(workspace: Workspace, name: str) -> Results:
+    folder = workspace.results(name)
+    try:
+        paths = (folder / "metrics.json", folder / "details" / "details.json")
+        metrics, details = (json.loads(path.read_bytes()) for path in paths)
+    except (FileNotFoundError, ValueError):
+        raise BeliefboxError(
+            f"{folder} is missing or damaged. Run `dvc repro`, or `beliefbox evaluate {name}`"
+        ) from None
+    return Results(name, folder, metrics, details)

@@ -1,0 +1,80 @@
+"""Reading params.yaml, and editing it without losing its comments."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from beliefbox.core import limits
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.files import write_whole
+from beliefbox.core.settings import first_problem
+from beliefbox_pipeline.study.data_settings import SettingError
+from beliefbox_pipeline.study.params import Experiment, Params
+
+_MAX_BYTES = 2**22
+
+
+def read_params(path: Path) -> Params:
+    return check_params(read_yaml(path), path)
+
+
+def read_experiment(path: Path, name: str) -> Experiment:
+    params = read_params(path)
+    if name not in params.experiments:
+        raise BeliefboxError(f"{path}: {params.no_such_experiment(name)}")
+    return params.experiments[name]
+
+
+def check_params(values: Any, path: Path) -> Params:
+    try:
+        return Params.model_validate(values, strict=True)
+    except ValidationError as error:
+        key, cause = first_problem(error)
+        found = error.errors()[0].get("ctx", {}).get("error")
+        if isinstance(found, SettingError):
+            key = f"{key}.{found.key}".lstrip(".")
+        raise BeliefboxError(": ".join(filter(None, (str(path), key, cause)))) from None
+
+
+def read_yaml(path: Path, keep_comments: bool = False) -> Any:
+    """YAML 1.2, as DVC reads it: `1e-3` is a number and `no` is text."""
+    limits.check_limit(path, path.stat().st_size, "bytes", _MAX_BYTES)
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        return (_round_trip() if keep_comments else YAML(typ="safe", pure=True)).load(text)
+    except UnicodeDecodeError:
+        raise BeliefboxError(f"{path}: is not UTF-8 text. Save it as UTF-8") from None
+    except MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise BeliefboxError(f"{path}{line}: {error.problem}") from None
+    # The parser lets plain errors escape for a bad date, tag, escape or depth.
+    except (YAMLError, ValueError, TypeError, LookupError, AssertionError, RecursionError) as error:
+        raise BeliefboxError(f"{path}: cannot be read as YAML ({error})") from None
+
+
+def write_params(path: Path, document: Any) -> Params:
+    """Replace the file with an edited `read_yaml(keep_comments=True)`, if that is valid."""
+    params = checked_edit(path, document)
+    write_whole(path, yaml_text(document))
+    return params
+
+
+def checked_edit(path: Path, document: Any) -> Params:
+    return check_params(YAML(typ="safe", pure=True).load(yaml_text(document)), path)
+
+
+def yaml_text(document: Any) -> str:
+    text = io.StringIO()
+    _round_trip().dump(document, text)
+    return text.getvalue()
+
+
+def _round_trip() -> YAML:
+    yaml = YAML()
+    yaml.preserve_quotes = True
+    yaml.width = 4096
+    return yaml

@@ -1,0 +1,65 @@
+"""The δ path and the label curve: an experiment's methods trained again, one setting varied."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from beliefbox.methods import METHODS
+from beliefbox_pipeline.study.params import Experiment
+
+DELTA_PATH, LABEL_CURVE = "delta-path", "label-curve"
+ALL_LABELS = "all"
+
+
+@dataclass(frozen=True)
+class Point:
+    """One value of the varied setting."""
+
+    series: str
+    label: str
+    #: The experiment with that value.
+    experiment: Experiment
+    #: What is trained again, in order. Any other start is the experiment's own.
+    methods: list[str]
+
+    def home(self, name: str, method: str) -> str:
+        """The folder, below artifacts/, that holds this point's models of `method`."""
+        return f"{name}/{self.series}/{self.label}" if method in self.methods else name
+
+
+def series_of(experiment: Experiment) -> dict[str, list[Point]]:
+    """The points of each series that is switched on."""
+    series = {}
+    if path := experiment.delta_path:
+        deltas = sorted({0.0, *path.deltas, experiment.methods[path.method].delta, math.inf})
+        series[DELTA_PATH] = [
+            _point(DELTA_PATH, delta_label(delta), experiment, [path.method], delta=delta)
+            for delta in deltas
+        ]
+    if curve := experiment.label_curve:
+        methods = [each for each in METHODS if each in (curve.methods or experiment.methods)]
+        length = {"updates_per_epoch": curve.updates_per_epoch}
+        series[LABEL_CURVE] = [
+            _point(
+                LABEL_CURVE,
+                str(size or ALL_LABELS),
+                experiment,
+                methods,
+                label_budget=size,
+                **length,
+            )
+            for size in (*sorted(set(curve.labels)), None)
+        ]
+    return series
+
+
+def delta_label(delta: float) -> str:
+    return repr(float(delta)).removesuffix(".0")
+
+
+def _point(
+    series: str, label: str, experiment: Experiment, methods: list[str], **changes: Any
+) -> Point:
+    changed = {each: experiment.methods[each].model_copy(update=changes) for each in methods}
+    varied = experiment.model_copy(update={"methods": experiment.methods | changed})
+    return Point(series, label, varied, methods)

@@ -1,0 +1,96 @@
+"""Where things lie in a workspace: a folder with params.yaml and dvc.yaml."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from beliefbox.core.errors import BeliefboxError
+from beliefbox_pipeline.terminal import say
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @classmethod
+    def find(cls) -> "Workspace":
+        """The workspace around the current folder, with paths as short as the user would type."""
+        for folder in (Path.cwd(), *Path.cwd().parents):
+            if (folder / "params.yaml").is_file():
+                return cls(Path(os.path.relpath(folder)))
+        raise BeliefboxError(
+            f"{Path.cwd()}: no params.yaml here or above. Make one with `beliefbox init DIR`"
+        )
+
+    @property
+    def params(self) -> Path:
+        return self.root / "params.yaml"
+
+    @property
+    def plan(self) -> Path:
+        return self.root / "plan.yaml"
+
+    @property
+    def manifest(self) -> Path:
+        return self.root / "data" / "sources.json"
+
+    @property
+    def report(self) -> Path:
+        return self.root / "report" / "index.html"
+
+    @property
+    def scratch(self) -> Path:
+        return self.root / ".beliefbox"
+
+    @property
+    def fingerprints(self) -> Path:
+        return self.scratch / "fingerprints"
+
+    @property
+    def tracking_home(self) -> Path:
+        """`dvc exp run --temp` works in a copy that it deletes, and names the original here."""
+        return Path(os.environ.get("DVC_ROOT", self.root)).resolve()
+
+    def raw(self, source: str) -> Path:
+        return self.root / "data" / "raw" / source
+
+    def splits(self, experiment: str) -> Path:
+        return self.root / "data" / "splits" / experiment
+
+    def artifacts(self, experiment: str, method: str) -> Path:
+        return self.root / "artifacts" / experiment / method
+
+    def artifact(self, experiment: str, method: str, seed: int) -> Path:
+        return self.artifacts(experiment, method) / f"seed-{seed}.safetensors"
+
+    def checkpoints(self, job: str) -> Path:
+        return self.scratch / "checkpoints" / job
+
+    def timing(self, key: str) -> Path:
+        """Apart from the artifacts, whose bytes must not depend on the clock."""
+        return self.scratch / "timings" / key
+
+    def results(self, experiment: str) -> Path:
+        return self.root / "results" / experiment
+
+    def sweep_journal(self, experiment: str, method: str) -> Path:
+        return self.root / "sweeps" / experiment / f"{method}.json"
+
+    @contextmanager
+    def only_one(self, job: str) -> Iterator[None]:
+        """Killing `dvc repro` leaves its stage running, and the next one starts it again."""
+        (self.scratch / "locks").mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.scratch / "locks" / f"{job}.lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            say(f"Another process is running {job}. Waiting for it.")
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()

@@ -1,0 +1,46 @@
+"""Refusing a job that plainly cannot fit, before anything is allocated."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+
+import psutil
+
+from beliefbox.core.errors import BeliefboxError
+
+_FLOAT_BYTES = 4
+# The weights, their gradient, the best so far, momentum, a box's walls, and copies in transit.
+_WEIGHT_COPIES = 8
+_ACTIVATION_COPIES = 8
+
+
+def memory_limit() -> int:
+    """Bytes that this process may use: the machine's, or less in a container or under ulimit."""
+    limits = [psutil.virtual_memory().total]
+    if sys.platform == "linux":
+        process = psutil.Process()
+        limits += [process.rlimit(kind)[0] for kind in (psutil.RLIMIT_AS, psutil.RLIMIT_DATA)]
+        with suppress(OSError, ValueError):  # no such file, or "max"
+            limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return int(min(limit for limit in limits if limit > 0))
+
+
+def training_bytes(rows: int, inputs: int, layers: Sequence[int], batch_size: int) -> int:
+    """About how much memory one training job takes, TensorFlow itself aside."""
+    sizes = [inputs, *layers]
+    weights = sum(below * above for below, above in pairwise(sizes))
+    # Pretraining an upper layer holds its input for every row, twice while it is joined up.
+    data = rows * (inputs + 2 * max(layers[:-1], default=0))
+    activations = min(batch_size, rows) * sum(sizes)
+    return _FLOAT_BYTES * (data + _WEIGHT_COPIES * weights + _ACTIVATION_COPIES * activations)
+
+
+def check_memory(job: object, needed: int, remedy: str) -> None:
+    limit = memory_limit()
+    if needed > limit:
+        raise BeliefboxError(
+            f"{job} needs about {needed / 2**30:,.1f} GB of memory and "
+            f"{limit / 2**30:,.1f} GB is all there is: {remedy}"
+        )

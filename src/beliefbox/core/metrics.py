@@ -1,0 +1,43 @@
+"""Scores of a classifier. Lower is better for all of them."""
+
+from typing import Literal
+
+import numpy as np
+
+from beliefbox.core.data import Array
+
+MetricName = Literal["error", "balanced_error", "log_loss", "cost"]
+#: Rows are true classes and columns predicted ones.
+Costs = list[list[float]]
+
+
+def confusion_matrix(labels: Array, predictions: Array, classes: int) -> Array:
+    """Counts with a row for each true class and a column for each predicted one."""
+    pairs = labels.astype(np.int64) * classes + predictions
+    return np.bincount(pairs, minlength=classes**2).reshape(classes, classes)
+
+
+def confusion_scores(confusion: Array, costs: Costs | None = None) -> dict[str, float]:
+    """Error, balanced error over the classes that are present, and the mean cost if it has any."""
+    counts = confusion.sum(axis=1)
+    missed = counts - confusion.diagonal()
+    present = counts > 0
+    scores = {
+        "error": float(missed.sum() / counts.sum()),
+        "balanced_error": float(np.mean(missed[present] / counts[present])),
+    }
+    if costs is not None:
+        scores["cost"] = float((confusion * np.asarray(costs)).sum() / counts.sum())
+    return scores
+
+
+def scores(log_probabilities: Array, labels: Array, costs: Costs | None = None) -> dict[str, float]:
+    rows, classes = log_probabilities.shape
+    confusion = confusion_matrix(labels, log_probabilities.argmax(axis=1), classes)
+    log_loss = -log_probabilities[np.arange(rows), labels].mean(dtype=np.float64)
+    return {**confusion_scores(confusion, costs), "log_loss": float(log_loss)}
+
+
+def rank(row: dict[str, float], metric: MetricName) -> tuple[float, float]:
+    """What checkpoints, trials and methods are ordered by: the metric, then log loss for ties."""
+    return row[f"validation_{metric}"], row["validation_log_loss"]

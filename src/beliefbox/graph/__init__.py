@@ -1,0 +1,1 @@
+"""The network as TensorFlow differentiates it."""

@@ -1,0 +1,55 @@
+"""The classifier: the stack's W and c as a sigmoid network, under a softmax head."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+from beliefbox.graph.noise import Noise
+from beliefbox.graph.rbm import RBM, hidden_probabilities
+
+
+@dataclass(frozen=True)
+class Network:
+    rbms: Mapping[int, RBM]  # by layer, lowest first
+    # A stack that is being pretrained has no head.
+    head_weights: tf.Tensor = None
+    head_bias: tf.Tensor = None
+
+    @classmethod
+    def of(cls, parameters: Mapping[str, tf.Tensor], gaussian: bool) -> "Network":
+        layers = sorted({int(name.split(".")[1]) for name in parameters if name[:4] == "rbm."})
+        rbms = {layer: RBM.at(parameters, layer, gaussian) for layer in layers}
+        return cls(rbms, parameters.get("head.weights"), parameters.get("head.bias"))
+
+
+@dataclass(frozen=True)
+class Dropout:
+    noise: Noise
+    #: The shares of hidden units and of inputs to drop, or None.
+    rate: tf.Tensor = None
+    input_rate: tf.Tensor = None
+
+
+def top_probabilities(
+    network: Network, inputs: tf.Tensor, dropout: Dropout | None = None
+) -> tuple[tf.Tensor, tf.Tensor | float]:
+    """The top hidden layer's probabilities, 0 where dropped, and the gain that makes up for it."""
+    hidden, gain = inputs, None
+    if dropout and dropout.input_rate is not None:
+        hidden, gain = _drop(hidden, dropout.input_rate, dropout.noise.fork(len(network.rbms)))
+    for layer, rbm in network.rbms.items():
+        hidden, gain = hidden_probabilities(rbm, hidden if gain is None else hidden * gain), None
+        if dropout and dropout.rate is not None:
+            hidden, gain = _drop(hidden, dropout.rate, dropout.noise.fork(layer))
+    return hidden, 1.0 if gain is None else gain
+
+
+def _drop(values: tf.Tensor, rate: tf.Tensor, noise: Noise) -> tuple[tf.Tensor, tf.Tensor]:
+    kept = noise.uniform(values.shape, values.dtype) >= rate
+    return values * tf.cast(kept, values.dtype), 1 / (1 - rate)
+
+
+def logits(network: Network, inputs: tf.Tensor, dropout: Dropout | None = None) -> tf.Tensor:
+    hidden, gain = top_probabilities(network, inputs, dropout)
+    return tf.matmul(hidden, network.head_weights) * gain + network.head_bias

@@ -1,0 +1,155 @@
+"""Turning a table's columns into a network's inputs, by rules fitted on the training rows."""
+
+from collections.abc import Collection
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from beliefbox.core.data import Array, chunks
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.settings import Finite, Positive, Settings
+
+# Sums and squares of anything larger would overflow.
+_LARGEST = 1e150
+
+Units = Literal["binary", "gaussian"]
+
+
+class NumberColumn(Settings):
+    """input = (x − offset)·factor, after filling gaps and, given a knee, taking a logarithm."""
+
+    kind: Literal["number"] = "number"
+    name: str
+    fill: Finite
+    knee: Positive | None = None
+    offset: Finite = 0.0
+    factor: Finite = 1.0
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    def encode(self, values: "pd.Series[Any]") -> Array:
+        numbers = as_numbers(values)
+        filled = np.where(np.isnan(numbers), self.fill, numbers)
+        with np.errstate(over="ignore"):  # a huge value is clipped afterwards
+            return ((compress(filled, self.knee) - self.offset) * self.factor)[:, None]
+
+
+class CategoryColumn(Settings):
+    """An input for each category, or one that holds its rank in (0, 1]. An unseen one gives 0."""
+
+    kind: Literal["category"] = "category"
+    name: str
+    #: An empty cell is the category "".
+    categories: list[str] = Field(min_length=1)
+    one_hot: bool = True
+
+    @property
+    def width(self) -> int:
+        return len(self.categories) if self.one_hot else 1
+
+    def encode(self, values: "pd.Series[Any]") -> Array:
+        codes, found = as_categories(values)
+        ranks = {category: rank for rank, category in enumerate(self.categories, start=1)}
+        ranked = np.array([ranks.get(text, 0) for text in found], dtype=np.int64)[codes, None]
+        encoded: Array = (
+            ranked == np.arange(1, len(ranks) + 1) if self.one_hot else ranked / len(ranks)
+        )
+        return encoded
+
+
+Column = Annotated[NumberColumn | CategoryColumn, Field(discriminator="kind")]
+
+
+class Preprocessing(Settings):
+    columns: list[Column] = Field(min_length=1)
+    visible_units: Units
+    #: Inputs are clipped to this range. None when scaling is off.
+    clip: tuple[Finite, Finite] | None
+
+    @cached_property
+    def width(self) -> int:
+        return sum(column.width for column in self.columns)
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def transform(self, table: pd.DataFrame) -> Array:
+        """(rows, inputs), float32. Columns are matched by name, and others are ignored."""
+        self.check_columns(table.columns)
+        inputs = np.empty((len(table), self.width), np.float32)
+        for chunk in chunks(len(table), self.width):
+            rows = table.iloc[chunk]
+            # Column by column, so each column's numbers lie together until the copy at the end.
+            block = np.concatenate([self._encode(column, rows).T for column in self.columns]).T
+            inputs[chunk] = block
+        return inputs
+
+    def inverse_transform(self, inputs: Array) -> Array:
+        """Inputs back in the columns' own units, for a table of numbers."""
+        restored = []
+        for column, values in zip(self.columns, inputs.T, strict=False):
+            if not isinstance(column, NumberColumn):
+                raise BeliefboxError(f"column {column.name!r} is text, which cannot be restored")
+            value = column.offset + values * (1 / column.factor if column.factor else 0)
+            restored.append(expand(value, column.knee))
+        return np.column_stack(restored)
+
+    def check_columns(self, present: Collection[str]) -> None:
+        if missing := [name for name in self.names if name not in present]:
+            more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
+            listed = ", ".join(map(repr, missing[:5]))
+            raise BeliefboxError(f"no column named {listed}{more}, which the model needs")
+
+    def _encode(self, column: Column, rows: pd.DataFrame) -> Array:
+        encoded = column.encode(rows[column.name])
+        if self.clip:
+            return encoded.clip(*self.clip) if column.kind == "number" else encoded
+        if self.visible_units == "binary" and (outside := (encoded < 0) | (encoded > 1)).any():
+            raise BeliefboxError(
+                f"column {column.name!r} holds {encoded[outside][0]:g}, and binary visible units "
+                "need values in [0, 1]. Either scale them (scaling: minmax) or use Gaussian "
+                "units (visible_units: gaussian)"
+            )
+        return encoded
+
+
+def compress(values: Array, knee: float | None) -> Array:
+    """sign(x)·log(1 + |x|/knee): linear near 0, logarithmic past the knee."""
+    return values if knee is None else np.sign(values) * np.log1p(np.abs(values) / knee)
+
+
+def expand(values: Array, knee: float | None) -> Array:
+    return values if knee is None else np.sign(values) * np.expm1(np.abs(values)) * knee
+
+
+def as_numbers(values: "pd.Series[Any]") -> Array:
+    """float64, with NaN for an empty cell."""
+    try:
+        numbers = values.to_numpy(np.float64, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise BeliefboxError(f"column {values.name!r} should hold numbers: {error}") from None
+    if (huge := np.abs(numbers) > _LARGEST).any():
+        raise BeliefboxError(
+            f"column {values.name!r} holds {numbers[huge][0]:g}, which is too large to scale. "
+            "If it marks a missing value, empty those cells"
+        )
+    return numbers
+
+
+def as_categories(values: "pd.Series[Any]") -> tuple[Array, list[str]]:
+    """A code for each row, and the text that each code stands for."""
+    codes, found = pd.factorize(values, use_na_sentinel=False)
+    return codes, list(map(_category, found))
+
+
+def _category(value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    # One gap in a column of whole numbers makes them all floats.
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

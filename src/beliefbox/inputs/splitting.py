@@ -1,0 +1,94 @@
+"""Choosing rows to hold out, by class, without parting rows that belong together."""
+
+import numpy as np
+import pandas as pd
+
+from beliefbox.core.data import Array
+
+# However small the fraction, a class keeps this many rows if it has them.
+_FEWEST_KEPT = 10
+# One row cannot both teach a class and test it, and neither can two with any use.
+FEWEST_TO_SPLIT = 3
+_FEW_PATTERNS = 200
+
+
+def identical_rows(table: pd.DataFrame) -> Array:
+    """A number for each row, the same for rows with the same cells in any table."""
+    return pd.util.hash_pandas_object(table, index=False).to_numpy()
+
+
+def stratified_fraction(labels: Array, fraction: float, random: np.random.Generator) -> Array:
+    """The sorted positions of `fraction` of each class's rows."""
+    kept = []
+    for label in np.unique(labels):
+        rows = np.flatnonzero(labels == label)
+        count = max(round(fraction * len(rows)), min(len(rows), _FEWEST_KEPT))
+        kept.append(random.choice(rows, count, replace=False))
+    return np.sort(np.concatenate(kept))
+
+
+def hold_out(labels: Array, groups: Array, fraction: float, random: np.random.Generator) -> Array:
+    """A mask of about `fraction` of each class's rows, made of whole groups.
+
+    Every class stays in the rows that are left.
+    """
+    _, groups = np.unique(groups, return_inverse=True)
+    sizes, strata = np.bincount(groups), _strata(labels, groups)
+    # Classes that come from a machine or two each are drawn from together.
+    few = np.bincount(strata)[strata] < FEWEST_TO_SPLIT
+    strata[few & (sizes >= FEWEST_TO_SPLIT)] = -1
+
+    held = np.zeros(len(sizes), bool)
+    for stratum in np.unique(strata):
+        members = random.permutation(np.flatnonzero(strata == stratum))
+        if len(members) < FEWEST_TO_SPLIT:
+            continue
+        target = fraction * sizes[members].sum()
+        # A row repeated by the thousand would be most of the held-out side, so it comes last.
+        is_giant = sizes[members] > max(target / 4, 4 * np.median(sizes[members]))
+        members = members[np.argsort(is_giant, kind="stable")]
+        totals = np.cumsum(sizes[members])[:-1]
+        # Nor does it leave the held-out side to make up its weight with nearly all other rows.
+        most = max(1, round(2 * fraction * len(members)))
+        held[members[: np.abs(totals[:most] - target).argmin() + 1]] = True
+    mask: Array = held[groups]
+    for label in np.setdiff1d(labels[mask], labels[~mask]):
+        mask &= groups != groups[np.argmax(labels == label)]
+    return mask
+
+
+def _strata(labels: Array, groups: Array) -> Array:
+    """For each group, the class of which it holds the largest share. Rarer classes come first."""
+    totals = np.bincount(labels)
+    pairs, counts = np.unique(groups.astype(np.int64) * len(totals) + labels, return_counts=True)
+    group, label = np.divmod(pairs, len(totals))
+    order = np.lexsort((-counts / totals[label], group))
+    leading = order[np.diff(group[order], prepend=-1) > 0]
+    strata: Array = np.argsort(np.argsort(totals, kind="stable"))[label[leading]]
+    return strata
+
+
+def with_stand_ins(labels: Array, training: Array, validation: Array) -> Array:
+    """The validation rows, and the training rows of each class that was too small to split.
+
+    Without those, a model that never predicts such a class could be chosen as the best.
+    """
+    tiny = np.flatnonzero(np.bincount(labels[training]) < FEWEST_TO_SPLIT)
+    absent = np.setdiff1d(tiny, labels[validation])
+    return np.concatenate([validation, training[np.isin(labels[training], absent)]])
+
+
+def are_few_patterns(groups: Array) -> bool:
+    """Whether rows repeat so much that holding out whole patterns hides much of the task."""
+    patterns = len(np.unique(groups))
+    return patterns < _FEW_PATTERNS and len(groups) >= 5 * patterns
+
+
+def hold_out_latest(times: Array, fraction: float) -> Array:
+    """A mask of about the latest `fraction` of the rows. Rows of one moment stay together."""
+    moments, counts = np.unique(times, return_counts=True)
+    if len(moments) < 2:
+        return np.zeros(len(times), bool)
+    later = len(times) - np.cumsum(counts)[:-1]
+    mask: Array = times > moments[np.abs(later - fraction * len(times)).argmin()]
+    return mask

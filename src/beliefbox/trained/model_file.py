@@ -1,0 +1,122 @@
+"""The model file: safetensors, with one metadata key that holds a JSON header.
+
+Nothing in it is code, and nothing depends on when or where it was written.
+"""
+
+import hashlib
+import json
+import os
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from beliefbox.core.data import Parameters
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.files import write_whole
+from beliefbox.core.settings import Settings, first_problem
+from beliefbox.inputs.preprocessing import Preprocessing
+from beliefbox.trained.model import ClassName, Model
+
+FORMAT_VERSION = 1
+# One key, because safetensors writes several in a random order.
+_KEY = "beliefbox"
+
+
+class _Header(Settings):
+    method: str
+    seed: int
+    settings: dict[str, Any]
+    classes: list[ClassName]
+    preprocessing: Preprocessing
+
+
+def save_model(model: Model, path: str | os.PathLike[str]) -> None:
+    write_whole(Path(path), model_bytes(model))
+
+
+def model_bytes(model: Model) -> bytes:
+    header = _Header(**{name: getattr(model, name) for name in _Header.model_fields})
+    return pack(model.parameters, header.as_json())
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    """Raises `BeliefboxError` for a file that is cut short, altered, too new or inconsistent."""
+    parameters, fields = unpack(Path(path))
+    try:
+        header = _Header.model_validate(fields)
+    except ValidationError as error:
+        key, cause = first_problem(error)
+        raise BeliefboxError(f"{path}: not a model file: {key}: {cause}") from None
+    model = Model(parameters, **dict(header))
+    _check_shapes(model, path)
+    return model
+
+
+def pack(tensors: Parameters, header: dict[str, Any]) -> bytes:
+    """Tensors and a header, sealed with the format version and a checksum of both."""
+    tensors = {name: np.ascontiguousarray(value, np.float32) for name, value in tensors.items()}
+    header = {**header, "format_version": FORMAT_VERSION}
+    sealed = _canonical({**header, "checksum": _checksum(tensors, header)})
+    return bytes(save(tensors, {_KEY: sealed}))
+
+
+def unpack(path: Path) -> tuple[Parameters, dict[str, Any]]:
+    if not path.is_file():
+        raise BeliefboxError(f"{path}: no such file")
+    try:
+        with safe_open(path, framework="numpy") as stored:
+            header = json.loads((stored.metadata() or {})[_KEY])
+            version, names = header["format_version"], stored.keys()
+            if version > FORMAT_VERSION:
+                raise BeliefboxError(
+                    f"{path}: format version {version} is newer than version {FORMAT_VERSION}, "
+                    "which this Beliefbox reads. Upgrade Beliefbox"
+                )
+            all_float32 = all(stored.get_slice(name).get_dtype() == "F32" for name in names)
+            tensors = {name: stored.get_tensor(name) for name in names if all_float32}
+    except BeliefboxError:
+        raise
+    except SafetensorError as error:
+        raise BeliefboxError(f"{path}: cut short, or not a model file ({error})") from None
+    except (KeyError, TypeError, ValueError, RecursionError):
+        raise BeliefboxError(f"{path}: has no readable Beliefbox header") from None
+    if header.pop("checksum", None) != _checksum(tensors, header):
+        raise BeliefboxError(f"{path}: altered since it was written (the checksum differs)")
+    del header["format_version"]
+    return tensors, header
+
+
+def _canonical(value: object) -> str:
+    return json.dumps(value, sort_keys=True, separators=(",", ":"))
+
+
+def _checksum(tensors: Parameters, header: dict[str, Any]) -> str:
+    shapes = {name: value.shape for name, value in tensors.items()}
+    digest = hashlib.sha256(_canonical([header, shapes]).encode())
+    for name in sorted(tensors):
+        digest.update(tensors[name].tobytes())
+    return digest.hexdigest()
+
+
+def _check_shapes(model: Model, path: object) -> None:
+    found = {name: value.shape for name, value in model.parameters.items()}
+    sizes = [model.preprocessing.width]
+    while shape := found.get(f"rbm.{len(sizes) - 1}.hidden_bias"):
+        sizes.append(shape[0])
+    expected: dict[str, tuple[int, ...]] = {}
+    for layer, (below, above) in enumerate(pairwise(sizes)):
+        expected[f"rbm.{layer}.weights"] = (below, above)
+        expected[f"rbm.{layer}.visible_bias"] = (below,)
+        expected[f"rbm.{layer}.hidden_bias"] = (above,)
+    if model.has_head:
+        expected["head.weights"] = (sizes[-1], len(model.classes))
+        expected["head.bias"] = (len(model.classes),)
+    if found != expected or len(sizes) == 1 or any(0 in shape for shape in found.values()):
+        raise BeliefboxError(f"{path}: its tensors do not fit its columns, classes or one another")
+    if not all(np.isfinite(value).all() for value in model.parameters.values()):
+        raise BeliefboxError(f"{path}: holds weights that are not finite")

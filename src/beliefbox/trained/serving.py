@@ -1,0 +1,30 @@
+"""The loader that exported MLflow models name. It needs no MLflow itself."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from beliefbox.trained.model import Model
+from beliefbox.trained.model_file import load_model
+
+
+def prediction_table(model: Model, table: pd.DataFrame) -> pd.DataFrame:
+    """`prediction`, then `probability_<class>` for each class."""
+    probabilities = model.predict_proba(table)
+    answers = pd.DataFrame(probabilities, columns=[f"probability_{name}" for name in model.classes])
+    answers.insert(0, "prediction", np.array(model.classes, str)[probabilities.argmax(axis=1)])
+    return answers
+
+
+@dataclass(frozen=True)
+class _Served:
+    model: Model
+
+    def predict(self, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
+        return prediction_table(self.model, model_input)
+
+
+def _load_pyfunc(data_path: str) -> _Served:
+    return _Served(load_model(data_path))

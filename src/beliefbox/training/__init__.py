@@ -1,0 +1,1 @@
+"""Phases, and the one compiled loop that runs them."""

@@ -1,0 +1,46 @@
+"""The likelihood's estimate and the refitted biases, against enumeration."""
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+
+import oracle
+from beliefbox.trained import annealing
+from beliefbox.trained.stored_rbm import Layer
+
+W, B, C = oracle.random_rbm(0)
+EITHER = pytest.mark.parametrize("gaussian", [False, True])
+
+
+def rows_and_nll(gaussian):
+    if gaussian:
+        return np.random.default_rng(0).normal(0.5, 1.5, (500, 5)), oracle.gaussian_nll
+    return oracle.noisy_patterns(0, rows=500, units=5), oracle.nll
+
+
+@EITHER
+def test_annealed_importance_sampling_finds_the_likelihood_within_its_error(gaussian):
+    (rows, nll), layer = rows_and_nll(gaussian), Layer(W, B, C, gaussian)
+    base = annealing.independent_bias(rows, gaussian)
+    log_z, error = annealing.log_partition(layer, base, np.random.default_rng(0), 200, 500)
+    assert 0 < error < 0.05
+    assert abs(layer.free_energy(rows).mean() + log_z - nll(W, B, C, rows)) < 4 * error
+
+
+@EITHER
+def test_independent_inputs_are_an_rbm_without_weights(gaussian):
+    rows, nll = rows_and_nll(gaussian)
+    best = minimize(lambda bias: nll(0 * W, bias, C, rows), B)
+    base = annealing.independent_bias(rows, gaussian)
+    found = annealing.independent_log_likelihood(Layer(W, B, C, gaussian), base, rows)
+    assert found == pytest.approx(-best.fun)
+
+
+@EITHER
+def test_refitting_finds_the_best_visible_biases(gaussian):
+    (rows, nll), weights = rows_and_nll(gaussian), W / 2 if gaussian else W
+    best = minimize(lambda bias: nll(weights, bias, C, rows), B).fun
+    layer = Layer(weights, B + 2, C, gaussian)
+    refitted = annealing.refit_visible_bias(layer, rows, np.random.default_rng(0), 100, 2000)
+    assert nll(weights, B + 2, C, rows) > best + 0.5
+    assert nll(weights, refitted.visible_bias, C, rows) < best + 0.01

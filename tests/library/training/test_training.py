@@ -1,0 +1,275 @@
+"""The training loop's promises, for every method."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit, softmax
+from sklearn.datasets import load_digits
+
+import oracle
+from beliefbox.core.data import Data
+from beliefbox.core.errors import DivergedError
+from beliefbox.core.settings import MethodSettings, PretrainSettings
+from beliefbox.graph import box
+from beliefbox.inputs.budget import labelled_rows
+from beliefbox.methods import METHODS, PRETRAINED
+from beliefbox.training import descent
+from beliefbox.training.advance import advance, as_tensors, train
+from beliefbox.training.batches import steps_of
+from beliefbox.training.phases import Setup, finished, phases_of
+from beliefbox.training.schedules import scheduled
+from beliefbox.training.starts import initial_state
+
+X, Y = load_digits(return_X_y=True)
+X, Y = np.float32(X / 16), np.int32(Y)
+DATA = Data(X[:403], Y[:403], X[403:700], Y[403:700])
+SETUP = Setup(layers=(24, 12), classes=10, gaussian=False, seed=0, xla=False)
+BOXED = [name for name, method in METHODS.items() if method.boxed]
+
+
+def run(method, epochs=3, data=DATA, setup=SETUP, stored=None, cuts=None, **settings):
+    kind = PretrainSettings if method == PRETRAINED else MethodSettings
+    phase = phases_of(setup, method, kind(**{"epochs": epochs, "batch_size": 20, **settings}))[0]
+    state, history = initial_state(phase, data, stored or {}), []
+    start = state.parameters
+    for count in cuts or [epochs]:
+        state, rows = advance(phase, state, data, count)
+        history += rows
+    assert finished(phase, state)
+    return start, state, history
+
+
+def same_bytes(first, second):
+    return first.keys() == second.keys() and all(
+        first[name].tobytes() == second[name].tobytes() for name in first
+    )
+
+
+@pytest.mark.parametrize("method", [PRETRAINED, *METHODS])
+def test_every_method_learns_and_is_the_same_however_it_is_cut(method):
+    settings = {"momentum": 0.5, "schedule": "cosine", "persistent": True}
+    settings |= {"learning_rate": 0.3} if method == PRETRAINED else {"dropout": 0.1, "delta": 0.3}
+    _, whole, history = run(method, 4, **settings)
+    _, cut, cut_history = run(method, 4, cuts=[0, 1, 2, 9], **settings)
+    for part in ("parameters", "velocity", "chains", "best"):
+        assert same_bytes(getattr(whole, part), getattr(cut, part))
+    assert history == cut_history
+    watched = "reconstruction_error" if method == PRETRAINED else "validation_log_loss"
+    assert history[-1][watched] < history[0][watched]
+    other = run(method, 4, setup=replace(SETUP, seed=1), **settings)[1]
+    assert not same_bytes(whole.parameters, other.parameters)
+
+
+@pytest.mark.parametrize("xla", [False, True])
+def test_epochs_equal_hand_written_sgd_with_the_short_batch(xla):
+    weights = np.float32(np.random.default_rng(0).uniform(0.5, 1.5, 43))
+    data = replace(DATA, inputs=X[:43], labels=Y[:43], row_weights=weights)
+    setup, more = replace(SETUP, layers=(7,), xla=xla), {"momentum": 0.8, "weight_decay": 0.01}
+    start, state, _ = run("ffn", 2, data, setup, schedule="inverse", **more)
+
+    names = ["rbm.0.weights", "rbm.0.hidden_bias", "head.weights", "head.bias"]
+    values = [start[name].astype(float) for name in names]
+    velocity = [0 * each for each in values]
+    for epoch in (1, 2):
+        order = np.random.default_rng([0, 0, epoch]).permutation(43)
+        for rows in (order[:20], order[20:40], order[40:]):
+            w, c, v, a = values
+            hidden = expit(X[rows] @ w + c)
+            out = (softmax(hidden @ v + a, axis=1) - np.eye(10)[Y[rows]]) * weights[rows, None] / 20
+            back = out @ v.T * hidden * (1 - hidden)
+            slopes = [
+                X[rows].T @ back + 0.01 * w,
+                back.sum(0),
+                hidden.T @ out + 0.01 * v,
+                out.sum(0),
+            ]
+            velocity = [0.8 * old + new for old, new in zip(velocity, slopes, strict=True)]
+            values = [old - 0.5 / epoch * new for old, new in zip(values, velocity, strict=True)]
+    for name, value in zip(names, values, strict=True):
+        np.testing.assert_allclose(state.parameters[name], value, atol=1e-5)
+
+
+@pytest.mark.parametrize("persistent", [False, True])
+def test_pretraining_raises_the_exact_likelihood(persistent):
+    rows = np.float32(oracle.noisy_patterns(0, rows=400, units=8))
+    data, setup = Data(rows, Y[:0], rows[:0], Y[:0]), replace(SETUP, layers=(4,))
+    start, state, _ = run(PRETRAINED, 60, data, setup, learning_rate=0.1, persistent=persistent)
+    before, after = (
+        oracle.nll(*map(np.float64, p.values()), rows) for p in (start, state.parameters)
+    )
+    # Two prototypes with a tenth of the bits flipped have this entropy.
+    floor = np.log(2) - 8 * (0.1 * np.log(0.1) + 0.9 * np.log(0.9))
+    assert before > 5.4
+    assert after < floor + 0.35
+
+
+def test_gaussian_pretraining_raises_the_exact_likelihood():
+    random = np.random.default_rng(0)
+    rows = np.float32(random.choice([-1.5, 1.5], (600, 1)) + random.normal(size=(600, 4)))
+    data, setup = Data(rows, Y[:0], rows[:0], Y[:0]), replace(SETUP, layers=(3,), gaussian=True)
+    start, state, _ = run(PRETRAINED, 100, data, setup, learning_rate=0.3, gibbs_steps=5)
+    before, after = (oracle.gaussian_nll(*p.values(), rows) for p in (start, state.parameters))
+    entropy = np.log(2) + 2 * np.log(2 * np.pi * np.e)  # of two unit normals, far apart
+    assert before > entropy + 3
+    assert after < entropy + 0.3
+
+
+def test_a_frozen_pretrained_stack_beats_a_frozen_random_one():
+    data, setup = Data(X[:1000], Y[:1000], X[1000:], Y[1000:]), replace(SETUP, layers=(32, 32))
+    phases = phases_of(setup, PRETRAINED, PretrainSettings(epochs=40, batch_size=10))
+    stacks = train(phases, data, {}, lambda *_: None), {}
+    pretrained, random = (run("ffn-dbn", 20, data, setup, each, delta=0)[1] for each in stacks)
+    assert pretrained.best_rank[0] < 0.8 * random.best_rank[0]
+
+
+@pytest.mark.parametrize("method", BOXED)
+def test_the_box_holds_and_binds(method):
+    start, state, history = run(method, delta=0.003, momentum=0.9)
+    moved = {k: np.abs(state.parameters[k].astype(float) - start[k]).max() for k in start}
+    assert 0.00299 < max(moved[name] for name in start if name.startswith("rbm.")) <= 0.003
+    assert moved["head.weights"] > 0.1
+    assert history[0]["share_at_wall"] == 0 < history[-1]["share_at_wall"] < 1
+
+
+@pytest.mark.parametrize("method", ["ffn-dbn", "el-dbn"])
+def test_delta_zero_freezes_the_dbn_and_not_the_head(method):
+    start, state, _ = run(method, delta=0)
+    changed = {name for name in start if (start[name] != state.parameters[name]).any()}
+    assert changed == {"head.weights", "head.bias"}
+
+
+@pytest.mark.parametrize("delta", [np.inf, 1e6])
+def test_an_endless_box_is_the_unboxed_run(delta):
+    assert same_bytes(run("ffn-dbnopt", delta=delta)[1].best, run("dbn-ffn-longer")[1].best)
+
+
+@given(st.floats(-1e6, 1e6, width=32), st.floats(0, 1e39))
+def test_rounding_never_puts_a_wall_past_delta(centre, delta):
+    lower, upper = box.walls({"w": np.float32([centre])}, delta)["w"]
+    assert 0 <= float(upper[0]) - centre <= delta
+    assert 0 <= centre - float(lower[0]) <= delta
+
+
+def test_the_best_checkpoint_is_kept_and_patience_stops_the_run():
+    _, state, history = run("ffn", 300, learning_rate=2.0, patience=3)
+    best = min(history, key=lambda row: (row["validation_error"], row["validation_log_loss"]))
+    assert state.best_epoch == best["epoch"] == state.epoch - 3
+    assert same_bytes(state.best, run("ffn", state.best_epoch, learning_rate=2.0)[1].parameters)
+
+
+def test_no_rate_delta_seed_or_row_count_retraces():
+    run("ffn-dbn", 1, momentum=0.1)
+    traced = descent.compiled.cache_info().misses
+    fewer, setup = replace(DATA, inputs=X[:99], labels=Y[:99]), replace(SETUP, seed=5)
+    run("ffn-dbn", 3, fewer, setup, momentum=0.5, learning_rate=0.1, delta=0.4, schedule="linear")
+    assert descent.compiled.cache_info().misses == traced
+
+
+@pytest.mark.parametrize("method", [PRETRAINED, "el-dbn", "bl"])
+def test_xla_draws_the_same_random_numbers(method):
+    few = replace(DATA, inputs=X[:60], labels=Y[:60])
+    plain, fused = (run(method, 1, few, replace(SETUP, xla=xla))[1] for xla in (False, True))
+    for name, value in plain.parameters.items():
+        np.testing.assert_allclose(fused.parameters[name], value, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("method", "reads_them"), [(PRETRAINED, True), ("dbn-loss", True), ("bl", True), ("ffn", False)]
+)
+def test_unlabelled_rows_feed_the_generative_terms_alone(method, reads_them):
+    start = run(method, 0)[0]
+    results = [
+        run(method, 1, replace(DATA, inputs=np.vstack([X[:403], extra])), stored=start)[1]
+        for extra in (X[800:1000], X[1000:1200])
+    ]
+    assert same_bytes(results[0].parameters, results[1].parameters) != reads_them
+
+
+def test_rho_and_mu_follow_their_schedules():
+    assert [row["rho"] for row in run("dbn-loss", rho=0.06)[2][1:]] == [0.06, 0.03, 0.02]
+    history = run("bl", 2, mu=0.001, mu_schedule="linear")[2]
+    assert [row["mu"] for row in history[1:]] == [0.001, 0.0005]
+    assert [scheduled(2, "rising", epoch, 4) for epoch in range(4)] == [0.5, 1, 1.5, 2]
+    assert [scheduled(2, "cosine", epoch, 6) for epoch in (0, 2, 3)] == pytest.approx([2, 1.5, 1])
+
+
+def test_divergence_stops_within_an_epoch_and_names_the_setting():
+    with pytest.raises(DivergedError, match=r"layer 1, seed 0, diverged in epoch 1.*learning_rate"):
+        run(PRETRAINED, 50, setup=replace(SETUP, gaussian=True), learning_rate=1e6)
+    with pytest.raises(DivergedError, match=r"bl, seed 0, diverged in epoch 1.*mu \(now 1e\+38\)"):
+        run("bl", 50, mu=1e38)
+
+
+def test_max_norm_shortens_only_the_units_that_pass_it():
+    one_step = {"epochs": 1, "batch_size": 403}
+    free = run("ffn", **one_step)[1].parameters
+    lengths = np.linalg.norm(free["rbm.0.weights"], axis=0)
+    limit = float(np.median(lengths))
+    held = run("ffn", max_norm=limit, **one_step)[1].parameters
+    expected = free["rbm.0.weights"] * np.minimum(1, limit / lengths)
+    np.testing.assert_allclose(held["rbm.0.weights"], expected, rtol=1e-5)
+    assert (held["head.weights"] == free["head.weights"]).all()
+
+
+def test_a_dropped_input_moves_no_weight_and_the_others_make_up_for_it():
+    row = replace(DATA, inputs=np.ones((1, 64), np.float32), labels=Y[:1])
+    start, state, _ = run("ffn", 1, row, input_dropout=0.75)
+    kept = (state.parameters["rbm.0.weights"] != start["rbm.0.weights"]).any(axis=1)
+    assert 8 <= kept.sum() <= 24
+    by_hand = run("ffn", 1, replace(row, inputs=np.float32(4 * kept[None])), stored=start)[1]
+    for name, value in by_hand.parameters.items():
+        np.testing.assert_allclose(state.parameters[name], value, atol=1e-6)
+
+
+def test_a_refit_keeps_its_last_epoch():
+    misleading = replace(DATA, validation_labels=(DATA.validation_labels + 1) % 10)
+    assert run("ffn", 12, misleading)[1].best_epoch < 12
+    assert run("ffn", 12, misleading, replace(SETUP, refit=True))[1].best_epoch == 12
+
+
+@given(st.integers(2, 800), st.integers(0, 9))
+def test_a_budget_pays_for_validation_and_covers_the_classes(budget, seed):
+    training, validation = labelled_rows(DATA, budget, seed)
+    assert len(set(training)) + len(set(validation)) == min(budget, 700)
+    assert len(validation) > 0 and len(set(DATA.labels[training])) == min(len(training), 10)
+    assert set(training) <= set(labelled_rows(DATA, budget + 50, seed)[0])
+    if 10 < budget < 300:
+        assert set(training) != set(labelled_rows(DATA, budget, seed + 1)[0])
+
+
+@pytest.mark.parametrize(("method", "reads_inputs"), [("ffn", False), ("dbn-loss", True)])
+def test_nothing_is_learnt_from_a_label_outside_the_budget(method, reads_inputs):
+    training, validation = labelled_rows(DATA, 50, seed=0)
+    settings = {"stored": run(method, 0)[0], "label_budget": 50, "updates_per_epoch": 7}
+    changed = replace(DATA, inputs=1 - DATA.inputs, validation_inputs=1 - DATA.validation_inputs)
+    changed.inputs[training] = DATA.inputs[training]
+    changed.validation_inputs[validation] = DATA.validation_inputs[validation]
+    (_, first, history), (_, second, other) = (
+        run(method, 2, d, **settings) for d in (DATA, changed)
+    )
+    assert same_bytes(first.parameters, second.parameters) != reads_inputs
+    assert (history == other) != reads_inputs
+
+
+def test_an_epoch_counted_in_updates_cycles_evenly_through_the_rows():
+    (phase,) = phases_of(SETUP, "ffn", MethodSettings(batch_size=4, updates_per_epoch=8))
+    rows = steps_of(phase, np.arange(10, 20), all_rows=100, epoch=1)["rows"]
+    assert rows.shape == (8, 4)
+    assert sorted(np.bincount(rows.ravel())[10:]) == [3] * 8 + [4] * 2
+
+
+@pytest.mark.parametrize("xla", [False, True])
+def test_a_mapped_file_trains_in_place_to_the_same_bytes_and_is_left_alone(tmp_path, xla):
+    np.save(tmp_path / "inputs.npy", DATA.inputs)
+    mapped = np.asarray(np.load(tmp_path / "inputs.npy", "c"))
+    data, setup = as_tensors(replace(DATA, inputs=mapped)), replace(SETUP, xla=xla)
+    (phase,) = phases_of(setup, "dbn-loss", MethodSettings(epochs=2))
+    start, copied = initial_state(phase, DATA, {}), replace(DATA, inputs=np.asfortranarray(mapped))
+    first, second = (advance(phase, start, each, 2)[0] for each in (data, copied))
+    assert same_bytes(first.parameters, second.parameters)
+    assert np.array_equal(mapped, DATA.inputs)
+    mapped[0, 0] = 7
+    assert data.inputs[0, 0] == 7

@@ -1,0 +1,109 @@
+"""The verdicts' rules, on made-up figures, and the tables' other forms."""
+
+import csv
+import io
+
+import pytest
+
+from beliefbox.methods import METHODS
+from beliefbox_pipeline.report.claims import judge
+from beliefbox_pipeline.report.judgement import judgement_tables
+from beliefbox_pipeline.report.tabular import Table
+
+TRAINED = {"best_epoch": 5, "most_at_wall": 0.1}
+
+
+def metrics(seeds=3, **differences):
+    """Each method is `differences[id]` ± 0.01 from whatever it is compared with."""
+    methods = {}
+    for method in METHODS:
+        found = {"value": differences.get(method.replace("-", "_"), 0.0), "margin": 0.01}
+        methods[method] = {
+            "against": {"dbn-ffn": found, "dbn-ffn-longer": found},
+            "seeds": {str(seed): dict(TRAINED) for seed in range(seeds)},
+        }
+    return {"metric": "error", "tolerance": 0.005, "methods": methods}
+
+
+def verdicts(found):
+    return "".join(each.verdict[0] for each in judge(found).values())
+
+
+@pytest.mark.parametrize(
+    ("differences", "expected"),
+    [
+        ({}, "uuuuuuu"),
+        ({"dbn_loss": 0.02, "bl": 0.02, "ffn": 0.02}, "suucusu"),
+        ({"dbn_loss": -0.02, "bl": -0.02, "ffn": -0.02}, "cuusucu"),
+        ({"ffn_dbn": 0.02}, "uuuuuuu"),
+        ({"ffn_dbn": 0.02, "el_dbn": 0.02}, "usuuuuu"),
+        ({"ffn_dbn": 0.02, "el_dbn": -0.02}, "ucuuuuu"),
+        ({"ffn_dbnopt": -0.006, "el_dbnopt": -0.006}, "uusuuuu"),
+        ({"ffn_dbnopt": -0.02, "el_dbnopt": -0.02}, "uusuuus"),
+        ({"ffn_dbnopt": 0.012}, "uuuuuuc"),
+        ({"ffn_dbnopt": 0.02}, "uucuuuc"),
+    ],
+)
+def test_each_verdict_follows_its_interval(differences, expected):
+    assert verdicts(metrics(**differences)) == expected
+
+
+def test_fewer_than_three_seeds_decide_nothing():
+    assert verdicts(metrics(2, dbn_loss=0.5, bl=0.5, ffn=0.5)) == "uuuuuuu"
+
+
+@pytest.mark.parametrize(("name", "flaw"), [("best_epoch", "start"), ("most_at_wall", "bound")])
+def test_a_run_that_stayed_put_or_never_met_its_box_tests_nothing(name, flaw):
+    found = metrics(ffn_dbnopt=-0.02, el_dbnopt=-0.02)
+    for seed in "01":
+        found["methods"]["el-dbnopt"]["seeds"][seed][name] = 0
+    assert verdicts(found) == "uuuuuuu"
+    assert f"{flaw} in 2 of 3 seeds" in list(judge(found).values())[2].evidence
+
+
+@pytest.mark.parametrize(
+    ("kept", "unboxed", "expected"),
+    [(0.9, 0.1, "s"), (0.9, 0.9, "u"), (0.5, 0, "u"), (0.2, 0, "c")],
+)
+def test_a_good_representation_is_one_that_the_box_kept(kept, unboxed, expected):
+    def point(share):
+        seeds = {n: {**TRAINED, "likelihood_kept": share + n / 100} for n in (-1, 0, 1)}
+        return {"likelihood_kept": share, "seeds": seeds}
+
+    points = {"0.1": point(kept), "inf": point(unboxed)}
+    path = {"method": "ffn-dbn", "delta": "0.1", "points": points}
+    assert verdicts(metrics() | {"delta_path": path})[4] == expected
+
+
+def test_the_delta_path_shows_seeds_that_disagree_beyond_the_annealing_error():
+    seeds = {"0": {"log_likelihood": -960.0}, "1": {"log_likelihood": -620.0}}
+    point = {"validation_error": 0.1, "log_likelihood": -790.0, "log_likelihood_error": 0.5}
+    path = {"points": {"0": point | {"seeds": seeds}}}
+    found = {"test_rows": 0, "metric": "error", "delta_path": path}
+    (row,) = judgement_tables(found, None)["delta-path"].rows
+    assert {"-790.00 ± 0.50", "-960.0 to -620.0"} <= set(row)
+
+
+def test_a_class_name_stays_text_in_csv_and_latex():
+    table = Table(["Class", "δ"], [["=SUM(A1)", "5% ± 1"], [r"[a]\input{x}_&", "-0.5"]])
+    rows = list(csv.reader(io.StringIO(table.as_csv().removeprefix("\ufeff"))))
+    assert rows[1:] == [["'=SUM(A1)", "5% ± 1"], table.rows[1]]
+    assert table.as_latex().splitlines()[4:6] == [
+        r"=SUM(A1) & 5\% $\pm$ 1 \\",
+        r"{[}a]\textbackslash{}input\{x\}\_\& & -0.5 \\",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("change", "mark"),
+    [({}, "worse"), ({"most_at_wall": 0}, "tests nothing"), ({"best_epoch": 0}, "tests nothing")],
+)
+def test_the_label_curve_judges_only_runs_that_test_their_method(change, mark):
+    entry = {
+        "test_error": 0.2,
+        "against": {"dbn-ffn": {"value": 0.02, "margin": 0.01, "detectable": 0.015}},
+        "seeds": {"0": TRAINED | change},
+    }
+    found = {"metric": "error", "test_rows": 100, "methods": {}}
+    found["label_curve"] = {"100": {"ffn-dbn": entry}}
+    assert f"20.00% ({mark})" in judgement_tables(found, None)["label-curve"].as_csv()

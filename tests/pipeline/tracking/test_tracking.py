@@ -1,0 +1,159 @@
+"""What MLflow holds, with the real database, server and UI."""
+
+import json
+import sys
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from beliefbox import load_model
+from beliefbox_pipeline.study.fingerprints import file_digest
+from beliefbox_pipeline.tracking.store import open_client
+from studies import (
+    cli,
+    free_port,
+    group_members,
+    listening,
+    litter,
+    query,
+    run,
+    running,
+    set_value,
+    small_experiment,
+    stratified,
+    tracked,
+    wait_until,
+)
+
+
+def runs_of(client):
+    found = client.search_runs([client.get_experiment_by_name("small").experiment_id])
+    return {(each.data.tags["method"], int(each.data.tags["seed"])): each for each in found}
+
+
+def test_every_run_has_its_settings_metrics_links_and_files_after_a_move(study, tmp_path):
+    client = open_client(study)
+    runs = runs_of(client)
+    assert len(runs) == 20 and {each.info.status for each in runs.values()} == {"FINISHED"}
+    boxed, commit = runs["el-dbnopt", 1], run(study, "git", "rev-parse", "HEAD").strip()
+    assert boxed.data.params["delta"] == "0.05"
+    assert boxed.data.tags["mlflow.source.git.commit"] == commit
+    assert boxed.data.tags["start_run_id"] == runs["dbn-ffn", 1].info.run_id
+    split = study / "data/splits/small/training/shared/split.json"
+    assert boxed.data.tags["input_sha256"] == file_digest(split)
+
+    wanted = {
+        "el-dbnopt": {"expected_loss", "training_error", "share_at_wall", "test_recall/7"},
+        "bl": {"cross_entropy", "squared_gradient_norm", "pseudo_likelihood", "mu"},
+        "dbn-loss": {"free_energy_gap", "reconstruction_error", "rho", "validation_error"},
+        "pretrained": {"rbm.0/pseudo_likelihood", "rbm.1/reconstruction_error"},
+    }
+    for method, names in wanted.items():
+        assert names <= runs[method, 0].data.metrics.keys()
+    scores = json.loads((study / "results/small/metrics.json").read_text())["methods"]["el-dbnopt"]
+    assert boxed.data.metrics["test_error"] == scores["seeds"]["1"]["test_error"]
+    history = client.get_metric_history(boxed.info.run_id, "validation_error")
+    assert [each.step for each in history] == [0, 1, 2, 3, 4]
+
+    assert boxed.info.artifact_uri.startswith(study.as_uri())
+    names = {"epoch-0002", "epoch-0004", "best", "last"}
+    files = Path(client.download_artifacts(boxed.info.run_id, "", tmp_path))
+    assert {path.stem for path in (files / "checkpoints").iterdir()} == names
+    artifact = study / "artifacts/small/el-dbnopt/seed-1.safetensors"
+    assert (files / "checkpoints" / "best.safetensors").read_bytes() == artifact.read_bytes()
+    assert pd.read_csv(files / "confusion_matrix.csv", index_col=0).shape == (10, 10)
+    layer = client.list_artifacts(runs["pretrained", 0].info.run_id, "checkpoints/rbm.1")
+    assert {Path(each.path).stem for each in layer} == names
+
+
+def test_the_best_method_by_validation_is_registered(study):
+    methods = json.loads((study / "results/small/metrics.json").read_text())["methods"]
+    best = min(
+        methods, key=lambda m: (methods[m]["validation_error"], methods[m]["validation_log_loss"])
+    )
+    client = open_client(study)
+    version = client.get_model_version_by_alias("small", "best")
+    assert version.tags["method"] == best
+    program = """
+import mlflow, pandas as pd
+model = mlflow.pyfunc.load_model("models:/small@best")
+print(*model.predict(pd.read_parquet("data/splits/small/test/rows.parquet"))["prediction"])
+"""
+    output = run(
+        study, sys.executable, "-c", program, env={"MLFLOW_TRACKING_URI": "sqlite:///mlflow.db"}
+    )
+    seed = client.get_run(version.run_id).data.tags["seed"]
+    model = load_model(study / f"artifacts/small/{best}/seed-{seed}.safetensors")
+    rows = pd.read_parquet(study / "data/splits/small/test/rows.parquet")
+    assert " ".join(model.predict(rows)) in output
+
+
+def test_the_ui_opens_on_the_runs_table_even_with_the_database_deleted(study, browser, tmp_path):
+    before, port, log = tracked(study / "mlflow.db"), free_port(), tmp_path / "ui.log"
+    (study / "mlflow.db").unlink()
+    with running(study, "beliefbox", "ui", "--port", port, log=log) as server:
+        wait_until(lambda: "The runs are at" in log.read_text() or server.poll())
+        page = browser.new_page(viewport={"width": 1500, "height": 1200})
+        page.goto(log.read_text().split()[-1])
+        page.locator("[role=row]", has_text="ffn-dbnopt seed 1").first.wait_for(timeout=90_000)
+        assert page.get_by_role("columnheader", name="Run Name").first.is_visible()
+        sockets = [each for member in group_members(server) for each in member.net_connections()]
+        assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+        server.terminate()
+        wait_until(lambda: not listening(port))
+    assert tracked(study / "mlflow.db") == before
+
+
+def test_two_stages_at_once_in_a_fresh_workspace(tmp_path):
+    folder = stratified(tmp_path / "study", small_experiment())
+    with ExitStack() as stack:
+        commands = (("pretrain", "small"), ("finetune", "small", "ffn"), ("pretrain", "small"))
+        stages = [stack.enter_context(running(folder, "beliefbox", *each)) for each in commands]
+        assert [stage.wait(300) for stage in stages] == [0, 0, 0]
+    assert query(folder / "mlflow.db", "PRAGMA integrity_check") == [("ok",)]
+    runs, values = tracked(folder / "mlflow.db")
+    assert runs == [("ffn seed 0", "FINISHED"), ("pretrained seed 0", "FINISHED")]
+    assert len(values) == len({each[:3] for each in values})
+
+
+@pytest.mark.parametrize("command", [("prepare",), ("finetune", "small", "ffn")])
+def test_a_server_that_is_down_at_the_start_is_reported(tmp_path, monkeypatch, command):
+    folder, port = stratified(tmp_path / "study", small_experiment()), free_port()
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://name:secret@127.0.0.1:{port}")
+    output = cli(folder, *command, fails=True)
+    assert f"server at http://127.0.0.1:{port} does not answer" in output
+
+
+@contextmanager
+def mlflow_server(folder, port):
+    options = ("--backend-store-uri", "sqlite:///server.db", "--port", port, "--workers", 1)
+    quick = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with running(folder, "mlflow", "server", "--host", "127.0.0.1", *options, env=quick):
+        wait_until(lambda: listening(port))
+        yield
+
+
+def test_a_server_that_dies_costs_no_training_and_gets_its_metrics_later(tmp_path):
+    folder, port = stratified(tmp_path / "study", small_experiment()), free_port()
+    set_value(folder, "methods.ffn.epochs", 400)
+    set_value(folder, "checkpoint_every", 100)
+    env, log = {"MLFLOW_TRACKING_URI": f"http://127.0.0.1:{port}"}, tmp_path / "log"
+    with ExitStack() as stack:
+        with mlflow_server(tmp_path, port):
+            command = ("beliefbox", "finetune", "small", "ffn")
+            stage = stack.enter_context(running(folder, *command, env=env, log=log))
+            wait_until(lambda: tracked(tmp_path / "server.db")[1])
+        assert stage.wait(300) == 0
+    assert "Nothing is lost" in log.read_text()
+    assert (folder / "artifacts/small/ffn/seed-0.safetensors").exists()
+    assert tracked(tmp_path / "server.db")[0] == [("ffn seed 0", "RUNNING")]
+
+    with mlflow_server(tmp_path, port):
+        run(folder, "beliefbox", "prepare", env=env)
+    runs, values = tracked(tmp_path / "server.db")
+    assert runs == [("ffn seed 0", "FINISHED")]
+    assert [step for _, key, step, _ in values if key == "validation_error"] == list(range(401))
+    assert len(list(tmp_path.glob("mlartifacts/**/*.safetensors"))) == 6
+    assert litter(folder) == [] and not (folder / "mlflow.db").exists()
