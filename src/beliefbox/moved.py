@@ -16,7 +16,6 @@ MOVED = {
     "beliefbox.network": "beliefbox.graph.network",
     "beliefbox.noise": "beliefbox.graph.noise",
     "beliefbox.preprocessing": "beliefbox.inputs.preprocessing",
-    "beliefbox.rbm": "beliefbox.graph.rbm",
     "beliefbox.serving": "beliefbox.trained.serving",
     "beliefbox.settings": "beliefbox.core.settings",
 }

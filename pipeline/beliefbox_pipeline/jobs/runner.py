@@ -7,7 +7,7 @@ from pathlib import Path
 from rich.progress import Progress
 
 from beliefbox.core.data import Parameters
-from beliefbox.training.phases import Phase, finished, outcome
+from beliefbox.training.phases import Phase, Pretraining
 from beliefbox.training.starts import initial_state
 from beliefbox_pipeline.jobs.pool import Workers
 from beliefbox_pipeline.stored.checkpoints import Position, load_checkpoint, save_checkpoint
@@ -51,8 +51,8 @@ def positions(job: Job, workers: Workers, bars: Progress) -> Iterator[Position]:
     try:
         while True:
             phase, state, history = job.phases[position.phase], position.state, position.history
-            if finished(phase, state):
-                stored, phase = outcome(phase, state), job.phases[position.phase + 1]
+            if phase.finished(state):
+                stored, phase = phase.outcome(state), job.phases[position.phase + 1]
                 state, history = initial_state(phase, job.split.data(), stored), [*history, []]
                 epochs = 1
             epochs = min(epochs, job.pause_every - state.epoch % job.pause_every)
@@ -62,7 +62,7 @@ def positions(job: Job, workers: Workers, bars: Progress) -> Iterator[Position]:
             )
             bar.update(_epochs_done(job, position), _describe(job, position))
             yield position
-            if phase is job.phases[-1] and finished(phase, state):
+            if phase is job.phases[-1] and phase.finished(state):
                 return
             save_checkpoint(job.checkpoint, job.key, position)
             trained_seconds += seconds
@@ -79,6 +79,6 @@ def _epochs_done(job: Job, position: Position) -> int:
 def _describe(job: Job, position: Position) -> str:
     phase, row = job.phases[position.phase], position.history[-1][-1]
     epoch = f"epoch {position.state.epoch}/{phase.settings.epochs}"
-    if phase.layer is not None:
+    if isinstance(phase, Pretraining):
         return f"layer {phase.layer + 1}, {epoch}, reconstruction {row['reconstruction_error']:.4f}"
     return f"{epoch}, validation error {row['validation_error']:.2%}"

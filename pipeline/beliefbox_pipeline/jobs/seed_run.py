@@ -13,7 +13,7 @@ from beliefbox.methods import PRETRAINED
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import model_bytes
 from beliefbox.training.health import layer_warnings, majority_warnings
-from beliefbox.training.phases import Phase, finished, outcome, phases_of
+from beliefbox.training.phases import Phase, Pretraining, phases_of
 from beliefbox_pipeline.jobs.pool import Workers
 from beliefbox_pipeline.jobs.runner import Job, positions
 from beliefbox_pipeline.stored.accounts import Account, write_artifact
@@ -100,7 +100,7 @@ def run_seed(
         say(f"{job.title}: stopped, because it diverged")
         return error
 
-    parameters = outcome(job.phases[-1], position.state)
+    parameters = job.phases[-1].outcome(position.state)
     model = _packed(seed, parameters)
     results = {
         "artifact_sha256": hashlib.sha256(model).hexdigest(),
@@ -133,7 +133,7 @@ def _packed(seed: SeedRun, parameters: Parameters) -> bytes:
 
 
 def _prefix(phase: Phase) -> str:
-    return "" if phase.layer is None else f"rbm.{phase.layer}/"
+    return f"rbm.{phase.layer}/" if isinstance(phase, Pretraining) else ""
 
 
 def _checkpoints(job: Job, position: Position) -> dict[str, Parameters]:
@@ -142,7 +142,7 @@ def _checkpoints(job: Job, position: Position) -> dict[str, Parameters]:
     kept = {}
     if state.epoch and state.epoch % job.pause_every == 0:
         kept[f"epoch-{state.epoch:04d}"] = state.parameters
-    if finished(phase, state):
+    if phase.finished(state):
         kept |= {"best": state.best, "last": state.parameters}
     return {f"checkpoints/{_prefix(phase)}{name}.safetensors": each for name, each in kept.items()}
 

@@ -67,13 +67,13 @@ def run_task(
         use_threads(supplies.threads)
         import tensorflow as tf
 
-        from beliefbox.training.advance import advance, as_tensors
+        from beliefbox.training.advance import advance
 
     try:
         with _lock:
             if split not in supplies.on_device:
                 source = supplies.splits[split]
-                supplies.on_device[split] = as_tensors(source() if callable(source) else source)
+                supplies.on_device[split] = source() if callable(source) else source
                 del supplies.splits[split], source
         began = time.perf_counter()
         state, rows = advance(phase, state, supplies.on_device[split], epochs)

@@ -4,7 +4,7 @@ import os
 import sys
 
 from beliefbox.core.errors import BeliefboxError
-from beliefbox.graph.quiet import import_tensorflow
+from beliefbox.core.quiet import import_tensorflow
 
 # Several workers can then share one GPU.
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")

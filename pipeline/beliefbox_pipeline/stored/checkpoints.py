@@ -8,7 +8,7 @@ from beliefbox.core.files import write_whole
 from beliefbox.trained.model_file import pack, unpack
 from beliefbox.training.phases import Row, State
 
-_ARRAYS = ("parameters", "chains", "velocity", "centre", "best")
+_ARRAYS = ("parameters", "chains", "moments", "centre", "best")
 
 
 @dataclass(frozen=True)

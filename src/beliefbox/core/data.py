@@ -11,7 +11,6 @@ Array = NDArray[Any]
 Parameters = dict[str, Array]
 
 _CHUNK_CELLS = 2**22
-_LEAST_MEAN = 0.001
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +44,3 @@ def balanced_weights(labels: Array) -> Array:
     counts = np.bincount(labels)
     weights: Array = len(labels) / (np.count_nonzero(counts) * counts[labels])
     return weights.astype(np.float32)
-
-
-def bias_for_means(means: Array, gaussian: bool) -> Array:
-    """The visible biases at which inputs with no hidden units have these means."""
-    if gaussian:
-        return means
-    means = means.clip(_LEAST_MEAN, 1 - _LEAST_MEAN)
-    return np.asarray(np.log(means / (1 - means)))

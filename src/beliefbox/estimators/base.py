@@ -17,12 +17,12 @@ from beliefbox.core import limits
 from beliefbox.core.data import Data, Parameters
 from beliefbox.core.errors import BeliefboxError, TrainingWarning
 from beliefbox.core.memory import check_memory, training_bytes
+from beliefbox.core.quiet import import_tensorflow
 from beliefbox.core.settings import Layers, PretrainSettings, Seed, Settings, first_problem
-from beliefbox.graph.quiet import import_tensorflow
 from beliefbox.inputs.encoding import Encoding
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import load_model, save_model
-from beliefbox.training.phases import Phase, Row
+from beliefbox.training.phases import Phase, Pretraining, Row
 
 Checked = TypeVar("Checked", bound=Settings)
 
@@ -129,7 +129,7 @@ class DBNEstimator(BaseEstimator):  # type: ignore[misc]
         from beliefbox.training.advance import train
 
         def report(phase: Phase, row: Row) -> None:
-            name = phase.name if phase.layer is None else f"rbm.{phase.layer}"
+            name = f"rbm.{phase.layer}" if isinstance(phase, Pretraining) else phase.name
             self.history_.setdefault(name, []).append(row)
 
         return train(phases, data, stored, report)

@@ -15,6 +15,7 @@ from beliefbox.core.data import Array, Data, balanced_weights
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.metrics import Costs, MetricName, rank
 from beliefbox.core.settings import MethodSettings, Positive, Settings, Share
+from beliefbox.core.units import VISIBLE_UNITS, StackUnits
 from beliefbox.estimators.base import DBNEstimator, checked, warn_of
 from beliefbox.inputs.column_fitting import fit_preprocessing
 from beliefbox.inputs.splitting import are_few_patterns, hold_out, identical_rows, with_stand_ins
@@ -138,7 +139,8 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
             mu = safe_mu(preprocessing.width, layers[0], gaussian)
             settings = settings.model_copy(update={"mu": mu})
         metric, costs = _ranking(choices.metric, data, len(classes))
-        setup = Setup(layers, len(classes), gaussian, seed, metric, costs, shape.xla)
+        units = StackUnits(VISIBLE_UNITS[preprocessing.visible_units])
+        setup = Setup(layers, len(classes), units, seed, metric, costs, shape.xla)
         phases = [
             phase
             for name in lineage(self.method, settings.from_pretrained)

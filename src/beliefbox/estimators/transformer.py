@@ -134,9 +134,8 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
         no_labels = np.zeros(0, np.int32)
         data = Data(inputs, no_labels, inputs[:0], no_labels)
         layers = model.layers or tuple(shape.hidden_layer_sizes)
-        gaussian = model.preprocessing.visible_units == "gaussian"
         # Each call has randomness of its own.
-        setup = Setup(layers, 0, gaussian, model.seed + calls * 2**32, xla=shape.xla)
+        setup = Setup(layers, 0, model.units, model.seed + calls * 2**32, xla=shape.xla)
         stack = {name: each for name, each in model.parameters.items() if name.startswith("rbm.")}
         parameters = self._train(phases_of(setup, PRETRAINED, settings), data, stack)
         stored = settings.as_json() | {"calls": calls + 1}

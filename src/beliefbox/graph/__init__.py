@@ -1,1 +1,5 @@
 """The network as TensorFlow differentiates it."""
+
+from beliefbox.graph import arithmetic
+
+__all__ = ["arithmetic"]

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import tensorflow as tf
 
+from beliefbox.core.rbm import RBM, hidden_means, stack_of
+from beliefbox.core.units import StackUnits
 from beliefbox.graph.noise import Noise
-from beliefbox.graph.rbm import RBM, hidden_probabilities
 
 
 @dataclass(frozen=True)
@@ -17,9 +18,8 @@ class Network:
     head_bias: tf.Tensor = None
 
     @classmethod
-    def of(cls, parameters: Mapping[str, tf.Tensor], gaussian: bool) -> "Network":
-        layers = sorted({int(name.split(".")[1]) for name in parameters if name[:4] == "rbm."})
-        rbms = {layer: RBM.at(parameters, layer, gaussian) for layer in layers}
+    def of(cls, parameters: Mapping[str, tf.Tensor], units: StackUnits) -> "Network":
+        rbms = stack_of(parameters, units)
         return cls(rbms, parameters.get("head.weights"), parameters.get("head.bias"))
 
 
@@ -39,7 +39,7 @@ def top_probabilities(
     if dropout and dropout.input_rate is not None:
         hidden, gain = _drop(hidden, dropout.input_rate, dropout.noise.fork(len(network.rbms)))
     for layer, rbm in network.rbms.items():
-        hidden, gain = hidden_probabilities(rbm, hidden if gain is None else hidden * gain), None
+        hidden, gain = hidden_means(rbm, hidden if gain is None else hidden * gain), None
         if dropout and dropout.rate is not None:
             hidden, gain = _drop(hidden, dropout.rate, dropout.noise.fork(layer))
     return hidden, 1.0 if gain is None else gain

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from beliefbox.graph.rbm import RBM, free_energy, gibbs, hidden_input, hidden_probabilities
+from beliefbox.core.rbm import RBM, free_energy, hidden_input, hidden_means
+from beliefbox.graph.gibbs import gibbs
 from beliefbox.objectives import Loss, Step, cross_entropy
 
 
@@ -28,7 +29,7 @@ def loss(step: Step) -> Loss:
             rbm, step.chains[chain], step.sampler.gibbs_steps, step.noise.fork(layer)
         )
         penalty += squared_gradient_norm(rbm, visible, samples, step.shares)
-        visible = tf.stop_gradient(hidden_probabilities(rbm, visible))
+        visible = tf.stop_gradient(hidden_means(rbm, visible))
     penalty *= tf.reduce_sum(step.shares)
     terms = {**supervised.terms, "squared_gradient_norm": penalty}
     return Loss(supervised.surrogate + step.strength / 2 * penalty, terms, chains)

@@ -2,7 +2,8 @@
 
 import tensorflow as tf
 
-from beliefbox.graph.rbm import energy, gibbs, hidden_probabilities
+from beliefbox.core.rbm import energy, hidden_input
+from beliefbox.graph.gibbs import gibbs
 from beliefbox.objectives import Loss, Step
 
 
@@ -13,8 +14,9 @@ def loss(step: Step) -> Loss:
 
 def contrastive_divergence(step: Step, layer: int, visible: tf.Tensor) -> Loss:
     rbm, sampler, chain = step.network.rbms[layer], step.sampler, f"rbm.{layer}"
-    hidden = tf.stop_gradient(hidden_probabilities(rbm, visible))
-    start = step.chains[chain] if sampler.persistent else step.noise.fork(0).bernoulli(hidden)
+    total, units = tf.stop_gradient(hidden_input(rbm, visible)), rbm.hidden_units
+    hidden = units.mean(total)
+    start = step.chains[chain] if sampler.persistent else units.sample(total, step.noise.fork(0))
     model_visible, model_hidden, end = gibbs(
         rbm, start, sampler.gibbs_steps, step.noise.fork(1), sampler.mean_field
     )

@@ -8,7 +8,10 @@ import pandas as pd
 
 from beliefbox.core.data import Array, Parameters, chunks
 from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.rbm import RBM, stack_of, upward
+from beliefbox.core.units import VISIBLE_UNITS, StackUnits
 from beliefbox.inputs.preprocessing import Preprocessing
+from beliefbox.trained.forward import log_probabilities
 
 ClassName = str | int | float | bool
 
@@ -28,6 +31,14 @@ class Model:
     def layers(self) -> tuple[int, ...]:
         depth = sum(name.endswith(".hidden_bias") for name in self.parameters)
         return tuple(len(self.parameters[f"rbm.{layer}.hidden_bias"]) for layer in range(depth))
+
+    @property
+    def units(self) -> StackUnits:
+        return StackUnits(VISIBLE_UNITS[self.preprocessing.visible_units])
+
+    @property
+    def rbms(self) -> list[RBM]:
+        return list(stack_of(self.parameters, self.units).values())
 
     @property
     def has_head(self) -> bool:
@@ -54,11 +65,7 @@ class Model:
 
     def hidden(self, inputs: Array) -> list[Array]:
         """Every hidden layer's probabilities, from preprocessed inputs."""
-        layers = [inputs]
-        for layer in range(len(self.layers)):
-            total = layers[-1] @ self.parameters[f"rbm.{layer}.weights"]
-            layers.append(sigmoid(total + self.parameters[f"rbm.{layer}.hidden_bias"]))
-        return layers[1:]
+        return upward(self.rbms, inputs)[1:]
 
     def log_probabilities(self, inputs: Array) -> Array:
         """(rows, classes), float64, from preprocessed inputs."""
@@ -66,17 +73,7 @@ class Model:
             raise BeliefboxError(
                 "this model is a pretrained stack: it gives features, and no predictions"
             )
-        scores = np.empty((len(inputs), len(self.classes)))
-        for chunk in self._chunks(inputs):
-            scores[chunk] = self.hidden(inputs[chunk])[-1] @ self.parameters["head.weights"]
-        scores += self.parameters["head.bias"]
-        scores -= scores.max(axis=1, keepdims=True)
-        scores -= np.log(np.exp(scores).sum(axis=1, keepdims=True))
-        return scores
+        return log_probabilities(self.parameters, self.units, inputs)
 
-    def _chunks(self, rows: Array | pd.DataFrame) -> list[slice]:
+    def _chunks(self, rows: pd.DataFrame) -> list[slice]:
         return chunks(len(rows), max(self.preprocessing.width, *self.layers))
-
-
-def sigmoid(total: Array) -> Array:
-    return np.tanh(total / 2) / 2 + 0.5  # this form cannot overflow

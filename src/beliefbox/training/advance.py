@@ -1,30 +1,26 @@
 """Training as a pure step: `advance` takes a state to a later one."""
 
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from beliefbox.core.data import Array, Data, Parameters
+from beliefbox.core.data import Data, Parameters, chunks
 from beliefbox.core.errors import DivergedError
-from beliefbox.core.metrics import rank
+from beliefbox.core.rbm import stack_of, upward
 from beliefbox.graph import box
-from beliefbox.graph.network import Network
 from beliefbox.objectives import Sampler
-from beliefbox.training.batches import rows_of, rows_per_epoch, steps_of
-from beliefbox.training.descent import Epoch, Moving, Program, run_epoch
-from beliefbox.training.monitoring import layer_inputs, measure
-from beliefbox.training.phases import Phase, Row, State, finished, outcome
-from beliefbox.training.schedules import scheduled
+from beliefbox.training.batches import steps_of
+from beliefbox.training.descent import Fixed, Loop, Moving, Program, Tensors
+from beliefbox.training.effort import wants_xla
+from beliefbox.training.monitoring import Monitor
+from beliefbox.training.optimisers import optimiser_for
+from beliefbox.training.phases import Phase, Row, State, Supervised
 from beliefbox.training.starts import initial_state
+from beliefbox.training.tensors import as_arrays, as_tensors, on_device, padded
 
-# XLA takes about a second to compile, which a phase shorter than either of these never wins back.
-_XLA_STEPS = 20_000
-_XLA_MULTIPLICATIONS = 10**10
-_TENSOR_ALIGNMENT = 64
+_LEAST_ROWS = 4096
 
 
 def advance(phase: Phase, state: State, data: Data, epochs: int) -> tuple[State, list[Row]]:
@@ -33,23 +29,15 @@ def advance(phase: Phase, state: State, data: Data, epochs: int) -> tuple[State,
     The result is the same however a phase is cut into calls. Raises `DivergedError` at the end of
     an epoch in which a loss or a weight stopped being finite.
     """
-    (pool, held_out), settings = rows_of(phase, data), phase.settings
-    data = _validating_on(held_out, as_tensors(data))
-    everything = _tensors(state.parameters)
-    prefix = "" if phase.layer is None else f"rbm.{phase.layer}."
-    trained = {name: value for name, value in everything.items() if name.startswith(prefix)}
-    velocity = _tensors(state.velocity)
-    if settings.momentum and not velocity:
-        velocity = {name: tf.zeros_like(value) for name, value in trained.items()}
-    moving = Moving(trained, velocity, _tensors(state.chains))
-    walls = box.walls(state.centre, phase.setting("delta", math.inf))
-    program, fixed = _program(phase, data, pool), _tensors(walls)
-    columns = _training_columns(phase, everything, data)
+    (pool, _), monitor = phase.rows(data), Monitor(phase, data, state.parameters)
+    program, walls = _program(phase, len(pool), data), box.walls(state.centre, phase.delta)
+    loop = Loop(program, Fixed(_columns(phase, state.parameters, data), as_tensors(walls)))
+    moving = _moving(phase, program, state)
     rows: list[Row] = []
 
     def record(epoch: int, terms: Row) -> State:
-        parameters = {**state.parameters, **_arrays(moving.parameters)}
-        row = {"epoch": epoch, **terms, **measure(phase, everything | moving.parameters, data)}
+        parameters = {**state.parameters, **as_arrays(moving.parameters)}
+        row = {"epoch": epoch, **terms, **monitor.measure(parameters)}
         if phase.method.boxed:
             row["share_at_wall"] = box.share_at_wall(parameters, walls)
         _check_finite(phase, row, parameters)
@@ -59,97 +47,70 @@ def advance(phase: Phase, state: State, data: Data, epochs: int) -> tuple[State,
     if state.best_rank is None:
         state = record(state.epoch, {})
     for _ in range(epochs):
-        if finished(phase, state):
+        if phase.finished(state):
             break
         steps = steps_of(phase, pool, len(data.inputs), state.epoch + 1)
-        rates = _rates(phase, state.epoch)
-        moving, totals = run_epoch(
-            program, moving, Epoch(columns, _tensors(steps), _tensors(_float32(rates)), fixed)
-        )
-        batches = rows_per_epoch(phase, pool) / steps["rows"].shape[1]
-        terms = {name: float(total) / batches for name, total in totals.items()}
+        rates = phase.rates(state.epoch)
+        moving, totals = loop.run(moving, steps, rates)
+        batches = phase.rows_per_epoch(len(pool)) / phase.batch_size(len(pool))
+        terms = {name: total / batches for name, total in totals.items()}
         terms["learning_rate"] = rates["learning_rate"]
         if phase.method.strength:
             terms[phase.method.strength] = rates["strength"]
         state = record(state.epoch + 1, terms)
-    return replace(state, velocity=_arrays(moving.velocity), chains=_arrays(moving.chains)), rows
+    moments = {
+        f"{name}/{kind}": value.numpy()
+        for name, own in moving.moments.items()
+        for kind, value in own.items()
+    }
+    return replace(state, moments=moments, chains=as_arrays(moving.chains)), rows
 
 
 def train(
     phases: list[Phase], data: Data, stored: Parameters, report: Callable[[Phase, Row], None]
 ) -> Parameters:
     """Run whole phases in turn, each from the outcome of the one before."""
-    tensors = as_tensors(data)
     for phase in phases:
         start = initial_state(phase, data, stored)
-        state, rows = advance(phase, start, tensors, phase.settings.epochs)
+        state, rows = advance(phase, start, data, phase.settings.epochs)
         for row in rows:
             report(phase, row)
-        stored = outcome(phase, state)
+        stored = phase.outcome(state)
     return stored
 
 
-def as_tensors(data: Data) -> Data:
-    """`data` with its inputs on the device, where `advance` then need not put them each time."""
-    inputs, validation_inputs = map(_on_device, (data.inputs, data.validation_inputs))
-    return replace(data, inputs=inputs, validation_inputs=validation_inputs)
+def _program(phase: Phase, rows: int, data: Data) -> Program:
+    own, xla = phase.settings, wants_xla(phase, rows, data.inputs.shape[1])
+    sampler = Sampler(own.gibbs_steps, own.persistent, own.mean_field)
+    return Program(phase.method.objective, phase.setup.units, sampler, optimiser_for(own), xla)
 
 
-def _on_device(values: Array | tf.Tensor) -> tf.Tensor:
-    """On a CPU a mapped file is used in place, so workers share it. Converting copies it twice."""
-    plain = isinstance(values, np.ndarray) and values.size and values.flags.carray
-    if plain and values.ctypes.data % _TENSOR_ALIGNMENT == 0:
-        return tf.identity(tf.experimental.dlpack.from_dlpack(values.__dlpack__()))
-    return tf.convert_to_tensor(values)
+def _moving(phase: Phase, program: Program, state: State) -> Moving:
+    own = ("head.", *(f"rbm.{layer}." for layer in phase.trained_layers))
+    trained = as_tensors({k: v for k, v in state.parameters.items() if k.startswith(own)})
+    moments = {name: program.optimiser.init(value) for name, value in trained.items()}
+    for key, value in state.moments.items():
+        name, _, kind = key.partition("/")
+        moments[name][kind] = tf.constant(value)
+    return Moving(trained, moments, as_tensors(state.chains))
 
 
-def _validating_on(rows: Array, data: Data) -> Data:
-    if len(rows) == len(data.validation_inputs):
-        return data
-    inputs, labels = tf.gather(data.validation_inputs, rows), data.validation_labels[rows]
-    return replace(data, validation_inputs=inputs, validation_labels=labels)
-
-
-def _program(phase: Phase, data: Data, pool: Array) -> Program:
-    settings, setup = phase.settings, phase.setup
-    xla = setup.xla
-    if xla is None:
-        visits = settings.epochs * rows_per_epoch(phase, pool)
-        multiplications = visits * data.inputs.shape[1] * max(setup.layers)
-        xla = visits >= _XLA_STEPS * settings.batch_size or multiplications >= _XLA_MULTIPLICATIONS
-    sampler = Sampler(settings.gibbs_steps, settings.persistent, settings.mean_field)
-    return Program(phase.method.objective, setup.gaussian, sampler, xla)
-
-
-def _training_columns(
-    phase: Phase, parameters: Mapping[str, tf.Tensor], data: Data
-) -> dict[str, tf.Tensor]:
-    if phase.layer is not None:
-        network = Network.of(parameters, phase.setup.gaussian)
-        return {"inputs": layer_inputs(network, phase.layer, data.inputs)}
-    columns = {"inputs": data.inputs, "labels": data.labels, "row_weights": data.row_weights}
-    return _tensors({name: values for name, values in columns.items() if values is not None})
-
-
-def _rates(phase: Phase, epoch: int) -> dict[str, float]:
-    settings = phase.settings
-    rate = scheduled(settings.learning_rate, settings.schedule, epoch, settings.epochs)
-    if phase.layer == 0 and phase.setup.gaussian:
-        rate *= phase.setting("gaussian_rate_factor")
-    rates = {"learning_rate": rate}
-    if name := phase.method.strength:
-        schedule = phase.setting(f"{name}_schedule")
-        rates["strength"] = scheduled(phase.setting(name), schedule, epoch, settings.epochs)
-    for name in ("momentum", "weight_decay", "dropout", "input_dropout", "max_norm"):
-        if value := phase.setting(name):
-            rates[name] = value
-    return rates
+def _columns(phase: Phase, parameters: Parameters, data: Data) -> Tensors:
+    columns = {"inputs": data.inputs}
+    if isinstance(phase, Supervised):
+        columns["labels"] = data.labels
+        columns |= {} if data.row_weights is None else {"row_weights": data.row_weights}
+    tensors = {name: on_device(padded(values, _LEAST_ROWS)) for name, values in columns.items()}
+    if depth := phase.trained_layers[0]:  # an upper RBM sees the means of the one below
+        below = list(stack_of(as_tensors(parameters), phase.setup.units).values())[:depth]
+        inputs, width = tensors["inputs"], max(max(rbm.weights.shape) for rbm in below)
+        parts = [upward(below, inputs[chunk])[-1] for chunk in chunks(len(inputs), width)]
+        tensors["inputs"] = tf.concat(parts, 0)
+    return tensors
 
 
 def _keep_best(phase: Phase, state: State, row: Row, data: Data) -> State:
-    ranked = (
-        rank(row, phase.setup.metric) if phase.layer is None else (row["reconstruction_error"],)
-    )
+    ranked = phase.rank(row)
     # Without held-out rows nothing can show overfitting, so the latest is the best.
     latest = phase.setup.refit or not len(data.validation_inputs)
     if state.best_rank is None or ranked < state.best_rank or latest:
@@ -162,24 +123,9 @@ def _check_finite(phase: Phase, row: Row, parameters: Parameters) -> None:
     if all(np.isfinite(values).all() for values in arrays):
         return
     suspects = ["learning_rate", phase.method.strength, "momentum", "weight_decay"]
-    remedy = " or ".join(
-        f"{name} (now {phase.setting(name):g})" for name in suspects if name and phase.setting(name)
-    )
+    values = dict(phase.settings)
+    remedy = " or ".join(f"{key} (now {values[key]:g})" for key in suspects if key and values[key])
     raise DivergedError(
         f"{phase.title}, seed {phase.setup.seed}, diverged in epoch {row['epoch']:.0f}: "
         f"a loss or weight is not finite. Lower {remedy}"
     )
-
-
-def _float32(rates: dict[str, float]) -> dict[str, np.float32]:
-    with np.errstate(over="ignore"):  # an absurd rate is reported as divergence
-        return {name: np.float32(value) for name, value in rates.items()}
-
-
-def _tensors(arrays: Mapping[str, Any]) -> dict[str, Any]:
-    tensors: dict[str, Any] = tf.nest.map_structure(tf.convert_to_tensor, dict(arrays))
-    return tensors
-
-
-def _arrays(tensors: Mapping[str, tf.Tensor]) -> Parameters:
-    return {name: value.numpy() for name, value in tensors.items()}

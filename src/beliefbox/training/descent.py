@@ -1,19 +1,29 @@
-"""The one compiled loop: an epoch of minibatch SGD on any objective."""
+"""The one compiled loop: an epoch of minibatch descent on any objective."""
 
+import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
+from beliefbox.core.data import Array
+from beliefbox.core.units import StackUnits
 from beliefbox.graph.box import project
 from beliefbox.graph.network import Dropout, Network
 from beliefbox.graph.noise import Noise
 from beliefbox.objectives import Loss, Sampler, Step
+from beliefbox.training.optimisers import Moments, Optimiser
+from beliefbox.training.tensors import padded
 
 Tensors = dict[str, tf.Tensor]
+
+_LEAST_STEPS = 256
+# The terms' sums travel in one vector, so that the objective is traced only once.
+_MOST_TERMS = 256
 
 
 @dataclass(frozen=True)
@@ -21,8 +31,9 @@ class Program:
     """What shapes the graph, beside the shapes of its arguments."""
 
     objective: str
-    gaussian: bool
+    units: StackUnits
     sampler: Sampler
+    optimiser: Optimiser
     xla: bool
 
 
@@ -30,103 +41,133 @@ class Moving(NamedTuple):
     """What an epoch changes."""
 
     parameters: Tensors
-    velocity: Tensors  # empty without momentum
+    moments: dict[str, Moments]
     chains: Tensors
 
 
-class Epoch(NamedTuple):
-    """What an epoch reads. A key that is absent switches its feature off."""
+class Fixed(NamedTuple):
+    """What every epoch of a phase reads. A key that is absent switches its feature off."""
 
     #: inputs; labels, row_weights.
     data: Tensors
+    walls: dict[str, tuple[tf.Tensor, tf.Tensor]]
+
+
+class _Epoch(NamedTuple):
+    length: tf.Tensor
     #: A row a step: rows (padded with -1) and keys; generative_rows.
     steps: Tensors
     #: learning_rate; strength, momentum, weight_decay, dropout, input_dropout, max_norm.
     rates: Tensors
-    walls: dict[str, tuple[tf.Tensor, tf.Tensor]]
 
 
-def run_epoch(program: Program, moving: Moving, epoch: Epoch) -> tuple[Moving, Tensors]:
-    """Returns what moved, and the sum over the steps of each of the objective's terms."""
-
-    def any_length(tensor: tf.Tensor) -> tf.TensorSpec:
-        return tf.TensorSpec((None, *tensor.shape[1:]), tensor.dtype)
-
-    specs = tf.nest.map_structure(tf.TensorSpec.from_tensor, (moving, epoch))
-    open_ended = tf.nest.map_structure(any_length, {"data": epoch.data, "steps": epoch.steps})
-    signature = _Signature((specs[0], specs[1]._replace(**open_ended)))
-    result: tuple[Moving, Tensors] = compiled(program, signature)(moving, epoch)
-    return result
-
-
+@dataclass(frozen=True)
 class _Signature:
     """Nested tensor specs as a cache key."""
 
-    def __init__(self, specs: Any) -> None:
-        self.specs = specs
-        self._key = repr(specs)
+    key: str
+    specs: Any = field(compare=False)
 
-    def __hash__(self) -> int:
-        return hash(self._key)
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Signature) and self._key == other._key
+class Loop:
+    """A program on one phase's data. It is compiled at its first epoch, unless it already was."""
+
+    def __init__(self, program: Program, fixed: Fixed) -> None:
+        self._program, self._fixed = program, fixed
+        self._compiled: tuple[Callable[..., Any], list[str]] | None = None
+
+    def run(
+        self, moving: Moving, steps: dict[str, Array], rates: dict[str, float]
+    ) -> tuple[Moving, dict[str, float]]:
+        """Returns what moved, and the sum over the steps of each of the objective's terms."""
+        with np.errstate(over="ignore"):  # an absurd rate is reported as divergence
+            epoch = _Epoch(
+                tf.constant(len(steps["rows"])),
+                {name: tf.constant(padded(each, _LEAST_STEPS)) for name, each in steps.items()},
+                {name: tf.constant(np.float32(value)) for name, value in rates.items()},
+            )
+        if self._compiled is None:
+            self._compiled = compiled(self._program, _signature(moving, self._fixed, epoch))
+        function, terms = self._compiled
+        totals, *moved = function(*tf.nest.flatten((moving, self._fixed, epoch)))
+        sums = dict(zip(terms, totals.numpy().tolist(), strict=False))
+        return tf.nest.pack_sequence_as(moving, moved), sums
+
+
+def _signature(moving: Moving, fixed: Fixed, epoch: _Epoch) -> _Signature:
+    def exact(nested: Any) -> Any:
+        return tf.nest.map_structure(lambda each: tf.TensorSpec(each.shape, each.dtype), nested)
+
+    def any_length(tensors: Tensors) -> dict[str, tf.TensorSpec]:
+        return {k: tf.TensorSpec((None, *v.shape[1:]), v.dtype) for k, v in tensors.items()}
+
+    specs = (
+        exact(moving),
+        Fixed(any_length(fixed.data), exact(fixed.walls)),
+        exact(epoch)._replace(steps=any_length(epoch.steps)),
+    )
+    # Sorted, as a state that went through a checkpoint lists its tensors in another order.
+    ordered = tf.nest.map_structure(repr, specs)
+    return _Signature(json.dumps(ordered, sort_keys=True), specs)
 
 
 # tf.function's own cache never forgets a shape, which would leak through a long grid search.
-@lru_cache(maxsize=16)
-def compiled(program: Program, signature: _Signature) -> Callable[..., Any]:
-    def loop(moving: Moving, epoch: Epoch) -> tuple[Moving, Tensors]:
-        def body(index: tf.Tensor, moving: Moving, totals: Tensors) -> tuple[Any, ...]:
-            moving, terms = _step(program, moving, epoch, index)
-            return index + 1, moving, {name: totals[name] + terms[name] for name in totals}
+@lru_cache(maxsize=32)
+def compiled(program: Program, signature: _Signature) -> tuple[Callable[..., Any], list[str]]:
+    """A function of flat tensors, which is far cheaper to call, and the names of its terms."""
+    names: list[str] = []
 
-        # Traced only to learn which terms the objective logs; the graph drops it.
-        totals = {name: tf.zeros(()) for name in _loss(program, moving, epoch, 0).terms}
-        steps = tf.shape(epoch.steps["rows"])[0]
+    def loop(*tensors: tf.Tensor) -> list[tf.Tensor]:
+        moving, fixed, epoch = tf.nest.pack_sequence_as(signature.specs, tensors)
+
+        def body(index: tf.Tensor, moving: Moving, totals: tf.Tensor) -> tuple[Any, ...]:
+            moving, terms = _step(program, moving, fixed, epoch, index)
+            names[:] = terms
+            if terms:
+                totals += tf.pad(tf.stack(list(terms.values())), [[0, _MOST_TERMS - len(terms)]])
+            return index + 1, moving, totals
+
+        start = (0, moving, tf.zeros(_MOST_TERMS))
         _, moving, totals = tf.while_loop(
-            lambda index, *_: index < steps, body, (0, moving, totals), parallel_iterations=1
+            lambda index, *_: index < epoch.length, body, start, parallel_iterations=1
         )
-        return moving, totals
+        return [totals, *tf.nest.flatten(moving)]
 
     function = tf.function(loop, jit_compile=program.xla, autograph=False)
-    concrete: Callable[..., Any] = function.get_concrete_function(*signature.specs)
-    return concrete
+    return function.get_concrete_function(*tf.nest.flatten(signature.specs)), names
 
 
 def _step(
-    program: Program, moving: Moving, epoch: Epoch, index: tf.Tensor
+    program: Program, moving: Moving, fixed: Fixed, epoch: _Epoch, index: tf.Tensor
 ) -> tuple[Moving, Tensors]:
     with tf.GradientTape() as tape:
         tape.watch(moving.parameters)
-        loss = _loss(program, moving, epoch, index)
+        loss = _loss(program, moving, fixed.data, epoch, index)
     gradients = tape.gradient(loss.surrogate, moving.parameters)
 
-    rates, parameters, velocity = epoch.rates, dict(moving.parameters), dict(moving.velocity)
+    rates, parameters, moments = epoch.rates, dict(moving.parameters), dict(moving.moments)
     for name, gradient in gradients.items():
         if gradient is None:  # visible biases, unless the objective is generative
             continue
         if "weight_decay" in rates and name.endswith(".weights"):
             gradient += rates["weight_decay"] * parameters[name]
-        if velocity:
-            gradient = velocity[name] = rates["momentum"] * velocity[name] + gradient
-        parameters[name] -= rates["learning_rate"] * gradient
+        direction, moments[name] = program.optimiser.update(gradient, moments[name], rates)
+        parameters[name] -= rates["learning_rate"] * direction
         if "max_norm" in rates and name.startswith("rbm.") and name.endswith(".weights"):
             parameters[name] = tf.clip_by_norm(parameters[name], rates["max_norm"], axes=[0])
-        if name in epoch.walls:
-            parameters[name] = project(parameters[name], *epoch.walls[name])
-    return Moving(parameters, velocity, {**moving.chains, **loss.chains}), dict(loss.terms)
+        if name in fixed.walls:
+            parameters[name] = project(parameters[name], *fixed.walls[name])
+    return Moving(parameters, moments, {**moving.chains, **loss.chains}), dict(loss.terms)
 
 
-def _loss(program: Program, moving: Moving, epoch: Epoch, index: tf.Tensor | int) -> Loss:
-    data, rates = epoch.data, epoch.rates
+def _loss(program: Program, moving: Moving, data: Tensors, epoch: _Epoch, index: tf.Tensor) -> Loss:
     now = {name: tf.gather(values, index) for name, values in epoch.steps.items()}
-    rows, noise = tf.maximum(now["rows"], 0), Noise(now["keys"])
+    rows, noise, rates = tf.maximum(now["rows"], 0), Noise(now["keys"]), epoch.rates
     batch = {name: tf.gather(values, rows) for name, values in data.items()}
     # Every row weighs the same, so a short last batch takes a shorter step.
     shares = tf.cast(now["rows"] >= 0, tf.float32) / rows.shape[0]
     step = Step(
-        Network.of(moving.parameters, program.gaussian),
+        Network.of(moving.parameters, program.units),
         batch["inputs"],
         shares,
         noise.fork(0),

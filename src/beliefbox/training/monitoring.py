@@ -1,63 +1,71 @@
-"""What is measured after each epoch."""
-
-from collections.abc import Callable, Mapping
+"""What is measured after each epoch. In NumPy, whose calls cost far less than TensorFlow's."""
 
 import numpy as np
-import tensorflow as tf
 
-from beliefbox.core.data import Data, chunks, spread_sample
+from beliefbox.core.arithmetic import softplus
+from beliefbox.core.data import Array, Data, Parameters, spread_sample
 from beliefbox.core.metrics import scores
-from beliefbox.graph.network import Network, logits, top_probabilities
-from beliefbox.graph.rbm import RBM, free_energy
-from beliefbox.training.phases import Phase, Row
-from beliefbox.training.proxies import pseudo_likelihood, reconstruct
+from beliefbox.core.rbm import RBM, free_energy, hidden_input, stack_of, upward, visible_means
+from beliefbox.core.units import BINARY
+from beliefbox.trained.forward import log_probabilities
+from beliefbox.training.phases import Phase, Pretraining, Row, Supervised
 
 _SAMPLE_ROWS = 500
 
 
-def measure(phase: Phase, parameters: Mapping[str, tf.Tensor], data: Data) -> Row:
-    """Scores on the validation rows, or on the training rows if there are none."""
-    held_out = len(data.validation_inputs) > 0
-    inputs = data.validation_inputs if held_out else data.inputs
-    network = Network.of(parameters, phase.setup.gaussian)
-    row: Row = {}
-    if phase.layer is None:
-        labels = data.validation_labels if held_out else data.labels
-        log_probabilities = in_chunks(
-            lambda chunk: tf.nn.log_softmax(logits(network, chunk)), network, inputs, len(labels)
-        )
-        found = scores(log_probabilities.numpy(), labels, phase.setup.costs)
-        row |= {f"validation_{name}": value for name, value in found.items()}
-    if phase.layer is not None or phase.method.strength:
-        layer = phase.layer or 0
-        sample = tf.gather(inputs, spread_sample(len(inputs), _SAMPLE_ROWS))
-        row |= _generative_scores(network.rbms[layer], layer_inputs(network, layer, sample))
-    return row
+class Monitor:
+    """Scores on a phase's validation rows, or on the training rows if there are none."""
+
+    def __init__(self, phase: Phase, data: Data, start: Parameters) -> None:
+        self._phase, (_, held_out) = phase, phase.rows(data)
+        inputs, labels = data.validation_inputs, data.validation_labels
+        if len(held_out) < len(inputs):
+            inputs, labels = inputs[held_out], labels[held_out]
+        elif not len(inputs):
+            inputs, labels = data.inputs, data.labels
+        self._labelled, self._labels, self._sample = inputs[: len(labels)], labels, None
+        if isinstance(phase, Pretraining) or phase.method.strength:
+            below = list(stack_of(start, phase.setup.units).values())[: phase.trained_layers[0]]
+            self._sample = upward(below, inputs[spread_sample(len(inputs), _SAMPLE_ROWS)])[-1]
+
+    @np.errstate(all="ignore")  # divergence is reported from the values
+    def measure(self, parameters: Parameters) -> Row:
+        phase, setup = self._phase, self._phase.setup
+        row: Row = {}
+        if isinstance(phase, Supervised):
+            logs = log_probabilities(parameters, setup.units, self._labelled)
+            found = scores(logs, self._labels, setup.costs)
+            row |= {f"validation_{name}": value for name, value in found.items()}
+        if self._sample is not None:
+            rbm = stack_of(parameters, setup.units)[phase.trained_layers[0]]
+            row |= _generative_scores(rbm, self._sample)
+        return row
 
 
-def layer_inputs(network: Network, layer: int, inputs: tf.Tensor) -> tf.Tensor:
-    """What the RBM numbered `layer` sees: the hidden probabilities of the one below."""
-    if layer == 0:
-        return inputs
-    below = Network({index: network.rbms[index] for index in range(layer)})
-    return in_chunks(lambda chunk: top_probabilities(below, chunk)[0], below, inputs, len(inputs))
+def pseudo_likelihood(rbm: RBM, visible: Array, flipped: Array) -> Array:
+    """An estimate, for each row, of Σᵢ log p(vᵢ | the other inputs), for binary units.
+
+    Row r stands for all its terms with that of input `flipped[r]`. Inputs are rounded to 0 or 1.
+    """
+    visible, rows = np.round(visible), np.arange(len(visible))
+    other, change = visible.copy(), 1 - 2 * visible[rows, flipped]
+    other[rows, flipped] += change
+    total = hidden_input(rbm, visible)
+    other_total = total + change[:, None] * rbm.weights[flipped]
+    gap = free_energy(rbm, other, other_total) - free_energy(rbm, visible, total)
+    return np.asarray(-visible.shape[1] * softplus(-gap))
 
 
-def in_chunks(
-    function: Callable[[tf.Tensor], tf.Tensor], network: Network, inputs: tf.Tensor, rows: int
-) -> tf.Tensor:
-    width = max(max(rbm.weights.shape) for rbm in network.rbms.values())
-    return tf.concat([function(inputs[chunk]) for chunk in chunks(rows, width)], 0)
-
-
-def _generative_scores(rbm: RBM, visible: tf.Tensor) -> Row:
-    reconstruction = reconstruct(rbm, visible)
+def _generative_scores(rbm: RBM, visible: Array) -> Row:
+    """How well an RBM models its input, since the likelihood needs the partition function."""
+    total = hidden_input(rbm, visible)
+    reconstruction = visible_means(rbm, rbm.hidden_units.mean(total))
     values = {
-        "reconstruction_error": tf.square(visible - reconstruction),
-        "free_energy_gap": free_energy(rbm, visible) - free_energy(rbm, reconstruction),
+        "reconstruction_error": np.square(visible - reconstruction),
+        "free_energy_gap": free_energy(rbm, visible, total) - free_energy(rbm, reconstruction),
     }
-    if not rbm.gaussian:
+    if rbm.visible_units == BINARY:
         # The same inputs every epoch, so that the curve moves only when the model does.
         flipped = np.random.default_rng(0).integers(visible.shape[1], size=len(visible))
         values["pseudo_likelihood"] = pseudo_likelihood(rbm, visible, flipped)
-    return {name: float(tf.reduce_mean(value)) for name, value in values.items()}
+    return {name: float(value.mean()) for name, value in values.items()}

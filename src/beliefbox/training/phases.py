@@ -1,19 +1,21 @@
 """What is to be trained, and how far it has got. Plain values that need no TensorFlow."""
 
+import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from beliefbox.core.data import Parameters
-from beliefbox.core.metrics import Costs, MetricName
-from beliefbox.core.settings import DescentSettings, PretrainSettings
-from beliefbox.methods import METHODS, Method
+from beliefbox.core.data import Array, Data, Parameters
+from beliefbox.core.metrics import Costs, MetricName, rank
+from beliefbox.core.settings import DescentSettings, MethodSettings, PretrainSettings
+from beliefbox.core.units import BINARY, StackUnits
+from beliefbox.inputs.budget import labelled_rows
+from beliefbox.methods import METHODS, PRETRAINED, Method
+from beliefbox.training.schedules import scheduled
 
 #: One epoch's metrics, with its number under "epoch". Epoch 0 is the starting point.
 Row = dict[str, float]
-
-_CONTRASTIVE = Method("Pretraining", None, "contrastive")
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Setup:
 
     layers: tuple[int, ...]
     classes: int
-    gaussian: bool
+    units: StackUnits
     seed: int
     metric: MetricName = "error"
     costs: Costs | None = None
@@ -33,40 +35,14 @@ class Setup:
 
 
 @dataclass(frozen=True)
-class Phase:
-    """One run of SGD: a method, or the pretraining of the RBM numbered `layer`."""
-
-    setup: Setup
-    name: str
-    settings: DescentSettings
-    layer: int | None = None
-
-    @property
-    def method(self) -> Method:
-        return METHODS[self.name] if self.layer is None else _CONTRASTIVE
-
-    @property
-    def title(self) -> str:
-        return self.name if self.layer is None else f"pretraining of layer {self.layer + 1}"
-
-    def setting(self, name: str, default: Any = None) -> Any:
-        """A setting that not every phase has."""
-        return getattr(self.settings, name, default)
-
-    def random(self, epoch: int) -> np.random.Generator:
-        """The randomness of an epoch. Methods share it, so that they see the same batches."""
-        stream = 0 if self.layer is None else self.layer + 1
-        return np.random.default_rng([self.setup.seed, stream, epoch])
-
-
-@dataclass(frozen=True)
 class State:
     """All that a phase needs to carry on. A checkpoint is a saved state."""
 
     parameters: Parameters
     #: Hidden states of the persistent chains, by RBM: `rbm.<i>`, (batch size, hidden units).
     chains: Parameters
-    velocity: Parameters = field(default_factory=dict)
+    #: What the optimiser remembers, under `<tensor>/<moment>`.
+    moments: Parameters = field(default_factory=dict)
     #: θ*, for a boxed method.
     centre: Parameters = field(default_factory=dict)
     best: Parameters = field(default_factory=dict)
@@ -76,21 +52,161 @@ class State:
     epoch: int = 0
 
 
+@dataclass(frozen=True)
+class Phase(ABC):
+    """One run of descent: an RBM's `Pretraining`, or a method's `Supervised` training."""
+
+    setup: Setup
+    settings: DescentSettings
+    #: The method that it trains, or PRETRAINED.
+    name: str
+
+    @property
+    @abstractmethod
+    def method(self) -> Method: ...
+
+    @property
+    @abstractmethod
+    def title(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def trained_layers(self) -> range: ...
+
+    @abstractmethod
+    def random(self, epoch: int) -> np.random.Generator: ...
+
+    @abstractmethod
+    def rows(self, data: Data) -> tuple[Array, Array]:
+        """The positions of the training and validation rows that it learns from."""
+
+    @abstractmethod
+    def rank(self, row: Row) -> tuple[float, ...]:
+        """What its epochs are ordered by. Lower is better."""
+
+    @abstractmethod
+    def outcome(self, state: State) -> Parameters: ...
+
+    @property
+    def delta(self) -> float:
+        return math.inf
+
+    def batch_size(self, rows: int) -> int:
+        return min(self.settings.batch_size, rows)
+
+    def rows_per_epoch(self, rows: int) -> int:
+        return rows
+
+    def rates(self, epoch: int) -> dict[str, float]:
+        """The loop's numbers for `epoch`, counted from 0. A feature that is off has none."""
+        own = self.settings
+        rate = scheduled(own.learning_rate, own.schedule, epoch, own.epochs)
+        return {"learning_rate": rate, **_set(momentum=own.momentum, weight_decay=own.weight_decay)}
+
+    def finished(self, state: State) -> bool:
+        return state.best_rank is not None and state.epoch >= self.settings.epochs
+
+
+@dataclass(frozen=True)
+class Pretraining(Phase):
+    """Contrastive divergence on the RBM numbered `layer`, over the means of those below."""
+
+    settings: PretrainSettings
+    layer: int
+
+    @property
+    def method(self) -> Method:
+        return Method("Pretraining", None, "contrastive")
+
+    @property
+    def title(self) -> str:
+        return f"pretraining of layer {self.layer + 1}"
+
+    @property
+    def trained_layers(self) -> range:
+        return range(self.layer, self.layer + 1)
+
+    def random(self, epoch: int) -> np.random.Generator:
+        return np.random.default_rng([self.setup.seed, self.layer + 1, epoch])
+
+    def rows(self, data: Data) -> tuple[Array, Array]:
+        return np.arange(len(data.inputs)), np.arange(len(data.validation_inputs))
+
+    def rates(self, epoch: int) -> dict[str, float]:
+        rates = super().rates(epoch)
+        if self.layer == 0 and self.setup.units.visible != BINARY:
+            rates["learning_rate"] *= self.settings.gaussian_rate_factor
+        return rates
+
+    def rank(self, row: Row) -> tuple[float, ...]:
+        return (row["reconstruction_error"],)
+
+    def outcome(self, state: State) -> Parameters:
+        """The last epoch: reconstruction is too poor a guide to choose another."""
+        return state.parameters
+
+
+@dataclass(frozen=True)
+class Supervised(Phase):
+    """A method's training of the whole stack and its head."""
+
+    settings: MethodSettings
+
+    @property
+    def method(self) -> Method:
+        return METHODS[self.name]
+
+    @property
+    def title(self) -> str:
+        return self.name
+
+    @property
+    def trained_layers(self) -> range:
+        return range(len(self.setup.layers))
+
+    @property
+    def delta(self) -> float:
+        return self.settings.delta if self.method.boxed else math.inf
+
+    def random(self, epoch: int) -> np.random.Generator:
+        """Methods share it, so that they see the same batches."""
+        return np.random.default_rng([self.setup.seed, 0, epoch])
+
+    def rows(self, data: Data) -> tuple[Array, Array]:
+        return labelled_rows(data, self.settings.label_budget, self.setup.seed)
+
+    def rows_per_epoch(self, rows: int) -> int:
+        updates = self.settings.updates_per_epoch
+        return updates * self.batch_size(rows) if updates else rows
+
+    def rates(self, epoch: int) -> dict[str, float]:
+        own, rates = self.settings, super().rates(epoch)
+        if name := self.method.strength:  # a method's row names its own setting
+            highest, schedule = getattr(own, name), getattr(own, f"{name}_schedule")
+            rates["strength"] = scheduled(highest, schedule, epoch, own.epochs)
+        return rates | _set(
+            dropout=own.dropout, input_dropout=own.input_dropout, max_norm=own.max_norm
+        )
+
+    def rank(self, row: Row) -> tuple[float, ...]:
+        return rank(row, self.setup.metric)
+
+    def finished(self, state: State) -> bool:
+        patience = self.settings.patience
+        stalled = patience is not None and state.epoch - state.best_epoch >= patience
+        return stalled or super().finished(state)
+
+    def outcome(self, state: State) -> Parameters:
+        return state.best
+
+
 def phases_of(setup: Setup, name: str, settings: DescentSettings) -> list[Phase]:
     """A phase a layer for pretraining, and a single one for a method."""
     if isinstance(settings, PretrainSettings):
-        return [Phase(setup, name, settings, layer) for layer in range(len(setup.layers))]
-    return [Phase(setup, name, settings)]
+        return [Pretraining(setup, settings, PRETRAINED, at) for at in range(len(setup.layers))]
+    assert isinstance(settings, MethodSettings)
+    return [Supervised(setup, settings, name)]
 
 
-def finished(phase: Phase, state: State) -> bool:
-    if state.best_rank is None:
-        return False
-    patience = phase.setting("patience")
-    stalled = patience is not None and state.epoch - state.best_epoch >= patience
-    return stalled or state.epoch >= phase.settings.epochs
-
-
-def outcome(phase: Phase, state: State) -> Parameters:
-    """A classifier's best checkpoint, or an RBM's last: reconstruction is too poor a guide."""
-    return state.best if phase.layer is None else state.parameters
+def _set(**values: float | None) -> dict[str, float]:
+    return {name: value for name, value in values.items() if value}

@@ -4,9 +4,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from beliefbox.core.data import Array, Data, Parameters, bias_for_means, spread_sample
-from beliefbox.training.batches import batch_size, rows_of
-from beliefbox.training.phases import Phase, State
+from beliefbox.core.data import Array, Data, Parameters, spread_sample
+from beliefbox.core.units import Units
+from beliefbox.training.phases import Phase, State, Supervised
 
 _RBM_WEIGHT_DEVIATION = 0.01
 # A sigmoid's slope at 0 is a quarter of tanh's, for which Glorot's range was derived.
@@ -17,27 +17,27 @@ _MEAN_SAMPLE_ROWS = 10_000
 def initial_state(phase: Phase, data: Data, stored: Parameters) -> State:
     """The state at epoch 0. `stored` is the outcome of the phase before, or empty."""
     setup, random = phase.setup, phase.random(epoch=0)
-    depth = len(setup.layers) if phase.layer is None else phase.layer + 1
+    depth, supervised = phase.trained_layers.stop, isinstance(phase, Supervised)
     parameters = dict(stored)
     for layer, shape in enumerate(pairwise((data.inputs.shape[1], *setup.layers[:depth]))):
         if f"rbm.{layer}.weights" in parameters:
             continue
         parameters[f"rbm.{layer}.weights"] = (
             _SIGMOID_GAIN * _glorot(random, shape)
-            if phase.layer is None
+            if supervised
             else random.normal(0, _RBM_WEIGHT_DEVIATION, shape)
         )
         parameters[f"rbm.{layer}.visible_bias"] = (
-            np.zeros(shape[0]) if layer else _marginal_bias(data.inputs, setup.gaussian)
+            np.zeros(shape[0]) if layer else _marginal_bias(data.inputs, setup.units.visible)
         )
         parameters[f"rbm.{layer}.hidden_bias"] = np.zeros(shape[1])
-    if phase.layer is None and "head.weights" not in parameters:
+    if supervised and "head.weights" not in parameters:
         parameters["head.weights"] = _glorot(random, (setup.layers[-1], setup.classes))
         parameters["head.bias"] = np.zeros(setup.classes)
     parameters = {name: value.astype(np.float32) for name, value in parameters.items()}
 
     dbn = {name: value for name, value in parameters.items() if name.startswith("rbm.")}
-    chains = batch_size(phase, rows_of(phase, data)[0])
+    chains = phase.batch_size(len(phase.rows(data)[0]))
     return State(
         parameters,
         chains={
@@ -53,7 +53,7 @@ def _glorot(random: np.random.Generator, shape: tuple[int, int]) -> Array:
     return random.uniform(-reach, reach, shape)
 
 
-def _marginal_bias(inputs: Array, gaussian: bool) -> Array:
+def _marginal_bias(inputs: Array, units: Units) -> Array:
     """Visible biases that match the inputs' means, so that no hidden unit is spent on them."""
     means: Array = inputs[spread_sample(len(inputs), _MEAN_SAMPLE_ROWS)].mean(0, dtype=np.float64)
-    return bias_for_means(means, gaussian)
+    return units.bias_for(means)

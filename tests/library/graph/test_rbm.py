@@ -5,9 +5,11 @@ import tensorflow as tf
 from scipy import stats
 
 import oracle
-from beliefbox.graph import rbm
+from beliefbox.core import rbm
+from beliefbox.core.units import GAUSSIAN
+from beliefbox.graph.gibbs import gibbs
 from beliefbox.graph.noise import Noise
-from beliefbox.training import proxies
+from beliefbox.training.monitoring import pseudo_likelihood
 
 W, B, C = oracle.random_rbm(0)
 MODEL = rbm.RBM(*map(tf.constant, (W, B, C)))
@@ -17,14 +19,14 @@ NOISE = Noise(tf.constant([12345, 678], tf.uint32))
 
 def test_free_energy_sums_out_the_hidden_units():
     exact = -np.log(oracle.joint(W, B, C).sum(axis=1))
-    np.testing.assert_allclose(rbm.free_energy(MODEL, V), exact, rtol=1e-12)
+    np.testing.assert_allclose(rbm.free_energy(MODEL, tf.constant(V)), exact, rtol=1e-12)
 
 
 def test_both_conditionals():
     table = oracle.joint(W, B, C)
     given_visible, given_hidden = table / table.sum(1)[:, None], (table / table.sum(0)).T
-    np.testing.assert_allclose(rbm.hidden_probabilities(MODEL, V), given_visible @ H)
-    np.testing.assert_allclose(rbm.visible_means(MODEL, H), given_hidden @ V)
+    np.testing.assert_allclose(rbm.hidden_means(MODEL, tf.constant(V)), given_visible @ H)
+    np.testing.assert_allclose(rbm.visible_means(MODEL, tf.constant(H)), given_hidden @ V)
 
 
 def test_gaussian_free_energy_is_the_mixtures_density():
@@ -32,12 +34,12 @@ def test_gaussian_free_energy_is_the_mixtures_density():
     masses, means = oracle.gaussian_mixture(W, B, C)
     pairs = zip(masses, means, strict=True)
     density = sum(mass * stats.multivariate_normal(mean).pdf(points) for mass, mean in pairs)
-    found = rbm.free_energy(rbm.RBM(W, B, C, gaussian=True), points)
+    found = rbm.free_energy(rbm.RBM(W, B, C, GAUSSIAN), points)
     np.testing.assert_allclose(np.exp(-found), density)
 
 
 def test_gibbs_chain_reaches_the_models_distribution():
-    visible, _, _ = rbm.gibbs(MODEL, tf.zeros((40_000, 3), tf.float64), 30, NOISE)
+    visible, _, _ = gibbs(MODEL, tf.zeros((40_000, 3), tf.float64), 30, NOISE)
     counts = np.bincount(oracle.index_of(visible.numpy()), minlength=32)
     assert stats.chisquare(counts, 40_000 * oracle.marginal(W, B, C)).pvalue > 0.001
 
@@ -46,8 +48,8 @@ def test_gaussian_gibbs_chain_has_the_mixtures_moments():
     w, b, c = oracle.random_rbm(2, scale=0.5)
     masses, means = oracle.gaussian_mixture(w, b, c)
     chances = masses / masses.sum()
-    model = rbm.RBM(w, b, c, gaussian=True)
-    visible = rbm.gibbs(model, tf.zeros((40_000, 3), tf.float64), 30, NOISE)[0].numpy()
+    model = rbm.RBM(*map(tf.constant, (w, b, c)), GAUSSIAN)
+    visible = gibbs(model, tf.zeros((40_000, 3), tf.float64), 30, NOISE)[0].numpy()
     np.testing.assert_allclose(visible.mean(0), chances @ means, atol=0.03)
     np.testing.assert_allclose((visible**2).mean(0), 1 + chances @ means**2, rtol=0.03)
 
@@ -56,7 +58,7 @@ def test_pseudo_likelihood_averages_to_the_exact_one():
     p = oracle.marginal(W, B, C)
     others = [p[oracle.index_of(np.abs(V - np.eye(5)[unit]))] for unit in range(5)]
     exact = sum(np.log(p / (p + other)) for other in others)
-    found = [proxies.pseudo_likelihood(MODEL, V, np.full(32, unit)) for unit in range(5)]
+    found = [pseudo_likelihood(rbm.RBM(W, B, C), V, np.full(32, unit)) for unit in range(5)]
     np.testing.assert_allclose(np.mean(found, axis=0), exact)
 
 

@@ -8,7 +8,8 @@ import tensorflow as tf
 from scipy.special import logsumexp
 
 import oracle
-from beliefbox.graph import rbm
+from beliefbox.core import rbm
+from beliefbox.core.units import StackUnits
 from beliefbox.graph.network import Dropout, Network, logits
 from beliefbox.graph.noise import Noise
 from beliefbox.objectives import Sampler, Step, bilevel, contrastive, cross_entropy, expected, joint
@@ -26,7 +27,7 @@ def noise(seed):
 def step_of(parameters, rows, labels, **more):
     shares = tf.fill([rows.shape[0]], np.float64(1 / rows.shape[0]))
     more = {"noise": noise(0), "generative_inputs": rows, **more}
-    network = Network.of(parameters, gaussian=False)
+    network = Network.of(parameters, StackUnits())
     return Step(network, rows, shares, labels=labels, label_shares=shares, **more)
 
 
@@ -123,7 +124,7 @@ def test_flip_differences_never_overflow():
 
 def test_dropout_drops_units_and_keeps_the_mean_logits():
     arrays = dict(zip(NAMES, map(tf.constant, oracle.random_rbm(0) + HEAD), strict=True))
-    network, rows = Network.of(arrays, gaussian=False), tf.constant(np.tile(ROWS[:1], (50_000, 1)))
+    network, rows = Network.of(arrays, StackUnits()), tf.constant(np.tile(ROWS[:1], (50_000, 1)))
     dropped = logits(network, rows, Dropout(noise(0), tf.constant(0.4, tf.float64))).numpy()
     assert len(np.unique(dropped.round(9), axis=0)) == 2**3
     np.testing.assert_allclose(dropped.mean(axis=0), logits(network, rows[:1])[0], atol=0.02)
@@ -196,7 +197,7 @@ class TestBilevel:
         loss = bilevel.loss
 
         def from_the_data(step):
-            hidden = rbm.hidden_probabilities(step.network.rbms[0], step.inputs)
+            hidden = rbm.hidden_means(step.network.rbms[0], step.inputs)
             return loss(replace(step, chains={"rbm.0": step.noise.fork(7).bernoulli(hidden)}))
 
         monkeypatch.setattr(bilevel, "loss", from_the_data)

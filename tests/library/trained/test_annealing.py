@@ -5,8 +5,9 @@ import pytest
 from scipy.optimize import minimize
 
 import oracle
+from beliefbox.core.rbm import RBM, free_energy
+from beliefbox.core.units import BINARY, GAUSSIAN
 from beliefbox.trained import annealing
-from beliefbox.trained.stored_rbm import Layer
 
 W, B, C = oracle.random_rbm(0)
 EITHER = pytest.mark.parametrize("gaussian", [False, True])
@@ -20,19 +21,21 @@ def rows_and_nll(gaussian):
 
 @EITHER
 def test_annealed_importance_sampling_finds_the_likelihood_within_its_error(gaussian):
-    (rows, nll), layer = rows_and_nll(gaussian), Layer(W, B, C, gaussian)
-    base = annealing.independent_bias(rows, gaussian)
+    (rows, nll), layer = rows_and_nll(gaussian), RBM(W, B, C, GAUSSIAN if gaussian else BINARY)
+    base = annealing.independent_bias(RBM(W, B, C, GAUSSIAN if gaussian else BINARY), rows)
     log_z, error = annealing.log_partition(layer, base, np.random.default_rng(0), 200, 500)
     assert 0 < error < 0.05
-    assert abs(layer.free_energy(rows).mean() + log_z - nll(W, B, C, rows)) < 4 * error
+    assert abs(free_energy(layer, rows).mean() + log_z - nll(W, B, C, rows)) < 4 * error
 
 
 @EITHER
 def test_independent_inputs_are_an_rbm_without_weights(gaussian):
     rows, nll = rows_and_nll(gaussian)
     best = minimize(lambda bias: nll(0 * W, bias, C, rows), B)
-    base = annealing.independent_bias(rows, gaussian)
-    found = annealing.independent_log_likelihood(Layer(W, B, C, gaussian), base, rows)
+    base = annealing.independent_bias(RBM(W, B, C, GAUSSIAN if gaussian else BINARY), rows)
+    found = annealing.independent_log_likelihood(
+        RBM(W, B, C, GAUSSIAN if gaussian else BINARY), base, rows
+    )
     assert found == pytest.approx(-best.fun)
 
 
@@ -40,7 +43,7 @@ def test_independent_inputs_are_an_rbm_without_weights(gaussian):
 def test_refitting_finds_the_best_visible_biases(gaussian):
     (rows, nll), weights = rows_and_nll(gaussian), W / 2 if gaussian else W
     best = minimize(lambda bias: nll(weights, bias, C, rows), B).fun
-    layer = Layer(weights, B + 2, C, gaussian)
+    layer = RBM(weights, B + 2, C, GAUSSIAN if gaussian else BINARY)
     refitted = annealing.refit_visible_bias(layer, rows, np.random.default_rng(0), 100, 2000)
     assert nll(weights, B + 2, C, rows) > best + 0.5
     assert nll(weights, refitted.visible_bias, C, rows) < best + 0.01

@@ -5,8 +5,9 @@ import pytest
 from scipy.optimize import minimize
 
 import oracle
+from beliefbox.core.rbm import RBM, free_energy
+from beliefbox.core.units import BINARY, GAUSSIAN
 from beliefbox.trained import enumeration
-from beliefbox.trained.stored_rbm import Layer
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -18,8 +19,10 @@ def test_the_refitted_likelihood_is_the_greatest(seed, gaussian, scale):
     weights = weights * scale / (1 + gaussian)
     rows = oracle.noisy_patterns(seed, rows=500, units=5)
     nll = oracle.gaussian_nll if gaussian else oracle.nll
-    layer = enumeration.refit_visible_bias(Layer(weights, bias, hidden_bias, gaussian), rows)
-    found = layer.free_energy(rows).mean() + enumeration.log_partition(layer)
+    layer = enumeration.refit_visible_bias(
+        RBM(weights, bias, hidden_bias, GAUSSIAN if gaussian else BINARY), rows
+    )
+    found = free_energy(layer, rows).mean() + enumeration.log_partition(layer)
     assert found == pytest.approx(nll(weights, layer.visible_bias, hidden_bias, rows))
     best = minimize(lambda each: nll(weights, each, hidden_bias, rows), bias)
     assert found == pytest.approx(best.fun, abs=1e-4)
@@ -29,5 +32,5 @@ def test_the_refitted_likelihood_is_the_greatest(seed, gaussian, scale):
     ("shape", "small"), [((41, 15), True), ((41, 16), False), ((2, 500), False)]
 )
 def test_the_papers_kdd_layer_is_small_enough(shape, small):
-    layer = Layer(np.zeros(shape), np.zeros(shape[0]), np.zeros(shape[1]), False)
+    layer = RBM(np.zeros(shape), np.zeros(shape[0]), np.zeros(shape[1]))
     assert enumeration.is_small(layer) is small

@@ -13,20 +13,22 @@ import oracle
 from beliefbox.core.data import Data
 from beliefbox.core.errors import DivergedError
 from beliefbox.core.settings import MethodSettings, PretrainSettings
+from beliefbox.core.units import GAUSSIAN, StackUnits
 from beliefbox.graph import box
 from beliefbox.inputs.budget import labelled_rows
 from beliefbox.methods import METHODS, PRETRAINED
 from beliefbox.training import descent
-from beliefbox.training.advance import advance, as_tensors, train
+from beliefbox.training.advance import advance, train
 from beliefbox.training.batches import steps_of
-from beliefbox.training.phases import Setup, finished, phases_of
+from beliefbox.training.phases import Setup, phases_of
 from beliefbox.training.schedules import scheduled
 from beliefbox.training.starts import initial_state
+from beliefbox.training.tensors import on_device
 
 X, Y = load_digits(return_X_y=True)
 X, Y = np.float32(X / 16), np.int32(Y)
 DATA = Data(X[:403], Y[:403], X[403:700], Y[403:700])
-SETUP = Setup(layers=(24, 12), classes=10, gaussian=False, seed=0, xla=False)
+SETUP = Setup(layers=(24, 12), classes=10, units=StackUnits(), seed=0, xla=False)
 BOXED = [name for name, method in METHODS.items() if method.boxed]
 
 
@@ -38,7 +40,7 @@ def run(method, epochs=3, data=DATA, setup=SETUP, stored=None, cuts=None, **sett
     for count in cuts or [epochs]:
         state, rows = advance(phase, state, data, count)
         history += rows
-    assert finished(phase, state)
+    assert phase.finished(state)
     return start, state, history
 
 
@@ -54,7 +56,7 @@ def test_every_method_learns_and_is_the_same_however_it_is_cut(method):
     settings |= {"learning_rate": 0.3} if method == PRETRAINED else {"dropout": 0.1, "delta": 0.3}
     _, whole, history = run(method, 4, **settings)
     _, cut, cut_history = run(method, 4, cuts=[0, 1, 2, 9], **settings)
-    for part in ("parameters", "velocity", "chains", "best"):
+    for part in ("parameters", "moments", "chains", "best"):
         assert same_bytes(getattr(whole, part), getattr(cut, part))
     assert history == cut_history
     watched = "reconstruction_error" if method == PRETRAINED else "validation_log_loss"
@@ -109,7 +111,10 @@ def test_pretraining_raises_the_exact_likelihood(persistent):
 def test_gaussian_pretraining_raises_the_exact_likelihood():
     random = np.random.default_rng(0)
     rows = np.float32(random.choice([-1.5, 1.5], (600, 1)) + random.normal(size=(600, 4)))
-    data, setup = Data(rows, Y[:0], rows[:0], Y[:0]), replace(SETUP, layers=(3,), gaussian=True)
+    data, setup = (
+        Data(rows, Y[:0], rows[:0], Y[:0]),
+        replace(SETUP, layers=(3,), units=StackUnits(GAUSSIAN)),
+    )
     start, state, _ = run(PRETRAINED, 100, data, setup, learning_rate=0.3, gibbs_steps=5)
     before, after = (oracle.gaussian_nll(*p.values(), rows) for p in (start, state.parameters))
     entropy = np.log(2) + 2 * np.log(2 * np.pi * np.e)  # of two unit normals, far apart
@@ -198,7 +203,7 @@ def test_rho_and_mu_follow_their_schedules():
 
 def test_divergence_stops_within_an_epoch_and_names_the_setting():
     with pytest.raises(DivergedError, match=r"layer 1, seed 0, diverged in epoch 1.*learning_rate"):
-        run(PRETRAINED, 50, setup=replace(SETUP, gaussian=True), learning_rate=1e6)
+        run(PRETRAINED, 50, setup=replace(SETUP, units=StackUnits(GAUSSIAN)), learning_rate=1e6)
     with pytest.raises(DivergedError, match=r"bl, seed 0, diverged in epoch 1.*mu \(now 1e\+38\)"):
         run("bl", 50, mu=1e38)
 
@@ -265,11 +270,12 @@ def test_an_epoch_counted_in_updates_cycles_evenly_through_the_rows():
 def test_a_mapped_file_trains_in_place_to_the_same_bytes_and_is_left_alone(tmp_path, xla):
     np.save(tmp_path / "inputs.npy", DATA.inputs)
     mapped = np.asarray(np.load(tmp_path / "inputs.npy", "c"))
-    data, setup = as_tensors(replace(DATA, inputs=mapped)), replace(SETUP, xla=xla)
+    data, setup = replace(DATA, inputs=mapped), replace(SETUP, xla=xla)
     (phase,) = phases_of(setup, "dbn-loss", MethodSettings(epochs=2))
     start, copied = initial_state(phase, DATA, {}), replace(DATA, inputs=np.asfortranarray(mapped))
     first, second = (advance(phase, start, each, 2)[0] for each in (data, copied))
     assert same_bytes(first.parameters, second.parameters)
     assert np.array_equal(mapped, DATA.inputs)
+    borrowed = on_device(mapped)
     mapped[0, 0] = 7
-    assert data.inputs[0, 0] == 7
+    assert borrowed[0, 0] == 7

@@ -1,0 +1,82 @@
+"""The restricted Boltzmann machine, with weights W, visible bias b and hidden bias c.
+
+`visible` is (rows, inputs) and `hidden` is (rows, hidden units), in NumPy or in TensorFlow.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from beliefbox.core.arithmetic import Randomness, Values, row_sums, times_transpose
+from beliefbox.core.units import BINARY, StackUnits, Units
+
+
+@dataclass(frozen=True)
+class RBM:
+    weights: Values
+    visible_bias: Values
+    hidden_bias: Values
+    visible_units: Units = BINARY
+    hidden_units: Units = BINARY
+
+
+def stack_of(parameters: Mapping[str, Values], units: StackUnits) -> dict[int, RBM]:
+    """The RBMs among named tensors, by layer, lowest first."""
+    layers = sorted({int(name.split(".")[1]) for name in parameters if name.startswith("rbm.")})
+    return {
+        layer: RBM(
+            parameters[f"rbm.{layer}.weights"],
+            parameters[f"rbm.{layer}.visible_bias"],
+            parameters[f"rbm.{layer}.hidden_bias"],
+            units.below(layer),
+            units.hidden,
+        )
+        for layer in layers
+    }
+
+
+def hidden_input(rbm: RBM, visible: Values) -> Values:
+    """vW + c."""
+    return visible @ rbm.weights + rbm.hidden_bias
+
+
+def visible_input(rbm: RBM, hidden: Values) -> Values:
+    """hWᵀ + b."""
+    return times_transpose(hidden, rbm.weights) + rbm.visible_bias
+
+
+def hidden_means(rbm: RBM, visible: Values) -> Values:
+    """E[h | v], which for binary units is p(h = 1 | v) = σ(vW + c)."""
+    return rbm.hidden_units.mean(hidden_input(rbm, visible))
+
+
+def visible_means(rbm: RBM, hidden: Values) -> Values:
+    """E[v | h] = σ(hWᵀ + b), or hWᵀ + b for Gaussian units."""
+    return rbm.visible_units.mean(visible_input(rbm, hidden))
+
+
+def sample_hidden(rbm: RBM, visible: Values, noise: Randomness) -> Values:
+    return rbm.hidden_units.sample(hidden_input(rbm, visible), noise)
+
+
+def sample_visible(rbm: RBM, hidden: Values, noise: Randomness) -> Values:
+    return rbm.visible_units.sample(visible_input(rbm, hidden), noise)
+
+
+def upward(rbms: Iterable[RBM], visible: Values) -> list[Values]:
+    """The forward pass: the input, then each hidden layer's means."""
+    layers = [visible]
+    for rbm in rbms:
+        layers.append(hidden_means(rbm, layers[-1]))
+    return layers
+
+
+def energy(rbm: RBM, visible: Values, hidden: Values) -> Values:
+    """E(v, h) = −b·v − h·(vW + c), a value a row. Gaussian units have ½‖v − b‖² for −b·v."""
+    own = rbm.visible_units.energy(visible, rbm.visible_bias)
+    return own - row_sums(hidden * hidden_input(rbm, visible))
+
+
+def free_energy(rbm: RBM, visible: Values, total: Values = None) -> Values:
+    """F(v) = −b·v − Σ softplus(vW + c), a value a row. `total` is vW + c, if already known."""
+    total = hidden_input(rbm, visible) if total is None else total
+    return rbm.visible_units.energy(visible, rbm.visible_bias) - rbm.hidden_units.log_mass(total)
