@@ -1,5 +1,5 @@
 # The stages loop over plan.yaml, which `beliefbox select` derives from params.yaml.
-# Seeds run in parallel inside a stage. docs/pipeline.md explains the rest.
+# Workers stay warm from stage to stage, and train ahead. docs/pipeline.md explains the rest.
 vars:
   - plan.yaml
 
@@ -69,13 +69,17 @@ stages:
     do:
       cmd: beliefbox evaluate ${item.experiment}
       deps: ["${item.fingerprint}", "data/splits/${item.experiment}", "artifacts/${item.experiment}"]
-      outs: ["results/${item.experiment}/details"]
+      outs:
+        - results/${item.experiment}/details
+        # With persist, DVC never restores this stage from its run cache behind MLflow's back.
+        - .beliefbox/evaluated/${item.experiment}: {persist: true}
       metrics: ["results/${item.experiment}/metrics.json"]
       plots:
         - results/${item.experiment}/curves: {x: epoch, y: validation_error}
 
   report:
     cmd: beliefbox report
-    deps: [.beliefbox/fingerprints/report.json, results]
+    deps: [.beliefbox/fingerprints/report.json, .beliefbox/evaluated]
     params: [selected]
-    outs: [report]
+    outs:
+      - report: {persist: true}

@@ -3,18 +3,25 @@
 import re
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING
 
-from rich import box
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
-from rich.table import Table
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.progress import Progress
 
 _PLAIN_LINE_SECONDS = 10
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
-console = Console(markup=False, highlight=False, emoji=False)
+
+@cache
+def console() -> "Console":
+    """Rich is imported on first use, as most stages only print lines."""
+    from rich.console import Console
+
+    return Console(markup=False, highlight=False, emoji=False)
 
 
 def say(text: str) -> None:
@@ -26,12 +33,15 @@ def warn(text: str, level: str = "warning") -> None:
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich import box
+    from rich.table import Table
+
     table = Table(*map(_printable, headings), box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for row in rows:
         table.add_row(*(_printable(str(cell)) for cell in row))
-    if not console.is_terminal:
-        console.width = 160  # a log has no edge to wrap at
-    console.print(table)
+    if not console().is_terminal:
+        console().width = 160  # a log has no edge to wrap at
+    console().print(table)
 
 
 def _printable(text: str) -> str:
@@ -42,7 +52,7 @@ def _printable(text: str) -> str:
 class Bar:
     """A job's progress: a bar on a terminal, and elsewhere a plain line now and then."""
 
-    def __init__(self, bars: Progress, title: str, total: float | None, done: float = 0) -> None:
+    def __init__(self, bars: "Progress", title: str, total: float | None, done: float = 0) -> None:
         self._bars, self._title, self._spoke = bars, title, time.monotonic()
         self._task = bars.add_task(title, total=total, completed=int(done), note="")
 
@@ -59,17 +69,48 @@ class Bar:
 
 
 @contextmanager
-def progress() -> Iterator[Progress]:
+def progress() -> Iterator["Progress"]:
+    from rich.progress import (
+        BarColumn,
+        Progress,
+        TaskProgressColumn,
+        TextColumn,
+        TimeRemainingColumn,
+    )
+
     with Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(bar_width=None),
         TaskProgressColumn(),
         TimeRemainingColumn(),
         TextColumn("{task.fields[note]}", markup=False),
-        console=console,
-        disable=not console.is_terminal,
+        console=console(),
+        disable=not console().is_terminal,
         transient=True,
         refresh_per_second=2,
         speed_estimate_period=600,
     ) as bars:
         yield bars
+
+
+@contextmanager
+def live_bars() -> Iterator[Callable[[list[tuple[str, float, str]]], None]]:
+    """Yields a function that redraws rows of a title, a share done and a note. A log gets none."""
+    from rich.live import Live
+    from rich.progress_bar import ProgressBar
+    from rich.table import Table
+
+    if not console().is_terminal:
+        yield lambda _: None
+        return
+    with Live(console=console(), auto_refresh=False, transient=True) as live:
+
+        def draw(rows: list[tuple[str, float, str]]) -> None:
+            table = Table.grid(padding=(0, 1), expand=True)
+            for ratio in (2, 1, 3):
+                table.add_column(ratio=ratio, no_wrap=True)
+            for title, share, note in rows:
+                table.add_row(title, ProgressBar(total=1, completed=share), note)
+            live.update(table, refresh=True)
+
+        yield draw

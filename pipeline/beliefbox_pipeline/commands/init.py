@@ -4,9 +4,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import beliefbox_pipeline
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import write_whole
+from beliefbox_pipeline.study.dvc_file import template
 from beliefbox_pipeline.study.params_file import read_params
 from beliefbox_pipeline.study.plan import write_plan
 from beliefbox_pipeline.study.workspace import Workspace
@@ -15,12 +15,6 @@ from beliefbox_pipeline.terminal import say
 _FILES = (".dvc/config", "data.dvc", "data/sources.json", "dvc.yaml", "params.yaml")
 # Lists of patterns, which are added to any that the folder already has.
 _LISTS = (".dvc/.gitignore", ".dvcignore", ".gitattributes", ".gitignore")
-
-
-def template() -> Path:
-    """The repository's own files: the copy in the wheel, or a checkout's if installed editable."""
-    package = Path(beliefbox_pipeline.__file__).parent
-    return package / "template" if (package / "template").is_dir() else package.parents[1]
 
 
 def init(folder: Path) -> None:

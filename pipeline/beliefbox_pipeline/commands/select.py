@@ -4,6 +4,8 @@ from typing import Any
 
 from ruamel.yaml.comments import CommentedSeq
 
+from beliefbox_pipeline.study.deselected import keep_deselected
+from beliefbox_pipeline.study.dvc_file import upgrade_dvc_file
 from beliefbox_pipeline.study.params_file import read_params, read_yaml, write_params
 from beliefbox_pipeline.study.plan import write_plan
 from beliefbox_pipeline.study.workspace import Workspace
@@ -20,7 +22,11 @@ def select(workspace: Workspace, names: list[str]) -> None:
 
 def save_selection(workspace: Workspace, document: Any, names: list[str]) -> None:
     document["selected"] = in_one_line(list(dict.fromkeys(names)))
-    write_plan(workspace, write_params(workspace.params, document))
+    params = write_params(workspace.params, document)
+    write_plan(workspace, params)
+    if upgrade_dvc_file(workspace):
+        say("Brought dvc.yaml up to date.")
+    keep_deselected(workspace, params)
 
 
 def in_one_line(values: list[Any]) -> CommentedSeq:

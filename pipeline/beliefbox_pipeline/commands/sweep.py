@@ -1,7 +1,9 @@
 """`beliefbox sweep`. It reads training and validation rows alone."""
 
 import shutil
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from threading import Lock
 from typing import Any
 
@@ -13,21 +15,18 @@ from beliefbox.core.metrics import rank
 from beliefbox.training.health import majority_warnings
 from beliefbox.training.phases import Row, phases_of
 from beliefbox_pipeline.commands.select import in_one_line
-from beliefbox_pipeline.jobs.pool import Needs, Workers, open_workers
-from beliefbox_pipeline.jobs.runner import Job, positions
+from beliefbox_pipeline.jobs.course import Advance, Course
+from beliefbox_pipeline.jobs.pool import open_workers, side_by_side
 from beliefbox_pipeline.jobs.search import Journal, Outcome, Trial, next_round
-from beliefbox_pipeline.stages.train import check_method, memory_needed
+from beliefbox_pipeline.jobs.workers import Needs, Workers, memory_needed
 from beliefbox_pipeline.stored.accounts import Account
 from beliefbox_pipeline.stored.artifacts import read_artifact
 from beliefbox_pipeline.stored.split_files import Split, is_current, read_splits
-from beliefbox_pipeline.study.fingerprints import (
-    digest,
-    file_digest,
-    training_code,
-    training_settings,
-)
+from beliefbox_pipeline.study.code import digest, file_digest
+from beliefbox_pipeline.study.fingerprints import training_code
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.params_file import (
+    check_method,
     checked_edit,
     read_experiment,
     read_params,
@@ -35,7 +34,7 @@ from beliefbox_pipeline.study.params_file import (
     write_params,
 )
 from beliefbox_pipeline.study.workspace import Workspace
-from beliefbox_pipeline.terminal import progress, say, show_table, warn
+from beliefbox_pipeline.terminal import Bar, progress, say, show_table, warn
 from beliefbox_pipeline.tracking.outbox import Outbox, open_outbox
 from beliefbox_pipeline.tracking.record import Record
 from beliefbox_pipeline.tracking.store import check_server
@@ -75,13 +74,13 @@ class _Search:
 
     def key(self, values: dict[str, Any]) -> str:
         tried = self.tried(values)
-        own = [(training_settings(tried, each), training_code(each)) for each in self.trained]
+        own = [(tried.entry(each).recipe, training_code(each)) for each in self.trained]
         return digest([self.title, self.seed, self.split.sha256, self.start_sha256, own])
 
 
 def sweep(workspace: Workspace, name: str, method: str, trials: int | None, apply: bool) -> None:
     experiment = read_experiment(workspace.params, name)
-    check_method(workspace, name, experiment, method)
+    check_method(workspace.params, name, experiment, method)
     settings, ranges = experiment.sweep, experiment.ranges_for(method)
     if experiment.data.refit:
         raise BeliefboxError(
@@ -108,15 +107,13 @@ def sweep(workspace: Workspace, name: str, method: str, trials: int | None, appl
     with workspace.only_one(search.title):
         journal = Journal.read(path, key)
         if pending := set(range(trials)) - set(journal.outcomes):
-            jobs = min(settings.round, len(pending))
-            threads = experiment.threads
-            needs = Needs(search.title, [search.split], search.trained, threads, jobs, job_bytes)
+            needs = Needs(experiment.threads, job_bytes)
             with (
-                open_workers(needs) as workers,
+                closing(open_workers()) as workers,
                 open_outbox(workspace) as outbox,
                 progress() as bars,
             ):
-                _run_rounds(search, journal, pending, workers, outbox, bars)
+                _run_rounds(search, journal, pending, workers, needs, outbox, bars)
         shutil.rmtree(workspace.checkpoints(search.title), ignore_errors=True)
 
     winner = _summarise(search, journal)
@@ -137,7 +134,7 @@ def _search(
         return _Search(workspace, name, method, experiment, split, chain, {}, None)
     for earlier in chain[:-1]:
         stored = read_artifact(workspace, name, experiment, earlier, seed, split)
-        if stored.settings != training_settings(experiment, earlier):
+        if stored.settings != experiment.entry(earlier).recipe:
             path = workspace.artifact(name, earlier, seed)
             raise BeliefboxError(f"{path} was trained with other settings. Run `dvc repro` first")
     start = stored.parameters
@@ -150,6 +147,7 @@ def _run_rounds(
     journal: Journal,
     pending: set[int],
     workers: Workers,
+    needs: Needs,
     outbox: Outbox,
     bars: Progress,
 ) -> None:
@@ -159,7 +157,7 @@ def _run_rounds(
             outbox.post_stored(workspace.artifact(search.name, earlier, search.seed))
 
     def run(trial: Trial) -> None:
-        outcome = _run_trial(search, trial, workers, outbox, bars)
+        outcome = _run_trial(search, trial, partial(workers.advance, needs), outbox, bars)
         with writing:
             journal.outcomes[trial.number] = outcome
             journal.write(workspace.sweep_journal(search.name, search.method))
@@ -168,11 +166,11 @@ def _run_rounds(
     epochs = search.tried({}).settings_of(search.method).epochs
     for first in sorted({number - number % settings.round for number in pending}):
         trials = next_round(first, journal, settings, ranges, epochs)
-        workers.each(run, [trial for trial in trials if trial.number in pending])
+        side_by_side(workers, run, [trial for trial in trials if trial.number in pending])
 
 
 def _run_trial(
-    search: _Search, trial: Trial, workers: Workers, outbox: Outbox, bars: Progress
+    search: _Search, trial: Trial, advance: Advance, outbox: Outbox, bars: Progress
 ) -> Outcome:
     tried, method, metric = search.tried(trial.values), search.method, search.experiment.metric
     setup = search.split.setup(tried, search.seed)
@@ -181,9 +179,9 @@ def _run_trial(
     checkpoint = search.workspace.checkpoints(search.title) / f"trial-{trial.number}.checkpoint"
     # Short tasks, so that a hopeless trial is stopped soon.
     pause_every = max(1, phases[-1].settings.epochs // 10)
-    job = Job(
-        f"trial {trial.number}", key, search.split, phases, search.start, checkpoint, pause_every
-    )
+    course = Course(key, search.split, phases, search.start, checkpoint, pause_every)
+    title = f"trial {trial.number}"
+    bar = Bar(bars, title, course.epochs)
     rows: list[Row] = []
     curve: list[float] = []
 
@@ -196,7 +194,7 @@ def _run_trial(
             experiment=f"{search.name}.sweeps",
             method=method,
             seed=search.seed,
-            settings=training_settings(tried, method) | searched,
+            settings=tried.entry(method).recipe | searched,
             input_sha256=search.split.sha256,
             start_sha256=search.start_sha256,
             history={"": rows},
@@ -207,7 +205,8 @@ def _run_trial(
         )
 
     def is_pruned() -> bool:
-        for position in positions(job, workers, bars):
+        for position in course.positions(advance, lambda text: say(f"{title}: {text}")):
+            bar.update(course.epochs_done(position), course.describe(position))
             for row in (
                 position.history[-1][len(rows) :] if position.phase == len(phases) - 1 else ()
             ):
@@ -223,11 +222,13 @@ def _run_trial(
         state: Any = "pruned" if is_pruned() else "complete"
     except DivergedError as error:
         post("FAILED", failure=str(error), outcome="failed")
-        say(f"{job.title} failed: {error}")
+        say(f"{title} failed: {error}")
         return Outcome(values=trial.values, state="failed")
+    finally:
+        bar.close()
     post("FINISHED", outcome=state)
     ending = f"{state} at epoch {len(curve) - 1}: {curve[-1]:.4f}"
-    say(f"{job.title} {ending} with {_words(trial.values)}")
+    say(f"{title} {ending} with {_words(trial.values)}")
     best = min(rows, key=lambda row: rank(row, metric))
     warnings = majority_warnings(best, search.split.data(), metric)
     return Outcome(

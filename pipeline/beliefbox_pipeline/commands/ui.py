@@ -76,5 +76,5 @@ def _listening(port: int) -> bool:
 
 def _show(address: str) -> None:
     say(f"The runs are at {address}")
-    if console.is_terminal and (sys.platform != "linux" or "DISPLAY" in os.environ):
+    if console().is_terminal and (sys.platform != "linux" or "DISPLAY" in os.environ):
         webbrowser.open(address)

@@ -1,62 +1,86 @@
 """Workers on a Dask cluster, which share no folder with the driver."""
 
 import logging
+import threading
+import uuid
 import warnings
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
 from distributed import Client, KilledWorker, WorkerPlugin
 from distributed.client import FutureCancelledError
 
+from beliefbox.core.data import Data
 from beliefbox.core.errors import BeliefboxError
-from beliefbox_pipeline.jobs import task
+from beliefbox_pipeline.jobs.task import Outcome, Task
+from beliefbox_pipeline.jobs.workers import Needs, Workers
+from beliefbox_pipeline.stored.split_files import Split
 from beliefbox_pipeline.terminal import say
 
 _CONNECT_SECONDS = 10
 
+#: On a worker, the splits that it has been given.
+_delivered: dict[str, Data] = {}
+
 
 class _Delivery(WorkerPlugin):  # type: ignore[misc]
-    """Hands the data to every worker once, those that join or restart later too."""
+    """Hands a split to every worker once, those that join or restart later too."""
 
-    def __init__(self, stage: str, supplies: task.Supplies) -> None:
-        self.name, self._supplies = stage, supplies
+    def __init__(self, name: str, data: Data) -> None:
+        self.name, self._data = name, data
 
     def setup(self, **_: Any) -> None:
-        task.receive(self.name, self._supplies)
+        _delivered[self.name] = self._data
 
     def teardown(self, **_: Any) -> None:
-        task.discard(self.name)
+        _delivered.pop(self.name, None)
 
 
-@contextmanager
-def open_cluster(
-    address: str, stage: str, supplies: task.Supplies
-) -> Iterator[tuple[Executor, Callable[[], None]]]:
-    """The cluster's executor, and a function that cancels whatever is running on it."""
-    warnings.filterwarnings("ignore", "Sending large graph")  # a model's state, as intended
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
-    try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, RuntimeError):
-        raise BeliefboxError(
-            f"BELIEFBOX_SCHEDULER: no Dask scheduler answers at {address}. Start one, or unset "
-            "the variable to train on this machine"
-        ) from None
-    with client:
-        if not client.nthreads():
-            say(f"Waiting for a worker to join {address}")
-        client.register_plugin(_Delivery(stage, supplies))
-        executor = client.get_executor(pure=False)
+def _run_task(task: Task, delivery: str) -> Outcome:
+    return task.run(_delivered[delivery])
+
+
+class ClusterWorkers(Workers):
+    # A cluster may grow after the run starts, so its size then is no guide.
+    jobs_at_once = 64
+
+    def __init__(self, address: str) -> None:
+        super().__init__()
+        warnings.filterwarnings("ignore", "Sending large graph")  # a model's state, as intended
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)
         try:
-            yield executor, lambda: executor.shutdown(wait=False)
+            self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, RuntimeError):
+            raise BeliefboxError(
+                f"BELIEFBOX_SCHEDULER: no Dask scheduler answers at {address}. Start one, or unset "
+                "the variable to train on this machine"
+            ) from None
+        if not self._client.nthreads():
+            say(f"Waiting for a worker to join {address}")
+        self._address, self._delivering = address, threading.Lock()
+        self._deliveries: set[str] = set()
+
+    def _run(self, task: Task, split: Split, needs: Needs) -> Outcome:
+        # By folder, as drivers may share a cluster, and the next run replaces a killed one's.
+        name = f"beliefbox.{uuid.uuid5(uuid.NAMESPACE_URL, split.folder.resolve().as_uri())}"
+        try:
+            with self._delivering:
+                if name not in self._deliveries:
+                    self._client.register_plugin(_Delivery(name, split.data()))
+                    self._deliveries.add(name)
+            future = self._client.submit(
+                _run_task, task, name, pure=False, priority=needs.urgency()
+            )
+            outcome: Outcome = future.result()
         except (KilledWorker, FutureCancelledError) as error:
             cause = "workers kept dying" if isinstance(error, KilledWorker) else "contact was lost"
             raise BeliefboxError(
-                f"the cluster at {address} failed: {cause}. Run the same command to carry on"
+                f"the cluster at {self._address} failed: {cause}. Run the same command to carry on"
             ) from None
-        finally:
-            if client.status == "running":
-                with suppress(OSError, ValueError):
-                    client.unregister_worker_plugin(stage)
+        return outcome
+
+    def _stop(self) -> None:
+        with self._delivering, suppress(OSError, ValueError):
+            for name in self._deliveries if self._client.status == "running" else ():
+                self._client.unregister_worker_plugin(name)
+        self._client.close()

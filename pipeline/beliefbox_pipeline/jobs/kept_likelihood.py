@@ -14,9 +14,10 @@ from beliefbox.core.rbm import free_energy
 from beliefbox.core.units import BINARY
 from beliefbox.trained import annealing, enumeration
 from beliefbox.trained.model_file import load_model
-from beliefbox_pipeline.jobs.seed_run import SeedRun
+from beliefbox_pipeline.jobs.job import Job
 from beliefbox_pipeline.stored.likelihoods import Likelihood, likelihood_path, read_likelihood
-from beliefbox_pipeline.study.fingerprints import code, digest, file_digest
+from beliefbox_pipeline.study.code import digest, file_digest
+from beliefbox_pipeline.study.fingerprints import code
 from beliefbox_pipeline.study.params import DeltaPath
 from beliefbox_pipeline.terminal import say
 
@@ -24,22 +25,22 @@ _SAMPLE_ROWS = 10_000
 _ANNEALING_STEPS_A_REFIT_STEP = 3
 
 
-def measure_likelihoods(seeds: list[SeedRun], settings: DeltaPath) -> None:
-    stored = {path for seed in seeds for path in seed.artifact.parent.glob("likelihood-*")}
-    for path in stored - {likelihood_path(seed.artifact) for seed in seeds}:
+def measure_likelihoods(jobs: list[Job], settings: DeltaPath) -> None:
+    stored = {path for job in jobs for path in job.artifact.parent.glob("likelihood-*")}
+    for path in stored - {likelihood_path(job.artifact) for job in jobs}:
         path.unlink()
     # One thread a product, so that the number of cores changes no byte.
     with threadpool_limits(1), ThreadPoolExecutor(os.cpu_count()) as threads:
-        list(threads.map(partial(_measure, settings), seeds))
+        list(threads.map(partial(_measure, settings), jobs))
 
 
-def _measure(settings: DeltaPath, seed: SeedRun) -> None:
+def _measure(settings: DeltaPath, job: Job) -> None:
     effort = (settings.chains, settings.steps)
-    key = digest([file_digest(seed.artifact), seed.job.split.sha256, effort, code("likelihood")])
-    if (stored := read_likelihood(seed.artifact)) and stored.key == key:
+    key = digest([file_digest(job.artifact), job.split.sha256, effort, code("likelihood")])
+    if (stored := read_likelihood(job.artifact)) and stored.key == key:
         return
-    rbm, data = load_model(seed.artifact).rbms[0], seed.job.split.data()
-    random = np.random.default_rng(seed.account.seed)
+    rbm, data = load_model(job.artifact).rbms[0], job.split.data()
+    random = np.random.default_rng(job.seed)
     rows, held_out = (
         each[spread_sample(len(each), _SAMPLE_ROWS)]
         for each in (data.inputs, data.validation_inputs)
@@ -60,5 +61,5 @@ def _measure(settings: DeltaPath, seed: SeedRun) -> None:
         error=error,
         independent=annealing.independent_log_likelihood(rbm, base, held_out),
     )
-    write_whole(likelihood_path(seed.artifact), found.model_dump_json())
-    say(f"{seed.job.title}: log-likelihood {found.value:.2f} ± {error:.2f}")
+    write_whole(likelihood_path(job.artifact), found.model_dump_json())
+    say(f"{job.title}: log-likelihood {found.value:.2f} ± {error:.2f}")

@@ -2,6 +2,9 @@
 
 import os
 import sys
+from functools import cache
+
+from threadpoolctl import threadpool_limits
 
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.quiet import import_tensorflow
@@ -18,6 +21,7 @@ if _hide_keras:
     del sys.modules["keras"]
 
 
+@cache
 def use_threads(threads: int) -> None:
     """The thread count decides the order of sums, and so the bytes of the result."""
     try:
@@ -28,4 +32,5 @@ def use_threads(threads: int) -> None:
             f"this experiment has `threads: {threads}`, but a worker has already started "
             "TensorFlow with another number, which cannot be changed. Restart the Dask workers"
         ) from None
+    threadpool_limits(threads)
     tf.config.experimental.enable_op_determinism()

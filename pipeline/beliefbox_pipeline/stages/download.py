@@ -19,7 +19,7 @@ from beliefbox.core import limits
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import write_whole
 from beliefbox.core.settings import Settings, first_problem
-from beliefbox_pipeline.study.fingerprints import file_digest
+from beliefbox_pipeline.study.code import file_digest
 from beliefbox_pipeline.study.sources import SOURCES
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import Bar, progress, say, warn

@@ -6,9 +6,12 @@ from typing import Any
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import write_whole
 from beliefbox.methods import PRETRAINED
+from beliefbox_pipeline.jobs.link import Link
 from beliefbox_pipeline.study.fingerprints import code, fingerprint, series_fingerprint
+from beliefbox_pipeline.study.params import Params
 from beliefbox_pipeline.study.params_file import read_params
 from beliefbox_pipeline.study.plan import check_plan, derive_plan
+from beliefbox_pipeline.study.targets import wanted_by
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.tracking.outbox import deliver_leftovers
 from beliefbox_pipeline.tracking.store import check_server
@@ -25,8 +28,8 @@ def prepare(workspace: Workspace) -> None:
     shown = {name: params.experiments[name] for name in params.selected}
     for name, experiment in shown.items():
         for file in filter(None, (experiment.data.file, experiment.data.test_file)):
-            if not (workspace.root / file).is_file():
-                raise BeliefboxError(f"{workspace.params}: experiments.{name}.data: no file {file}")
+            _check_table(workspace, name, file)
+    _start_workers_early(workspace, params)
 
     with workspace.only_one("prepare"):
         for stage, jobs in derive_plan(params).items():
@@ -42,3 +45,28 @@ def prepare(workspace: Workspace) -> None:
         captions = {name: [each.about, each.paper, each.show_times] for name, each in shown.items()}
         write("report", {"code": code("report"), "experiments": captions})
     deliver_leftovers(workspace)
+
+
+def _check_table(workspace: Workspace, name: str, file: str) -> None:
+    if (workspace.root / file).is_file():
+        return
+    hint = (
+        " in the copy that `dvc exp run --temp` or `--queue` works in, which holds only what git "
+        "tracks. Commit it, or name it with --copy-paths"
+    )
+    in_original = (workspace.tracking_home / file).is_file()
+    raise BeliefboxError(
+        f"{workspace.params}: experiments.{name}.data: no file {file}{hint * in_original}"
+    )
+
+
+def _start_workers_early(workspace: Workspace, params: Params) -> None:
+    """If training is sure to follow, TensorFlow can load while DVC gets the data ready."""
+    if not (link := Link.find(workspace)):
+        return
+    for stage, item in wanted_by(link.arguments, workspace, params).stages.items():
+        if "method" in item or stage.startswith("pretrain@"):
+            folder = workspace.artifacts(item["experiment"], item.get("method", PRETRAINED))
+            if not folder.exists():
+                link.start()
+                return

@@ -3,6 +3,7 @@
 import shutil
 
 from beliefbox.core.files import write_whole
+from beliefbox_pipeline.jobs.link import Link
 from beliefbox_pipeline.report.page import render_page
 from beliefbox_pipeline.report.section import section_of
 from beliefbox_pipeline.report.summary import conclusions
@@ -17,11 +18,14 @@ def report(workspace: Workspace) -> None:
         name: section_of(workspace, name, params.experiments[name]) for name in params.selected
     }
     with workspace.only_one("report"):
+        for name in params.experiments:
+            shutil.rmtree(workspace.report.with_name(name), ignore_errors=True)
         for name, section in sections.items():
-            shutil.rmtree(folder := workspace.report.with_name(name), ignore_errors=True)
             for file, content in section.files.items():
-                write_whole(folder / file, content)
+                write_whole(workspace.report.with_name(name) / file, content)
         write_whole(workspace.report, render_page(list(sections.values())))
+    if (link := Link.find(workspace)) and link.is_up:
+        link.ask("deliver")
     for name, section in sections.items():
         say(f"\n{name}")
         show_table(section.tables["methods"].headings, section.tables["methods"].rows)

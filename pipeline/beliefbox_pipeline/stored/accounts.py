@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError
 from beliefbox.core.files import write_whole
 from beliefbox.core.settings import Settings
 from beliefbox.training.phases import Row
-from beliefbox_pipeline.study.fingerprints import file_digest
+from beliefbox_pipeline.study.code import file_digest
 
 
 class Account(Settings):

@@ -1,20 +1,28 @@
 """Reading a stored model for a stage that builds on it."""
 
+from pathlib import Path
+
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.methods import PRETRAINED
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import load_model
 from beliefbox_pipeline.stored.split_files import Split
+from beliefbox_pipeline.study.entries import stage_of
 from beliefbox_pipeline.study.params import Experiment
-from beliefbox_pipeline.study.plan import stage_of
 from beliefbox_pipeline.study.workspace import Workspace
 
 
 def read_artifact(
-    workspace: Workspace, name: str, experiment: Experiment, method: str, seed: int, split: Split
+    workspace: Workspace,
+    name: str,
+    experiment: Experiment,
+    method: str,
+    seed: int,
+    split: Split,
+    copy: Path | None = None,
 ) -> Model:
     """A stored model that suits the experiment as it now is."""
-    path = workspace.artifact(name, method, seed)
+    path = copy or workspace.artifact(name, method, seed)
     name, *point = name.split("/")  # a series' models lie in <experiment>/<series>/<label>
     words = (point[0], name) if point else (stage_of(method), name, method)
     command = f"`beliefbox {' '.join(words[: 2 if method == PRETRAINED else 3])}`"

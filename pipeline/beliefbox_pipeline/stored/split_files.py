@@ -20,8 +20,8 @@ from beliefbox.core.units import VISIBLE_UNITS, StackUnits
 from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.training.phases import Setup
 from beliefbox_pipeline.datasets.dataset import Rows
+from beliefbox_pipeline.study.code import file_digest
 from beliefbox_pipeline.study.data_settings import DataSettings
-from beliefbox_pipeline.study.fingerprints import file_digest
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.workspace import Workspace
 
@@ -45,22 +45,7 @@ class Split:
     sha256: str
 
     def data(self) -> Data:
-        """The inputs are mapped, not read, so a look at their shape costs nothing.
-
-        The map is copy-on-write because TensorFlow borrows only writable memory.
-        """
-        paths = {each.name: self.folder / f"{each.name}.npy" for each in fields(Data)}
-        try:
-            arrays = {
-                name: np.asarray(np.load(path, "c" if name.endswith("inputs") else None))
-                for name, path in paths.items()
-                if name != "row_weights" or path.exists()
-            }
-        except (ValueError, EOFError):
-            raise BeliefboxError(
-                f"{self.folder}: an array is damaged. Run stratify again"
-            ) from None
-        return Data(**arrays)
+        return read_data(self.folder)
 
     def setup(self, experiment: Experiment, seed: int) -> Setup:
         costs = experiment.cost_matrix
@@ -72,6 +57,23 @@ class Split:
         layers, classes = tuple(experiment.layers), len(self.classes)
         choices = (experiment.metric, costs, experiment.xla, experiment.data.refit)
         return Setup(layers, classes, units, seed, *choices)
+
+
+def read_data(folder: Path) -> Data:
+    """The inputs are mapped, not read, so a look at their shape costs nothing.
+
+    The map is copy-on-write because TensorFlow borrows only writable memory.
+    """
+    paths = {each.name: folder / f"{each.name}.npy" for each in fields(Data)}
+    try:
+        arrays = {
+            name: np.asarray(np.load(path, "c" if name.endswith("inputs") else None))
+            for name, path in paths.items()
+            if name != "row_weights" or path.exists()
+        }
+    except (ValueError, EOFError):
+        raise BeliefboxError(f"{folder}: an array is damaged. Run stratify again") from None
+    return Data(**arrays)
 
 
 def split_folder(workspace: Workspace, name: str, experiment: Experiment, seed: int) -> Path:

@@ -3,69 +3,40 @@
 DVC cannot watch an installed package, so stages depend on these. They key checkpoints too.
 """
 
-import ast
-import hashlib
-import json
-from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
-import beliefbox
-from beliefbox.methods import METHODS, PRETRAINED, settings_read_by
+from beliefbox.methods import METHODS, PRETRAINED
+from beliefbox_pipeline.study.code import code_digest, digest
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.series import series_of
 
-_PIPELINE = Path(__file__).parents[1]
-_LIBRARY = Path(beliefbox.__file__).parent
-# The pipeline files that shape each stage's output. The library modules they import are added.
-_FILES = {
-    "download": ["stages/download.py"],
-    "stratify": ["stages/stratify.py", "stored/split_files.py", "datasets/*.py", "tables/*.py"],
-    "train": ["jobs/seed_run.py", "jobs/runner.py", "jobs/task.py", "stored/accounts.py"],
-    "series": ["stages/train_series.py", "study/series.py", "jobs/kept_likelihood.py"],
-    "likelihood": ["jobs/kept_likelihood.py"],
-    "evaluate": ["stages/evaluate.py", "evaluation/*.py"],
-    "report": ["stages/report.py", "report/*.py", "report/*.jinja"],
+# Where each stage's work starts. All that these import is found from there.
+_ROOTS = {
+    "download": ["stages.download"],
+    "stratify": ["stages.stratify", "datasets.*"],
+    "train": ["jobs.job", "jobs.task"],
+    "likelihood": ["jobs.kept_likelihood"],
+    "evaluate": ["evaluation.*"],
+    "report": ["report.*"],
 }
 _LIBRARIES = {"train": ["tensorflow", "numpy"], "evaluate": ["scikit-learn"]}
 
 
-def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+def roots_of(stage: str, objective: str | None = None) -> list[str]:
+    roots = [f"beliefbox_pipeline.{module}" for module in _ROOTS[stage]]
+    return [*roots, f"beliefbox.objectives.{objective}"] if objective else roots
 
 
 @cache
 def code(stage: str, objective: str | None = None) -> str:
-    pending = [path for pattern in _FILES[stage] for path in _PIPELINE.glob(pattern)]
-    if objective:
-        pending.append(_LIBRARY / "objectives" / f"{objective}.py")
-    files: set[Path] = set()
-    while pending:
-        if (path := pending.pop()) not in files:
-            files.add(path)
-            pending += _library_imports(path)
     versions = [version(name) for name in _LIBRARIES.get(stage, [])]
-    return digest([sorted(map(file_digest, files)), versions])
+    return digest([code_digest(roots_of(stage, objective)), versions])
 
 
 def training_code(method: str) -> str:
     return code("train", "contrastive" if method == PRETRAINED else METHODS[method].objective)
-
-
-def training_settings(experiment: Experiment, method: str) -> dict[str, Any]:
-    """Every setting that can change the bytes of one seed's model."""
-    shared = {"layers": experiment.layers, "threads": experiment.threads, "xla": experiment.xla}
-    if method == PRETRAINED:
-        return shared | experiment.pretrain.as_json()
-    own = experiment.settings_of(method).as_json(include=settings_read_by(method))
-    return shared | own | {"metric": experiment.metric, "costs": experiment.cost_matrix}
 
 
 def fingerprint(stage: str, experiment: Experiment, method: str = PRETRAINED) -> dict[str, Any]:
@@ -84,8 +55,11 @@ def fingerprint(stage: str, experiment: Experiment, method: str = PRETRAINED) ->
             experiment.methods[experiment.delta_path.method].delta
         )
         return {"code": code(stage), "methods": experiment.jobs, **read}
-    settings = training_settings(experiment, method)
-    return {"code": training_code(method), "seeds": experiment.seeds, **settings}
+    return {
+        "code": training_code(method),
+        "seeds": experiment.seeds,
+        **experiment.entry(method).recipe,
+    }
 
 
 def series_fingerprint(experiment: Experiment, series: str) -> dict[str, Any]:
@@ -95,23 +69,4 @@ def series_fingerprint(experiment: Experiment, series: str) -> dict[str, Any]:
         for method in point.methods
     }
     own = experiment.as_json(include={series.replace("-", "_")})
-    return {"code": code("series"), **own, "jobs": jobs}
-
-
-@cache
-def _library_imports(path: Path) -> list[Path]:
-    names = _imported_names(path) if path.suffix == ".py" else ()
-    stems = [_LIBRARY.joinpath(*name.split(".")[1:]) for name in names if name[:10] == "beliefbox."]
-    candidates = [
-        each for stem in stems for each in (stem.with_suffix(".py"), stem / "__init__.py")
-    ]
-    return [each for each in candidates if each.is_file()]
-
-
-def _imported_names(path: Path) -> Iterator[str]:
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            yield node.module
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+    return {"code": code("likelihood"), **own, "jobs": jobs}

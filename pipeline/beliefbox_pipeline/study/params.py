@@ -21,6 +21,7 @@ from beliefbox.core.settings import (
 )
 from beliefbox.methods import METHODS, PRETRAINED, lineage, settings_read_by
 from beliefbox_pipeline.study.data_settings import DataSettings, SettingError
+from beliefbox_pipeline.study.entries import Entry
 from beliefbox_pipeline.study.sources import SOURCES
 
 _MAX_NAME_LENGTH = 64
@@ -145,6 +146,16 @@ class Experiment(Settings):
 
     def start_of(self, method: str) -> str | None:
         return [None, *self.lineage(method)][-2]
+
+    def entry(self, name: str) -> Entry:
+        settings = self.settings_of(name)
+        recipe: dict[str, Any] = {"layers": self.layers, "threads": self.threads, "xla": self.xla}
+        if name == PRETRAINED:
+            recipe |= settings.as_json()
+        else:
+            recipe |= settings.as_json(include=settings_read_by(name))
+            recipe |= {"metric": self.metric, "costs": self.cost_matrix}
+        return Entry(name, name, settings, self.start_of(name), recipe)
 
     def ranges_for(self, method: str) -> dict[str, Range]:
         return self.sweep.ranges_for(method, PRETRAINED in self.lineage(method))

@@ -1,6 +1,7 @@
 """Reading params.yaml, and editing it without losing its comments."""
 
 import io
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,17 @@ from beliefbox_pipeline.study.data_settings import SettingError
 from beliefbox_pipeline.study.params import Experiment, Params
 
 _MAX_BYTES = 2**22
+_MAX_LOCK_BYTES = 2**26
 
 
 def read_params(path: Path) -> Params:
+    limits.check_limit(path, path.stat().st_size, "bytes", _MAX_BYTES)
+    return _params_of(path, path.read_bytes())
+
+
+# The resident reads it for every stage, and parsing is slow.
+@lru_cache(maxsize=1)
+def _params_of(path: Path, content: bytes) -> Params:
     return check_params(read_yaml(path), path)
 
 
@@ -27,6 +36,14 @@ def read_experiment(path: Path, name: str) -> Experiment:
     if name not in params.experiments:
         raise BeliefboxError(f"{path}: {params.no_such_experiment(name)}")
     return params.experiments[name]
+
+
+def check_method(path: Path, name: str, experiment: Experiment, method: str) -> None:
+    if method not in experiment.methods:
+        raise BeliefboxError(
+            f"{path}: experiments.{name}.methods has no {method!r}. "
+            f"It has: {', '.join(experiment.methods)}"
+        )
 
 
 def check_params(values: Any, path: Path) -> Params:
@@ -40,9 +57,15 @@ def check_params(values: Any, path: Path) -> Params:
         raise BeliefboxError(": ".join(filter(None, (str(path), key, cause)))) from None
 
 
-def read_yaml(path: Path, keep_comments: bool = False) -> Any:
+def read_lock(path: Path) -> dict[str, Any]:
+    """The stages that dvc.lock records. DVC keeps those that have left dvc.yaml too."""
+    document = read_yaml(path, most_bytes=_MAX_LOCK_BYTES) if path.is_file() else None
+    return dict(document.get("stages") or {}) if isinstance(document, dict) else {}
+
+
+def read_yaml(path: Path, keep_comments: bool = False, most_bytes: int = _MAX_BYTES) -> Any:
     """YAML 1.2, as DVC reads it: `1e-3` is a number and `no` is text."""
-    limits.check_limit(path, path.stat().st_size, "bytes", _MAX_BYTES)
+    limits.check_limit(path, path.stat().st_size, "bytes", most_bytes)
     try:
         text = path.read_text(encoding="utf-8-sig")
         return (_round_trip() if keep_comments else YAML(typ="safe", pure=True)).load(text)

@@ -4,7 +4,8 @@ from typing import Any
 
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import write_whole
-from beliefbox.methods import METHODS, PRETRAINED
+from beliefbox.methods import PRETRAINED
+from beliefbox_pipeline.study.entries import stage_of
 from beliefbox_pipeline.study.params import Params
 from beliefbox_pipeline.study.params_file import read_yaml, yaml_text
 from beliefbox_pipeline.study.series import series_of
@@ -15,12 +16,6 @@ _HEADING = "# Written by `beliefbox select` from params.yaml. Commit it, and do 
 
 #: Stage, then job name, then the values that dvc.yaml fills in.
 Plan = dict[str, dict[str, dict[str, str]]]
-
-
-def stage_of(method: str) -> str:
-    if method == PRETRAINED:
-        return "pretrain"
-    return "box" if METHODS[method].boxed else "joint" if METHODS[method].strength else "finetune"
 
 
 def derive_plan(params: Params) -> Plan:

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-
-from filelock import FileLock, Timeout
+from typing import TYPE_CHECKING
 
 from beliefbox.core.errors import BeliefboxError
 from beliefbox_pipeline.terminal import say
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class Workspace:
     @property
     def plan(self) -> Path:
         return self.root / "plan.yaml"
+
+    @property
+    def deselected(self) -> Path:
+        return self.root / "deselected.dvc"
 
     @property
     def manifest(self) -> Path:
@@ -67,6 +73,14 @@ class Workspace:
     def artifact(self, experiment: str, method: str, seed: int) -> Path:
         return self.artifacts(experiment, method) / f"seed-{seed}.safetensors"
 
+    def finished(self, artifact: Path) -> Path:
+        """A copy of a model or a folder of them, out of DVC's reach until dvc.lock lists it."""
+        return self.scratch / "finished" / artifact.relative_to(self.root / "artifacts")
+
+    def stamp(self, experiment: str) -> Path:
+        """A digest of its results, on which the report depends."""
+        return self.scratch / "evaluated" / experiment
+
     def checkpoints(self, job: str) -> Path:
         return self.scratch / "checkpoints" / job
 
@@ -80,11 +94,18 @@ class Workspace:
     def sweep_journal(self, experiment: str, method: str) -> Path:
         return self.root / "sweeps" / experiment / f"{method}.json"
 
+    def lock(self, job: str) -> "BaseFileLock":
+        from filelock import FileLock
+
+        (self.scratch / "locks").mkdir(parents=True, exist_ok=True)
+        return FileLock(self.scratch / "locks" / f"{job}.lock")
+
     @contextmanager
     def only_one(self, job: str) -> Iterator[None]:
-        """Killing `dvc repro` leaves its stage running, and the next one starts it again."""
-        (self.scratch / "locks").mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.scratch / "locks" / f"{job}.lock")
+        """A stage may be started by hand, or again after DVC was killed, while it still runs."""
+        from filelock import Timeout
+
+        lock = self.lock(job)
         try:
             lock.acquire(blocking=False)
         except Timeout:

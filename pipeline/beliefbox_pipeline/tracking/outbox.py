@@ -41,6 +41,7 @@ class Outbox:
         self._fresh: dict[str, Record] = {}
         self._places: dict[str, Path] = {}
         self._mutex, self._closing = threading.Lock(), threading.Event()
+        self._hurry = threading.Event()
         self._failure: str | None = None
         self._thread = threading.Thread(target=self._deliver_until_closed, daemon=True)
         self._thread.start()
@@ -58,12 +59,20 @@ class Outbox:
 
     def post_stored(self, artifact: Path) -> None:
         """Make sure that a stored model has its run, as after `dvc pull` it has none."""
-        if account := read_account(artifact):
+        if (account := read_account(artifact)) and account.key not in self._places:
             self.post(Record(account=account, status="FINISHED", artifact=str(artifact.resolve())))
+
+    def flush(self, wait: bool = True) -> None:
+        """Deliver now what is waiting. If that fails, `close` tries again and warns."""
+        if wait:
+            self.deliver()
+        else:
+            self._hurry.set()
 
     def close(self) -> None:
         """Deliver what is left. Whatever is still running at this point was interrupted."""
         self._closing.set()
+        self._hurry.set()
         self._thread.join()
         self._owner.release()
         if self.deliver(own=False):
@@ -78,7 +87,8 @@ class Outbox:
             was_well = self._failure is None
             if not self.deliver() and was_well and not self._closing.is_set():
                 warn(f"MLflow at {shown_uri()} is not taking metrics. They wait, and work goes on")
-            self._closing.wait(_ROUND_SECONDS)
+            self._hurry.wait(_ROUND_SECONDS)
+            self._hurry.clear()
 
     def deliver(self, own: bool = True) -> bool:
         """One attempt at all that is waiting. Returns whether it all arrived."""

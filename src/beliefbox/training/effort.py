@@ -4,8 +4,8 @@ from itertools import pairwise
 
 from beliefbox.training.phases import Phase
 
-# XLA takes about a second to compile, which a phase shorter than either of these never wins back.
-_XLA_STEPS = 20_000
+# XLA takes about a second to compile, which a study of phases shorter than both never wins back.
+_XLA_STEPS = 1_500
 _XLA_MULTIPLICATIONS = 10**10
 
 _SECONDS_A_STEP = 5e-5

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from beliefbox import load_model
-from beliefbox_pipeline.study.fingerprints import file_digest
+from beliefbox_pipeline.study.code import file_digest
 from beliefbox_pipeline.tracking.store import open_client
 from studies import (
     cli,

@@ -1,0 +1,128 @@
+"""The files in results/<experiment>/."""
+
+import json
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from beliefbox.core.data import Array
+from beliefbox.core.files import whole_file, write_whole
+from beliefbox.core.metrics import rank
+from beliefbox.methods import PRETRAINED
+from beliefbox.statistics.paired import paired_difference
+from beliefbox_pipeline.evaluation.entrants import Entrant, Field, score_field
+from beliefbox_pipeline.evaluation.metrics_file import metrics_of
+from beliefbox_pipeline.evaluation.scoring import TestSet
+from beliefbox_pipeline.stored.results import BASELINES
+from beliefbox_pipeline.stored.split_files import Split, read_splits, read_test_rows, write_array
+from beliefbox_pipeline.study.params import Experiment
+from beliefbox_pipeline.study.sources import SOURCES
+from beliefbox_pipeline.study.workspace import Workspace
+
+
+def write_results(workspace: Workspace, name: str, experiment: Experiment) -> None:
+    splits = read_splits(workspace, name, experiment)
+    test_rows = read_test_rows(workspace, name) if experiment.score_test else None
+    groups = test_rows.groups if test_rows else None
+    field = score_field(workspace, name, experiment, splits, test_rows)
+    methods = {key: each for key, each in field.entrants.items() if key not in BASELINES}
+    metric = experiment.metric
+    best = min(methods, key=lambda key: rank(methods[key].means, metric))
+    seed = min(experiment.seeds, key=lambda seed: rank(methods[best].seeds[seed].scores, metric))
+
+    folder = workspace.results(name)
+    (folder / "metrics.json").unlink(missing_ok=True)  # it is written last, and marks the end
+    shutil.rmtree(folder, ignore_errors=True)
+    details = _details(experiment, splits[seed], field)
+    details["best"] = {"method": best, "seed": seed}
+    if field.test and groups is not None:
+        details["against_best"] = _against(best, field.entrants, groups)
+        predictions = folder / "details" / "predictions.parquet"
+        _write_predictions(predictions, field.entrants, field.test)
+    write_whole(folder / "details" / "details.json", json.dumps(details))
+    pictures = [each.pictures for each in (field.pretrained, *methods.values()) if each.pictures]
+    for kind in pictures[0]:
+        write_array(folder / "details" / f"{kind}.npy", np.stack([p[kind] for p in pictures]))
+    for method, entrant in methods.items():
+        write_whole(folder / "curves" / f"{method}.csv", _mean_curve(entrant))
+    metrics = metrics_of(experiment, field, groups)
+    write_whole(folder / "metrics.json", json.dumps(metrics, indent=1) + "\n")
+
+
+def _details(experiment: Experiment, split: Split, field: Field) -> dict[str, Any]:
+    entrants, test = field.entrants, field.test
+    data, source = split.data(), SOURCES.get(experiment.data.source)
+    classes = test.classes if test else split.classes
+    sides = {"training": data.labels, "validation": data.validation_labels}
+    sides |= {"test": test.labels} if test else {}
+    trained = {PRETRAINED: field.pretrained} | entrants
+    return {
+        "metric": experiment.metric,
+        "seeds": experiment.seeds,
+        "sizes": [split.preprocessing.width, *experiment.layers, len(split.classes)],
+        "visible_units": split.preprocessing.visible_units,
+        "image": source.image if source else None,
+        "classes": classes,
+        "counts": {
+            side: np.bincount(labels, minlength=len(classes)).tolist()
+            for side, labels in sides.items()
+        },
+        "unlabelled_rows": len(data.inputs) - len(data.labels),
+        "pictured": [key for key, each in trained.items() if each.pictures],
+        "starts": {method: experiment.start_of(method) for method in experiment.methods},
+        "refit": experiment.data.refit,
+        "warnings": [
+            f"{key} seed {seed}: {warning}"
+            for key, each in trained.items()
+            for seed, account in each.accounts.items()
+            for warning in account.warnings
+        ],
+        "keys": {
+            key: [account.key for account in each.accounts.values()]
+            for key, each in trained.items()
+        },
+        "confusions": {
+            key: [tested.confusion.tolist() for tested in each.tested]
+            for key, each in entrants.items()
+        },
+        "precisions": {
+            key: np.nan_to_num(np.mean([t.precisions for t in each.tested], 0)).round(4).tolist()
+            for key, each in entrants.items()
+            if test
+        },
+    }
+
+
+def _against(best: str, entrants: dict[str, Entrant], groups: Array) -> dict[str, Any]:
+    compared, reference = {}, entrants[best].losses
+    for key, entrant in entrants.items():
+        if key != best:
+            found = paired_difference(entrant.losses, reference, groups, len(entrants) - 1)
+            compared[key] = {**asdict(found), "verdict": found.verdict}
+    return compared
+
+
+def _write_predictions(path: Path, entrants: dict[str, Entrant], test: TestSet) -> None:
+    columns = {"label": test.labels} | {
+        f"{key}/seed-{seed}": each.tested.predictions
+        for key, entrant in entrants.items()
+        for seed, each in entrant.seeds.items()
+        if each.tested
+    }
+    classes = pd.Index(test.classes)
+    table = pd.DataFrame({k: pd.Categorical.from_codes(v, classes) for k, v in columns.items()})
+    with whole_file(path) as partial:
+        table.to_parquet(partial, index=False)
+
+
+def _mean_curve(entrant: Entrant) -> str:
+    """Each epoch's metrics, averaged over the seeds that got that far."""
+    rows = [row for account in entrant.accounts.values() for row in account.history[""]]
+    if not rows:
+        return "epoch,validation_error\n"
+    curve = pd.DataFrame(rows).astype({"epoch": int}).groupby("epoch").mean()
+    return curve.sort_index(axis=1).to_csv(float_format="%.6g", lineterminator="\n")

@@ -1,0 +1,120 @@
+"""A job: one seed of one entry. This module decides what its model and its account hold."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from beliefbox.core.data import Parameters
+from beliefbox.methods import PRETRAINED
+from beliefbox.trained.model import Model
+from beliefbox.trained.model_file import model_bytes
+from beliefbox.training.health import layer_warnings, majority_warnings
+from beliefbox.training.phases import Phase, Pretraining, phases_of
+from beliefbox_pipeline.jobs.course import Course
+from beliefbox_pipeline.stored.accounts import Account
+from beliefbox_pipeline.stored.artifacts import read_artifact
+from beliefbox_pipeline.stored.checkpoints import Position
+from beliefbox_pipeline.stored.split_files import Split
+from beliefbox_pipeline.study.code import digest, file_digest
+from beliefbox_pipeline.study.entries import Entry
+from beliefbox_pipeline.study.fingerprints import training_code
+from beliefbox_pipeline.study.params import Experiment
+from beliefbox_pipeline.study.series import Point
+from beliefbox_pipeline.study.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Job:
+    workspace: Workspace
+    #: The experiment's name and settings. For a job of a series, they are its point's settings.
+    name: str
+    experiment: Experiment
+    entry: Entry
+    seed: int
+    split: Split
+    point: Point | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self._home(self.entry.name)} {self.entry.name} seed {self.seed}"
+
+    @cached_property
+    def lineage(self) -> list[Path]:
+        """The models that it builds on, in order, and then its own."""
+        names = self.experiment.lineage(self.entry.name)
+        return [self.workspace.artifact(self._home(each), each, self.seed) for each in names]
+
+    @property
+    def artifact(self) -> Path:
+        return self.lineage[-1]
+
+    @property
+    def start(self) -> Path | None:
+        return self.lineage[-2] if self.entry.start else None
+
+    @property
+    def checkpoint(self) -> Path:
+        folder = f"{self._home(self.entry.name).replace('/', '.')}.{self.entry.name}"
+        return self.workspace.checkpoints(folder) / f"seed-{self.seed}.checkpoint"
+
+    @cached_property
+    def phases(self) -> list[Phase]:
+        setup = self.split.setup(self.experiment, self.seed)
+        return phases_of(setup, self.entry.method, self.entry.settings)
+
+    def read_start(self, path: Path | None) -> Parameters:
+        """θ*, from the stored start or from a copy of it."""
+        if not (parent := self.entry.start):
+            return {}
+        place = (self.workspace, self._home(parent), self.experiment, parent, self.seed)
+        return read_artifact(*place, self.split, path).parameters
+
+    def account(self, start: Path | None) -> Account:
+        """What is known before training. Its key covers the settings, inputs and code."""
+        entry, start_sha256 = self.entry, file_digest(start) if start else None
+        own = [self._home(entry.name), entry.name, self.seed, entry.recipe]
+        return Account(
+            key=digest([*own, self.split.sha256, start_sha256, training_code(entry.method)]),
+            experiment=f"{self.name}.{self.point.series}" if self.point else self.name,
+            method=entry.method,
+            seed=self.seed,
+            settings=entry.recipe,
+            input_sha256=self.split.sha256,
+            start_sha256=start_sha256,
+        )
+
+    def course(self, key: str, start: Path | None) -> Course:
+        pause_every = self.experiment.checkpoint_every
+        stored = self.read_start(start)
+        return Course(key, self.split, self.phases, stored, self.checkpoint, pause_every)
+
+    def packed(self, parameters: Parameters) -> bytes:
+        return model_bytes(self._model(parameters))
+
+    def with_history(self, account: Account, position: Position) -> Account:
+        history = dict(zip(map(metric_prefix, self.phases), position.history, strict=False))
+        return account.model_copy(update={"history": history})
+
+    def result(self, account: Account, end: Position) -> tuple[bytes, Account]:
+        """The model file, and its whole account."""
+        phase, data = self.phases[-1], self.split.data()
+        model = self._model(phase.outcome(end.state))
+        content, warnings, best_epoch = model_bytes(model), layer_warnings(model, data), None
+        if self.entry.method != PRETRAINED:
+            best_epoch = end.state.best_epoch
+            warnings += majority_warnings(end.history[-1][best_epoch], data, phase.setup.metric)
+        sha256 = hashlib.sha256(content).hexdigest()
+        found = {"artifact_sha256": sha256, "best_epoch": best_epoch, "warnings": warnings}
+        return content, self.with_history(account, end).model_copy(update=found)
+
+    def _model(self, parameters: Parameters) -> Model:
+        about = (self.entry.method, self.seed, self.entry.recipe)
+        return Model(parameters, self.split.preprocessing, list(self.split.classes), *about)
+
+    def _home(self, entry: str) -> str:
+        return self.point.home(self.name, entry) if self.point else self.name
+
+
+def metric_prefix(phase: Phase) -> str:
+    return f"rbm.{phase.layer}/" if isinstance(phase, Pretraining) else ""

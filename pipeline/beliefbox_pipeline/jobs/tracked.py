@@ -1,0 +1,64 @@
+"""Training one job, and telling MLflow how it goes."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from beliefbox.core.data import Parameters
+from beliefbox.core.errors import DivergedError
+from beliefbox.core.files import write_whole
+from beliefbox_pipeline.jobs.course import Advance, Course
+from beliefbox_pipeline.jobs.job import Job, metric_prefix
+from beliefbox_pipeline.stored.accounts import Account, write_artifact
+from beliefbox_pipeline.stored.checkpoints import Position
+from beliefbox_pipeline.tracking.outbox import Outbox
+from beliefbox_pipeline.tracking.record import Record
+
+
+def train_tracked(
+    job: Job,
+    start: Path | None,
+    advance: Advance,
+    outbox: Outbox,
+    say: Callable[[str], None],
+    watch: Callable[[Course, Position], None],
+) -> Account:
+    """The model goes among the finished ones, from where its stage takes it."""
+    account = job.account(start)
+    course = job.course(account.key, start)
+    outbox.post(Record(account=account, status="RUNNING"))
+    try:
+        for position in course.positions(advance, say):
+            account = post_progress(job, account, position, outbox)
+            watch(course, position)
+    except DivergedError as error:
+        outbox.post(Record(account=account, status="FAILED", tags={"failure": str(error)}))
+        job.checkpoint.unlink(missing_ok=True)
+        raise
+
+    model, account = job.result(account, position)
+    # The record first: once the model is there, no later run comes back to this job.
+    seconds = f"{position.seconds:.1f}"
+    outbox.post(Record(account=account, status="FINISHED", tags={"training_seconds": seconds}))
+    write_whole(job.workspace.timing(account.key), seconds)
+    write_artifact(job.workspace.finished(job.artifact), model, account)
+    job.checkpoint.unlink(missing_ok=True)
+    return account
+
+
+def post_progress(job: Job, account: Account, position: Position, outbox: Outbox) -> Account:
+    account = job.with_history(account, position)
+    files = {name: job.packed(each) for name, each in _checkpoints(job, position).items()}
+    outbox.post(Record(account=account, status="RUNNING"), files)
+    return account
+
+
+def _checkpoints(job: Job, position: Position) -> dict[str, Parameters]:
+    """What MLflow is to keep of this position, by file name."""
+    phase, state = job.phases[position.phase], position.state
+    kept = {}
+    if state.epoch and state.epoch % job.experiment.checkpoint_every == 0:
+        kept[f"epoch-{state.epoch:04d}"] = state.parameters
+    if phase.finished(state):
+        kept |= {"best": state.best, "last": state.parameters}
+    folder = f"checkpoints/{metric_prefix(phase)}"
+    return {f"{folder}{name}.safetensors": each for name, each in kept.items()}

@@ -1,0 +1,104 @@
+"""A digest of the code that some modules run, found from their imports.
+
+Comments, docstrings and formatting are no part of it, and neither is the version of Python.
+"""
+
+import ast
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import beliefbox
+import beliefbox_pipeline
+from beliefbox.moved import MOVED
+
+_PACKAGES = {each.__name__: Path(each.__path__[0]) for each in (beliefbox, beliefbox_pipeline)}
+# It only prints.
+_IGNORED = {*_PACKAGES, "beliefbox_pipeline.terminal"}
+
+
+class _Module(NamedTuple):
+    digest: str
+    imports: frozenset[str]
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def code_digest(roots: Iterable[str]) -> str:
+    """`package.*` stands for all of a package's modules and templates, however they are loaded."""
+    templates = [
+        path.read_text(encoding="utf-8")
+        for root in roots
+        if root.endswith(".*")
+        for path in sorted(_stem(root[:-2]).glob("*.jinja"))
+    ]
+    return digest([sorted(_read(path).digest for path in files_run_by(roots)), templates])
+
+
+def files_run_by(roots: Iterable[str]) -> set[Path]:
+    pending, seen, files = list(roots), set(_IGNORED), set()
+    while pending:
+        name = pending.pop()
+        name = MOVED.get(name, name)
+        if name in seen or name.partition(".")[0] not in _PACKAGES:
+            continue
+        seen.add(name)
+        package, _, last = name.rpartition(".")
+        pending.append(package)
+        if last == "*":
+            pending += [f"{package}.{path.stem}" for path in _stem(package).glob("[!_.]*.py")]
+        for path in (_stem(name).with_suffix(".py"), _stem(name) / "__init__.py"):
+            # By exact case: `from model import Model` names no second file on macOS.
+            if last.islower() and path.is_file():
+                files.add(path)
+                pending += _read(path).imports
+    return files
+
+
+def _stem(module: str) -> Path:
+    package, *parts = module.split(".")
+    return _PACKAGES[package].joinpath(*parts)
+
+
+@cache
+def _read(path: Path) -> _Module:
+    imports: set[str] = set()
+
+    def meaning(node: Any) -> Any:
+        if isinstance(node, list):
+            return [meaning(each) for each in node if not _is_docstring(each)]
+        if not isinstance(node, ast.AST):
+            return node
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            imports.update(_imported(node, path))
+        # Later Pythons add fields, which are empty for code that earlier ones accept.
+        own = [(k, meaning(v)) for k, v in ast.iter_fields(node) if v is not None and v != []]
+        return type(node).__name__, own
+
+    text = repr(meaning(ast.parse(path.read_bytes(), path)))
+    return _Module(hashlib.sha256(text.encode()).hexdigest(), frozenset(imports))
+
+
+def _is_docstring(node: object) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _imported(node: ast.Import | ast.ImportFrom, path: Path) -> Iterator[str]:
+    if isinstance(node, ast.Import):
+        yield from (alias.name for alias in node.names)
+        return
+    parts = [node.module] if node.module else []
+    if node.level:
+        root = next(each for each in _PACKAGES.values() if path.is_relative_to(each))
+        parts[:0] = path.parents[node.level - 1].relative_to(root.parent).parts
+    yield from (".".join([*parts, alias.name]) for alias in node.names)
