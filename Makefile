@@ -2,7 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 # DVC's stages call `beliefbox` by name.
 export PATH := $(CURDIR)/$(BIN):$(PATH)
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 .PHONY: repro setup lint test test-all bench kills fuzz results
@@ -26,7 +26,7 @@ test-all:
 	$(MAKE) test SLOW=1
 
 bench: .venv/.installed-bench
-	for name in speed products study scale startup tables; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in waits study speed products scale tables; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 kills: .venv/.installed-dev
 	$(BIN)/python tests/kills.py 50
@@ -39,10 +39,15 @@ results: .venv/.installed
 	$(BIN)/python tools/results_page.py
 
 .venv/.installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' || { \
+		echo "error: $(PYTHON) is $$($(PYTHON) -V), and the tested versions need 3.11 to 3.13."; \
+		echo "Name another, as in: make setup PYTHON=python3.11"; exit 1; }
+	@echo "Installing Beliefbox, TensorFlow, DVC and MLflow into .venv: about 3 GB, and some minutes."
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(INSTALL) .
 	touch $@
 
 .venv/.installed-%: .venv/.installed
-	$(INSTALL) ".[$*]"
+	@echo "Installing the $* extra into .venv."
+	$(INSTALL) ".[$*]" --quiet
 	touch $@

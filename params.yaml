@@ -4,7 +4,7 @@ selected: [digits]
 
 experiments:
   digits:
-    about: scikit-learn's 8x8 digits. No download, and under 3 minutes on two cores.
+    about: scikit-learn's 8x8 digits. No download, and about a minute on two cores.
     data: {source: digits}
     seeds: [0, 1, 2]
     layers: [256]
@@ -34,7 +34,6 @@ experiments:
     data: {source: mnist}
     seeds: [0]
     layers: [500]
-    threads: 2
     paper: mnist-shallow
     pretrain: {epochs: 10, learning_rate: 0.05, batch_size: 50, mean_field: true}
     methods:

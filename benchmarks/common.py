@@ -3,7 +3,6 @@
 import os
 import platform
 import statistics
-import subprocess
 import sys
 import time
 from contextlib import redirect_stdout, suppress
@@ -91,11 +90,14 @@ def write_split(workspace: Workspace, name: str, shape: Shape, validation_rows: 
     split_files.describe_split(folder, list(map(str, range(shape.classes))), preprocessing)
 
 
-def measure(folder: Path, command: str, memory: bool = True) -> tuple[float, float]:
+def measure(
+    folder: Path, command: str, memory: bool = False, environment: dict[str, str] | None = None
+) -> tuple[float, float]:
     """Seconds, and the peak GB of the command's processes together, shared pages counted once."""
     began, peak = time.perf_counter(), 0
     with (folder / "output.log").open("w") as log:
-        process = psutil.Popen(command.split(), cwd=folder, stdout=log, stderr=subprocess.STDOUT)
+        own = os.environ | (environment or {})
+        process = psutil.Popen(command.split(), cwd=folder, env=own, stdout=log, stderr=log)
     while True:
         with suppress(psutil.TimeoutExpired):
             if process.wait(0.5 if memory else None):

@@ -11,19 +11,19 @@ import time
 import timeit
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import redirect_stdout
+from contextlib import closing, redirect_stdout
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from rich.progress import Progress
 
 from beliefbox.training.phases import phases_of
 from beliefbox.training.starts import initial_state
-from beliefbox_pipeline.jobs.pool import Needs, open_workers
-from beliefbox_pipeline.jobs.runner import positions
-from beliefbox_pipeline.jobs.seed_run import plan_seed, post_progress
+from beliefbox_pipeline.jobs.job import Job
+from beliefbox_pipeline.jobs.pool import open_workers
+from beliefbox_pipeline.jobs.tracked import post_progress
+from beliefbox_pipeline.jobs.workers import Needs
 from beliefbox_pipeline.stored.split_files import read_splits
 from beliefbox_pipeline.study.params_file import read_experiment
 from beliefbox_pipeline.tracking.outbox import open_outbox
@@ -59,24 +59,25 @@ def time_shape(shape: Shape, folder: Path, threads: int, repeats: int) -> dict[s
     write_split(workspace, "bare", shape, validation_rows=1)
     timed = read_experiment(workspace.params, "timed")
     split, bare = (read_splits(workspace, name, timed)[0] for name in ("timed", "bare"))
-    needs, times = Needs("speed", [split, bare], METHODS, threads, 1, 0), defaultdict(list)
+    times = defaultdict(list)
 
-    with open_workers(needs) as workers, open_outbox(workspace) as outbox:
+    with closing(open_workers()) as workers, open_outbox(workspace) as outbox:
+        advance = partial(workers.advance, Needs(threads, memory=0))
 
         def tracked(method: str, key: str) -> Callable[[], int]:
-            # Planned as `bl` is, from random weights, since speed does not depend on the start.
-            seed = plan_seed(workspace, "timed", timed, "bl", 0, split)
-            settings = timed.settings_of(method)
+            # From random weights, since speed does not depend on the start.
+            entry = replace(timed.entry(method), name="bl", start=None)
             if key != "whole":  # so long that the repeats never reach its end
-                settings = settings.model_copy(update={"epochs": 100 * EPOCHS})
-            phases = phases_of(split.setup(timed, 0), method, settings)
-            job = replace(seed.job, phases=phases, key=key, checkpoint=folder / key)
-            seed = replace(seed, job=job, account=seed.account.model_copy(update={"key": key}))
-            steps, epochs = positions(job, workers, Progress(disable=True)), [0]
+                longer = entry.settings.model_copy(update={"epochs": 100 * EPOCHS})
+                entry = replace(entry, settings=longer)
+            job = Job(workspace, "timed", timed, entry, 0, split)
+            account = job.account(None).model_copy(update={"key": key})
+            course = replace(job.course(key, None), checkpoint=folder / key)
+            steps, epochs = course.positions(advance, print), [0]
 
             def task() -> int:
                 position = next(steps)
-                post_progress(seed, position, outbox)
+                post_progress(job, account, position, outbox)
                 outbox.deliver()
                 epochs.append(position.state.epoch)
                 return epochs[-1] - epochs[-2]
@@ -87,7 +88,7 @@ def time_shape(shape: Shape, folder: Path, threads: int, repeats: int) -> dict[s
             """The worker's own time, with one validation row and no tracking."""
             (phase,) = phases_of(bare.setup(timed, 0), "dbn-ffn", timed.methods["dbn-ffn"])
             state = initial_state(phase, bare.data(), {})
-            return workers.advance(bare, phase, state, shape.epochs)[2] / shape.epochs
+            return advance(bare, phase, state, shape.epochs)[2] / shape.epochs
 
         def peer(train: Callable[..., None]) -> int:
             train(shape, *arrays, shape.epochs)
@@ -100,7 +101,7 @@ def time_shape(shape: Shape, folder: Path, threads: int, repeats: int) -> dict[s
                 if method in trainers:
                     contenders[f"{library} {method}"] = partial(peer, trainers[method])
         (warm,) = phases_of(split.setup(timed, 0), "dbn-ffn", timed.methods["dbn-ffn"])
-        workers.advance(split, warm, initial_state(warm, split.data(), {}), 0)  # the imports
+        advance(split, warm, initial_state(warm, split.data(), {}), 0)  # the imports
         outbox.deliver()
         for repeat in range(repeats + 1):
             for name, contender in contenders.items():

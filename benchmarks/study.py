@@ -25,13 +25,14 @@ def peer_model(library: str, shape: Shape, seed: int) -> None:
 def seconds_taken(shape: Shape, folder: Path) -> dict[str, float]:
     settings = experiment(shape, EPOCHS[shape.name], ["dbn-ffn"], seeds=SEEDS)
     write_split(new_workspace(folder, {"study": settings}), "study", shape, shape.validation_rows)
-    stages = ("beliefbox pretrain study", "beliefbox finetune study")
-    seconds = {"Beliefbox": sum(measure(folder, each, memory=False)[0] for each in stages)}
+    stages = "prepare pretrain@study finetune@study.dbn-ffn"
+    seconds = {"Beliefbox": measure(folder, f"dvc repro --single-item {stages}")[0]}
     for library in PEERS:
         began, workers = time.perf_counter(), min(len(SEEDS), os.cpu_count() or 1)
         with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
             list(pool.map(partial(peer_model, library, shape), SEEDS))
         seconds[library] = time.perf_counter() - began
+    print(shape.name, {name: round(each, 1) for name, each in seconds.items()}, flush=True)
     return seconds
 
 

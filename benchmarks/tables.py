@@ -25,7 +25,7 @@ LABELLED, UNLABELLED, TESTED = 200, 20_000, 10_000
 
 def study(workspace: Workspace, options: str) -> tuple[Results, float]:
     commands = (f"beliefbox add table.csv {options}", "dvc repro")
-    seconds = sum(measure(workspace.root, each, memory=False)[0] for each in commands)
+    seconds = sum(measure(workspace.root, each)[0] for each in commands)
     return read_results(workspace, "table"), seconds
 
 
@@ -64,7 +64,7 @@ def small_table(name: str, workspace: Workspace) -> list[str]:
 
 def write_rare_class_tables(workspace: Workspace) -> None:
     """Distinct rows of the 10% file, so that no test row has a copy in training."""
-    measure(workspace.root, "beliefbox download kdd99-10pct", memory=False)
+    measure(workspace.root, "beliefbox download kdd99-10pct")
     rows, _ = read_rows(workspace.raw("kdd99-10pct") / "kddcup.data_10_percent.gz")
     pool = rows.table.assign(kind=rows.labels).drop_duplicates(list(rows.table))
     pool, parts = pool.sample(frac=1, random_state=0), []

@@ -28,7 +28,7 @@ from studies import (
     tracked,
 )
 
-TARGETS = ("DVC alone", "the stage alone", "the whole group", "Ctrl-C")
+TARGETS = ("DVC alone", "the stage alone", "the resident alone", "the whole group", "Ctrl-C")
 OUTPUTS = ("artifacts", "results", "report")
 
 
@@ -44,17 +44,23 @@ def experiment(epochs):
     )
 
 
+def role_of(process):
+    if "beliefbox_pipeline.stages.resident" in process.cmdline():
+        return "the resident alone"
+    return "the stage alone" if process.name() == "beliefbox" else None
+
+
 def kill(dvc, target):
     """Returns whether there was anything to kill."""
     with suppress(psutil.NoSuchProcess, ProcessLookupError):
         if target == "DVC alone":
             dvc.kill()
-        elif target == "the stage alone":
+        elif target.endswith("alone"):
             family = psutil.Process(dvc.pid).children(recursive=True)
-            stage = next((each for each in family if each.name() == "beliefbox"), None)
-            if stage is None:
+            victim = next((each for each in family if role_of(each) == target), None)
+            if victim is None:
                 return False
-            stage.kill()
+            victim.kill()
         else:
             os.killpg(dvc.pid, signal.SIGINT if target == "Ctrl-C" else signal.SIGKILL)
         return True

@@ -26,7 +26,9 @@ def fit_baseline(name: str, data: Data, setup: Setup) -> Callable[[Array], Array
     rows = len(data.labels)
     if name == "random-forest":
         sampled = _ROWS_A_TREE if rows > _ROWS_A_TREE else None
-        candidates = [RandomForestClassifier(_TREES, max_samples=sampled, random_state=setup.seed)]
+        candidates = [
+            RandomForestClassifier(_TREES, max_samples=sampled, n_jobs=-1, random_state=setup.seed)
+        ]
     else:
         candidates = [LogisticRegression(C=each, max_iter=300) for each in _INVERSE_PENALTIES]
 
@@ -34,6 +36,7 @@ def fit_baseline(name: str, data: Data, setup: Setup) -> Callable[[Array], Array
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # slow convergence: validation judges the result
             classifier.fit(data.inputs[:rows], data.labels, sample_weight=data.row_weights)
+        classifier.n_jobs = None  # threads would add the trees' votes in any order
 
         def log_probabilities(inputs: Array) -> Array:
             probabilities = np.zeros((len(inputs), setup.classes))

@@ -78,6 +78,7 @@ def score_field(
             stored += [(point.home(name, m), m, e) for m, e in series[key][point.label].items()]
 
     test, prepared_for = None, None
+    fitted: dict[object, Scored] = {}
     for seed, split in splits.items():
         setup = split.setup(experiment, seed)
         if test_rows and split is not prepared_for:
@@ -94,7 +95,11 @@ def score_field(
                 entrant.seeds[seed] = score(model.log_probabilities, split, setup, test)
                 entrant.seeds[seed].scores.update(_from_training(artifact, account))
         for key, entrant in baselines.items():
-            entrant.seeds[seed] = score(fit_baseline(key, split.data(), setup), split, setup, test)
+            # Logistic regression draws no random numbers, so seeds that share a split share it.
+            fit = (key, split.sha256, None if key == "logistic-regression" else seed)
+            if fit not in fitted:
+                fitted[fit] = score(fit_baseline(key, split.data(), setup), split, setup, test)
+            entrant.seeds[seed] = fitted[fit]
     return Field(own.pop(PRETRAINED, Entrant()), own | baselines, series, test)
 
 

@@ -3,11 +3,13 @@
 import json
 import shutil
 from dataclasses import asdict
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from beliefbox.core.data import Array
 from beliefbox.core.files import whole_file, write_whole
@@ -28,7 +30,9 @@ def write_results(workspace: Workspace, name: str, experiment: Experiment) -> No
     splits = read_splits(workspace, name, experiment)
     test_rows = read_test_rows(workspace, name) if experiment.score_test else None
     groups = test_rows.groups if test_rows else None
-    field = score_field(workspace, name, experiment, splits, test_rows)
+    import_module("scipy.linalg")  # it has a BLAS of its own, which is to be limited too
+    with threadpool_limits(1):  # on small products, more threads mostly wait for one another
+        field = score_field(workspace, name, experiment, splits, test_rows)
     methods = {key: each for key, each in field.entrants.items() if key not in BASELINES}
     metric = experiment.metric
     best = min(methods, key=lambda key: rank(methods[key].means, metric))

@@ -3,6 +3,7 @@
 Usage: python -m beliefbox_pipeline.stages.resident LISTENER DVC_PID NOTE [DVC'S ARGUMENTS]
 """
 
+import gc
 import os
 import signal
 import socket
@@ -28,6 +29,7 @@ def main(listener: str, dvc: str, note: str, *arguments: str) -> None:
     for each in (signal.SIGINT, signal.SIGTERM):
         if each == signal.SIGTERM or signal.getsignal(each) != signal.SIG_IGN:
             signal.signal(each, _stop)
+    gc.set_threshold(50_000)  # collecting takes a fifth of the time to import MLflow
     os.set_inheritable(int(listener), False)
     if not os.environ.get("BELIEFBOX_SCHEDULER"):
         process_context()

@@ -7,21 +7,31 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from beliefbox_pipeline.stored.accounts import Account
 from beliefbox_pipeline.tracking.record import Record
 from beliefbox_pipeline.tracking.store import ARTIFACTS, chosen_uri, is_server, open_client
 
 # Without this tag the UI opens on its GenAI pages, and not on the table of runs.
 _EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
-_BATCH_METRICS = 1000
 
 
 @dataclass
 class _Run:
     id: str
-    #: The latest value of each metric when the run was found.
+    name: str
+    status: str
+    tags: dict[str, str]
+    has_params: bool
+    #: The latest value of each metric, as far as it is known.
     latest: dict[str, float]
     #: The steps that each metric already has, once they have been looked up.
     steps: dict[str, set[int]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, run: Any) -> "_Run":
+        info, data = run.info, run.data
+        found = (dict(data.tags), bool(data.params), dict(data.metrics))
+        return cls(info.run_id, info.run_name, info.status, *found)
 
 
 class Courier:
@@ -29,74 +39,95 @@ class Courier:
         self._home = home
         self._client: Any = None
         self._runs: dict[str, _Run] = {}
+        self._experiments: dict[str, str] = {}
+        #: By experiment, and the checksum of the model that they made.
+        self._makers: dict[tuple[str, str], _Run] = {}
 
     def connect(self) -> None:
         self._client = self._client or open_client(self._home)
 
+    def forget(self) -> None:
+        """After a failure, nobody knows what arrived or what still exists."""
+        for known in (self._runs, self._experiments, self._makers):
+            known.clear()
+
     def deliver(self, record: Record, files: Path) -> None:
         """Log what is missing, then upload and delete the files."""
         self.connect()
-        # Forgotten until all has gone well: after a failure nobody knows what arrived.
-        run = self._runs.pop(record.account.key, None) or self._find_or_create(record)
-        from mlflow.entities import RunTag
-
-        metrics = list(self._missing_metrics(run, record))
-        for start in range(0, len(metrics), _BATCH_METRICS):
-            self._client.log_batch(run.id, metrics[start : start + _BATCH_METRICS])
+        run = self._runs.get(record.account.key) or self._find_or_create(record)
+        self._log(run, record)
         for path in sorted(files.rglob("*")):
             if path.is_file() and path.suffix != ".partial":
                 folder = path.parent.relative_to(files).as_posix()
                 self._client.log_artifact(run.id, str(path), None if folder == "." else folder)
                 path.unlink()
-        if tags := _outcome_tags(record):
-            self._client.log_batch(run.id, tags=[RunTag(*each) for each in tags.items()])
         if record.register_model:
             self._register(run, record)
-        if record.status == "RUNNING":
-            self._runs[record.account.key] = run
-        elif self._client.get_run(run.id).info.status != record.status:
-            self._client.set_terminated(run.id, record.status)
+        if record.status != run.status:
+            ending = record.status != "RUNNING"
+            change = self._client.set_terminated if ending else self._client.update_run
+            change(run.id, status=record.status)
+        run.status = record.status
+        self._runs[record.account.key] = run
+
+    def _log(self, run: _Run, record: Record) -> None:
+        """In one call, as each costs a transaction. MLflow's client cuts it into batches."""
+        from mlflow.entities import Param, RunTag
+
+        settings = {} if run.has_params else record.account.settings
+        params = [Param(name, str(value)[:6000]) for name, value in settings.items()]
+        tags = {k: v for k, v in _outcome_tags(record).items() if run.tags.get(k) != v}
+        metrics = list(self._missing_metrics(run, record))
+        if metrics or params or tags:
+            self._client.log_batch(run.id, metrics, params, [RunTag(*e) for e in tags.items()])
+        run.has_params, run.tags = True, run.tags | tags
+        if sha256 := record.account.artifact_sha256:
+            self._makers[self._experiment(record.account.experiment), sha256] = run
 
     def _find_or_create(self, record: Record) -> _Run:
-        from mlflow.entities import Param
-
         account, client = record.account, self._client
         experiment = self._experiment(account.experiment)
         run = self._search(experiment, "key", account.key)
         if run is None:
             tags = {"key": account.key, "method": account.method, "seed": str(account.seed)}
-            tags |= {"input_sha256": account.input_sha256, **record.tags}
+            tags |= {"input_sha256": account.input_sha256, **record.tags, **self._link(account)}
             if record.git_commit:
                 tags["mlflow.source.git.commit"] = record.git_commit
             if record.artifact:
                 tags["restored"] = "true"
             label = f"trial {tags['trial']}" if "trial" in tags else f"seed {account.seed}"
-            run = client.create_run(experiment, tags=tags, run_name=f"{account.method} {label}")
-        run_id = run.info.run_id
-        if not run.data.params:
-            params = [Param(name, str(value)[:6000]) for name, value in account.settings.items()]
-            client.log_batch(run_id, params=params)
-        if account.start_sha256 and "start_run_id" not in run.data.tags:
-            # A trial lives in "<name>.sweeps", and the run that made its θ* may be in "<name>".
-            study = self._experiment(account.experiment.partition(".")[0])
-            for each in dict.fromkeys([experiment, study]):
-                self._link(each, run_id, account.start_sha256)
-        if record.status == "RUNNING" and run.info.status != "RUNNING":
-            client.update_run(run_id, "RUNNING")
+            name = f"{account.method} {label}"
+            run = _Run.of(client.create_run(experiment, tags=tags, run_name=name))
         stored = record.artifact and Path(record.artifact).is_file()
-        if stored and "restored" in run.data.tags and run.info.status != "FINISHED":
-            client.log_artifact(run_id, record.artifact, "checkpoints")
-        return _Run(run_id, dict(run.data.metrics))
+        if stored and "restored" in run.tags and run.status != "FINISHED":
+            client.log_artifact(run.id, record.artifact, "checkpoints")
+        return run
 
-    def _link(self, experiment: str, run_id: str, start_sha256: str) -> None:
-        self._client.set_tag(run_id, "start_sha256", start_sha256)
-        if parent := self._search(experiment, "artifact_sha256", start_sha256):
-            address = f"#/experiments/{experiment}/runs/{parent.info.run_id}"
-            note = f"Starts from θ* of [{parent.info.run_name}]({address})."
-            self._client.set_tag(run_id, "mlflow.note.content", note)
-            self._client.set_tag(run_id, "start_run_id", parent.info.run_id)
+    def _link(self, account: Account) -> dict[str, str]:
+        """Tags that lead to the run that made θ*."""
+        if not (sha256 := account.start_sha256):
+            return {}
+        # A trial lives in "<name>.sweeps", and the run that made its θ* may be in "<name>".
+        for name in dict.fromkeys([account.experiment, account.experiment.partition(".")[0]]):
+            home = self._experiment(name)
+            maker = self._makers.get((home, sha256)) or self._search(
+                home, "artifact_sha256", sha256
+            )
+            if maker:
+                note = f"Starts from θ* of [{maker.name}](#/experiments/{home}/runs/{maker.id})."
+                return {
+                    "start_sha256": sha256,
+                    "start_run_id": maker.id,
+                    "mlflow.note.content": note,
+                }
+        return {"start_sha256": sha256}
 
     def _experiment(self, name: str) -> str:
+        if name not in self._experiments:
+            self._experiments[name] = self._open_experiment(name)
+        return self._experiments[name]
+
+    def _open_experiment(self, name: str) -> str:
         found = self._client.get_experiment_by_name(name)
         if found is None:
             own = None if is_server(chosen_uri()) else (self._home / ARTIFACTS / name).as_uri()
@@ -105,9 +136,9 @@ class Courier:
             self._client.restore_experiment(found.experiment_id)
         return str(found.experiment_id)
 
-    def _search(self, experiment: str, tag: str, digest: str) -> Any:
+    def _search(self, experiment: str, tag: str, digest: str) -> _Run | None:
         found = self._client.search_runs([experiment], f"tags.`{tag}` = '{digest}'", max_results=1)
-        return found[0] if found else None
+        return _Run.of(found[0]) if found else None
 
     def _missing_metrics(self, run: _Run, record: Record) -> Iterator[Any]:
         from mlflow.entities import Metric
@@ -127,7 +158,9 @@ class Courier:
             summary |= {f"best_{name}": row[name] for name in row if name.startswith("validation_")}
         for name, value in summary.items():
             if run.latest.get(name) != value:
-                yield Metric(name, value, now, len(self._steps(run, name)))
+                logged, run.latest[name] = self._steps(run, name), value
+                logged.add(step := len(logged))
+                yield Metric(name, value, now, step)
 
     def _steps(self, run: _Run, name: str) -> set[int]:
         if name not in run.steps:

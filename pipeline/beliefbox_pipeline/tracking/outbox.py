@@ -25,6 +25,7 @@ from beliefbox_pipeline.tracking.store import shown_uri
 
 _RECORD = "record.json"
 _ROUND_SECONDS = 3.0
+_SHORT_SECONDS = 10.0
 
 
 class Outbox:
@@ -40,6 +41,7 @@ class Outbox:
         #: Undelivered records by run, in the order of their first posting: parents come first.
         self._fresh: dict[str, Record] = {}
         self._places: dict[str, Path] = {}
+        self._began: dict[str, float] = {}
         self._mutex, self._closing = threading.Lock(), threading.Event()
         self._hurry = threading.Event()
         self._failure: str | None = None
@@ -55,6 +57,7 @@ class Outbox:
             for name, content in (files or {}).items():
                 write_whole(place / "files" / name, content)
             write_whole(place / _RECORD, record.model_dump_json())
+            self._began.setdefault(key, time.monotonic())
             self._fresh[key] = record
 
     def post_stored(self, artifact: Path) -> None:
@@ -100,6 +103,7 @@ class Outbox:
                 if own:
                     self._deliver_own()
         except Exception as error:  # whatever MLflow, its database or its network may raise
+            self._courier.forget()
             self._failure = (str(error) or type(error).__name__).splitlines()[0][:200]
             return False
         self._failure = None
@@ -108,6 +112,9 @@ class Outbox:
     def _deliver_own(self) -> None:
         self._courier.connect()
         for key, record in self._fresh.copy().items():
+            # A short job is delivered once, whole, which costs a fraction of following it.
+            if record.status == "RUNNING" and time.monotonic() - self._began[key] < _SHORT_SECONDS:
+                continue
             place = self._places[key]
             self._courier.deliver(record, place / "files")
             with self._mutex:

@@ -17,7 +17,7 @@ from beliefbox.core.units import GAUSSIAN, StackUnits
 from beliefbox.graph import box
 from beliefbox.inputs.budget import labelled_rows
 from beliefbox.methods import METHODS, PRETRAINED
-from beliefbox.training import descent
+from beliefbox.training import descent, tensors
 from beliefbox.training.advance import advance, train
 from beliefbox.training.batches import steps_of
 from beliefbox.training.phases import Setup, phases_of
@@ -267,7 +267,10 @@ def test_an_epoch_counted_in_updates_cycles_evenly_through_the_rows():
 
 
 @pytest.mark.parametrize("xla", [False, True])
-def test_a_mapped_file_trains_in_place_to_the_same_bytes_and_is_left_alone(tmp_path, xla):
+def test_a_mapped_file_trains_in_place_to_the_same_bytes_and_is_left_alone(
+    tmp_path, monkeypatch, xla
+):
+    monkeypatch.setattr(tensors, "_MOST_PADDED_CELLS", 0)  # as for a large table
     np.save(tmp_path / "inputs.npy", DATA.inputs)
     mapped = np.asarray(np.load(tmp_path / "inputs.npy", "c"))
     data, setup = replace(DATA, inputs=mapped), replace(SETUP, xla=xla)
@@ -279,3 +282,21 @@ def test_a_mapped_file_trains_in_place_to_the_same_bytes_and_is_left_alone(tmp_p
     borrowed = on_device(mapped)
     mapped[0, 0] = 7
     assert borrowed[0, 0] == 7
+
+
+def test_folds_that_differ_by_a_few_rows_are_compiled_once(monkeypatch):
+    shapes, compiled = set(), descent.compiled
+
+    def watched(*key):
+        function, terms = compiled(*key)
+
+        def call(*tensors):  # XLA compiles again for each new set of shapes
+            shapes.add(tuple(tuple(each.shape) for each in tensors))
+            return function(*tensors)
+
+        return call, terms
+
+    monkeypatch.setattr(descent, "compiled", watched)
+    for rows in (141, 160, 161, 403):
+        run("ffn", 1, replace(DATA, inputs=X[:rows], labels=Y[:rows]))
+    assert len(shapes) == 1

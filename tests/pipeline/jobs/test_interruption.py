@@ -92,8 +92,8 @@ def test_a_stale_checkpoint_is_never_resumed(killed, tmp_path, change):
         cli(folder, "stratify", "small")
     else:
         shutil.copytree(REPOSITORY / "src" / "beliefbox", tmp_path / "code" / "beliefbox")
-        with (tmp_path / "code" / "beliefbox/graph/rbm.py").open("a") as stream:
-            stream.write("# changed\n")
+        with (tmp_path / "code" / "beliefbox/core/rbm.py").open("a") as stream:
+            stream.write("CHANGED = True\n")
         env["PYTHONPATH"] = str(tmp_path / "code")
     checkpoint, log = folder / CHECKPOINTS / "seed-0.checkpoint", tmp_path / "log"
     before = checkpoint.read_bytes()
@@ -124,5 +124,5 @@ def test_a_file_appears_whole_or_not_at_all(tmp_path):
 
 @pytest.mark.slow
 def test_dvc_repro_survives_kills_at_random_moments(tmp_path):
-    done, _, _ = kills.trial(tmp_path, count=4, epochs=40, seed=1)
+    done, _, _ = kills.trial(tmp_path, count=len(kills.TARGETS), epochs=40, seed=1)
     assert tuple(target for target, _ in done) == kills.TARGETS

@@ -132,10 +132,10 @@ def test_changed_code_invalidates_only_the_stages_that_run_it(study, tmp_path):
     for package in ("src/beliefbox", "pipeline/beliefbox_pipeline"):
         shutil.copytree(REPOSITORY / package, tmp_path / "upgrade" / package.split("/")[1])
 
-    def changed_by(file):
+    def changed_by(file, text="CHANGED = True\n"):
         before = contents(study, ".beliefbox/fingerprints")
         with (tmp_path / "upgrade" / file).open("a") as stream:
-            stream.write("# changed\n")
+            stream.write(text)
         run(study, "beliefbox", "prepare", env={"PYTHONPATH": str(tmp_path / "upgrade")})
         after = contents(study, ".beliefbox/fingerprints")
         return {name.split("/")[-1][:-5] for name in after if after[name] != before[name]}
@@ -143,6 +143,8 @@ def test_changed_code_invalidates_only_the_stages_that_run_it(study, tmp_path):
     assert changed_by("beliefbox_pipeline/report/figures.py") == {"report"}
     assert changed_by("beliefbox/objectives/bilevel.py") == {"joint.small.bl"}
     assert changed_by("beliefbox/estimators/base.py") == set()
+    assert changed_by("beliefbox/training/descent.py", "# a comment\n") == set()
+    assert changed_by("beliefbox/statistics/paired.py") == {"evaluate.small", "report"}
     assert len(changed_by("beliefbox/training/descent.py")) == 1 + len(METHODS)
 
 

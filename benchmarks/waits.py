@@ -1,0 +1,84 @@
+"""The waits that a user meets, beside the first release's. Usage: waits.py [NAME…]
+
+It needs this repository's history, and for mnist-quick the download or a mirror.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from sklearn.datasets import load_digits, load_wine
+
+from beliefbox_pipeline.study.params_file import read_yaml, yaml_text
+from common import hardware, measure, show, spread
+
+RELEASE = "0bc0c50"
+PREDICT = "beliefbox predict artifacts/digits/dbn-ffn/seed-0.safetensors rows.csv -o out.csv"
+QUICK = {"dvc repro": "with nothing to do", "beliefbox --help": "", PREDICT: "on 100 rows"}
+FITS = """
+import sys, time
+from sklearn.datasets import load_wine
+from beliefbox import DBNClassifier
+for seed in range(4):
+    began = time.perf_counter()
+    DBNClassifier(random_state=seed).fit(*load_wine(return_X_y=True))
+    print(time.perf_counter() - began)
+"""
+
+
+def release_environment(folder: Path) -> dict[str, str]:
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=Path(__file__).parents[1])
+    folder.mkdir()
+    subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+    subprocess.run([sys.executable, "-m", "compileall", "-q", "src", "pipeline"], cwd=folder)
+    # The release did not install the C parser of YAML.
+    (folder / "src" / "_ruamel_yaml.py").write_text("raise ImportError")
+    return {"PYTHONPATH": os.pathsep.join(str(folder / each) for each in ("src", "pipeline"))}
+
+
+def study(name: str, folder: Path, own: dict[str, str], release: dict[str, str]) -> float:
+    """Both versions run the release's settings."""
+    folder.mkdir()
+    measure(folder, "beliefbox init .", environment=release)
+    if name == "wine":
+        load_wine(as_frame=True).frame.to_csv(folder / "wine.csv", index=False)
+        measure(folder, "beliefbox add wine.csv --label target", environment=release)
+    document = read_yaml(folder / "params.yaml", keep_comments=True)
+    document["experiments"][name]["threads"] = 1
+    (folder / "params.yaml").write_text(yaml_text(document))
+    measure(folder, f"beliefbox select {name}", environment=own)
+    return measure(folder, "dvc repro", environment=own)[0]
+
+
+def second_fit(environment: dict[str, str]) -> float:
+    output = subprocess.check_output([sys.executable, "-c", FITS], env=os.environ | environment)
+    return sorted(map(float, output.split()[1:]))[1]
+
+
+def main(names: list[str]) -> None:
+    print(hardware())
+    with tempfile.TemporaryDirectory() as scratch:
+        base = Path(scratch)
+        release = release_environment(base / "release")
+        for name in names:
+            before, now = (
+                second_fit(own)
+                if name == "fit"
+                else study(name, base / f"{name}-{side}", own, release)
+                for side, own in (("before", release), ("now", {}))
+            )
+            row = [name, f"{before:.2f}", f"{now:.2f}", f"{before / now:.2f}"]
+            show(["", "The release, s", "Now, s", "Speed-up"], [row])
+        if "digits" in names:
+            folder, rows = base / "digits-now", []
+            load_digits(as_frame=True).frame[:100].to_csv(folder / "rows.csv")
+            for command, note in QUICK.items():
+                times = [measure(folder, command)[0] for _ in range(3)]
+                rows.append([f"`{' '.join(command.split()[:2])}` {note}", spread(times)])
+            show(["Command", "Seconds"], rows)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or ["fit", "digits", "wine", "mnist-quick"])
