@@ -9,6 +9,7 @@ import numpy as np
 
 from beliefbox.core.data import Data
 from beliefbox.core.settings import MethodSettings, PretrainSettings
+from beliefbox.core.units import StackUnits
 from beliefbox.training.phases import Setup, phases_of
 from beliefbox.training.starts import initial_state
 from beliefbox_pipeline.jobs.tensorflow_setup import tf, use_threads
@@ -36,11 +37,11 @@ def products(weights: tf.Tensor, inputs: tf.Tensor, rows: tf.Tensor, gibbs: bool
 
 
 def shares(shape: Shape) -> list[str]:
-    from beliefbox.training.advance import advance, as_tensors
+    from beliefbox.training.advance import advance
 
     inputs, labels = shape.arrays(STEPS * shape.batch)
     data = Data(inputs, labels, inputs[:1], labels[:1])
-    tensors, setup = as_tensors(data), Setup((shape.units,), shape.classes, False, 0, xla=True)
+    setup = Setup((shape.units,), shape.classes, StackUnits(), 0, xla=True)
     rows = np.random.default_rng(0).permutation(len(inputs)).reshape(STEPS, -1).astype(np.int32)
     cells = []
     for method, kind in (("pretrained", PretrainSettings), ("ffn", MethodSettings)):
@@ -48,13 +49,13 @@ def shares(shape: Shape) -> list[str]:
         state = replace(initial_state(phase, data, {}), best_rank=(0.0,))
         arguments = (
             state.parameters["rbm.0.weights"],
-            tensors.inputs,
+            tf.constant(inputs),
             rows,
             method == "pretrained",
         )
         calls = {
             "products": partial(products, *arguments),
-            "all": partial(advance, phase, state, tensors, 1),
+            "all": partial(advance, phase, state, data, 1),
         }
         seconds = defaultdict(list)
         for _ in range(6):

@@ -52,7 +52,7 @@ def run_stages(folder: Path, rows: int) -> list[tuple[float, float]]:
     )
     generate(workspace.raw("kdd99") / "kddcup.data.gz", rows)
     generate(workspace.raw("kdd99") / "corrected.gz", TEST_ROWS * rows // FULL_ROWS)
-    return [measure(folder, f"beliefbox {stage}") for stage in STAGES]
+    return [measure(folder, f"beliefbox {stage}", memory=True) for stage in STAGES]
 
 
 if __name__ == "__main__":
