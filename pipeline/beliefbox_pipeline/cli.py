@@ -67,6 +67,9 @@ class Format(StrEnum):
 
 
 DecimalMark = Annotated[Decimal, typer.Option(help="The decimal mark of numbers in text files.")]
+TextEncoding = Annotated[
+    str | None, typer.Option(help="A text file's encoding, such as cp1252 or utf-16.")
+]
 
 
 def _workspace() -> "Workspace":
@@ -109,7 +112,9 @@ def init(folder: Annotated[Path, typer.Argument(help="A new or existing folder."
 
 @app.command(rich_help_panel=_STUDY)
 def add(
-    file: Annotated[Path, typer.Argument(help="CSV, TSV (gzipped too), Parquet, .xlsx or .npz.")],
+    file: Annotated[
+        Path, typer.Argument(help="CSV or other text, .xlsx, Parquet, ARFF, libsvm, .mat or .npz.")
+    ],
     label: Annotated[
         str, typer.Option(help="The class column: its name, or its position from 1 (-1 is last).")
     ],
@@ -130,6 +135,7 @@ def add(
     ] = None,
     sheet: Sheet = None,
     decimal: DecimalMark = Decimal.AUTO,
+    encoding: TextEncoding = None,
     repeats_apart: Annotated[
         bool, typer.Option("--repeats-apart", help="Identical rows are separate observations.")
     ] = False,
@@ -141,7 +147,7 @@ def add(
     from beliefbox_pipeline.commands.add import Request, add
 
     columns = (label, drop or [], text or [], group, time)
-    reading = (header, sheet, decimal.value)
+    reading = (header, sheet, decimal.value, encoding)
     add(_workspace(), Request(file, test, name, *columns, *reading, repeats_apart, replace))
 
 
@@ -187,17 +193,21 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 5000) -> None:
 def predict(
     model: ModelFile,
     file: Annotated[Path, typer.Argument(help="A table with the model's columns.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The CSV file to write.")],
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", help="The CSV file to write, or - for standard output."),
+    ],
     features: Annotated[
         bool, typer.Option("--features", help="Write the top hidden layer too.")
     ] = False,
     sheet: Sheet = None,
     decimal: DecimalMark = Decimal.AUTO,
+    encoding: TextEncoding = None,
 ) -> None:
     """Write a prediction and each class's probability for every row."""
     from beliefbox_pipeline.commands.predict import predict
 
-    predict(model, file, output, features, sheet, decimal.value)
+    predict(model, file, output, features, sheet, decimal.value, encoding)
 
 
 @app.command(rich_help_panel=_MODELS)
@@ -205,11 +215,14 @@ def export(
     model: ModelFile,
     format: Annotated[Format, typer.Option(help="What to write.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="A file, or MLflow's folder.")],
+    per_column: Annotated[
+        bool, typer.Option("--per-column", help="Give ONNX an input for each column.")
+    ] = False,
 ) -> None:
     """Write a model for other tools."""
     from beliefbox_pipeline.commands.export import export
 
-    export(model, format.value, output)
+    export(model, format.value, output, per_column)
 
 
 @app.command(rich_help_panel=_STAGES)

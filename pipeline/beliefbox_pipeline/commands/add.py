@@ -14,20 +14,22 @@ from beliefbox.inputs.column_fitting import MOST_CATEGORIES, fit_preprocessing
 from beliefbox.inputs.preprocessing import NumberColumn, Preprocessing
 from beliefbox_pipeline.commands.new_experiment import experiment_for, split_settings
 from beliefbox_pipeline.commands.select import save_selection
-from beliefbox_pipeline.datasets.own_table import require_columns, table_dataset
+from beliefbox_pipeline.datasets.labels import NO_LABEL
+from beliefbox_pipeline.datasets.own_table import table_dataset
 from beliefbox_pipeline.datasets.splitter import Splitter
 from beliefbox_pipeline.study.data_settings import DataSettings
 from beliefbox_pipeline.study.params import check_name
 from beliefbox_pipeline.study.params_file import read_params, read_yaml
 from beliefbox_pipeline.study.workspace import Workspace
-from beliefbox_pipeline.tables.cells import holds_numbers, is_missing, looks_like_measurements
+from beliefbox_pipeline.tables.cells import holds_numbers, looks_like_measurements
+from beliefbox_pipeline.tables.kinds import identifier_like, mixes_codes_and_words
 from beliefbox_pipeline.tables.layout import is_numbered, names_number_columns
-from beliefbox_pipeline.tables.reading import TableFile, as_text, open_table
+from beliefbox_pipeline.tables.reading import TableFile, open_table, require_columns
+from beliefbox_pipeline.tables.typed import as_text
+from beliefbox_pipeline.tables.workbook import naming_other_sheets
 from beliefbox_pipeline.terminal import say, show_table, warn
 
 _POSITION = re.compile(r"-?[0-9]{1,9}")
-_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|serial)$|^(index|key)$)|[a-z]I[Dd]$")
-_FEWEST_TO_JUDGE = 20
 _NAMES_SHOWN = 8
 _CLASSES_SHOWN = 30
 
@@ -45,6 +47,7 @@ class Request:
     header: bool | None
     sheet: str | None
     decimal: str
+    encoding: str | None
     repeats_apart: bool
     replace: bool
 
@@ -58,10 +61,12 @@ def add(workspace: Workspace, request: Request) -> None:
         )
     if request.group and request.time:
         raise BeliefboxError("split by --group or by --time, not by both")
-    file = open_table(request.file, partial(_has_header, request), request.sheet, request.decimal)
-    table = file.read_all()
-    data, left_out = _data_settings(workspace, request, file, table)
-    dataset = table_dataset(workspace.root, file, table, DataSettings.model_validate(data))
+    with naming_other_sheets(request.file, request.sheet):
+        options = (request.sheet, request.decimal, request.encoding)
+        file = open_table(request.file, partial(_has_header, request), *options)
+        table = file.read_all()
+        data, left_out = _data_settings(workspace, request, file, table)
+        dataset = table_dataset(workspace.root, file, table, DataSettings.model_validate(data))
     counts = dataset.rows.labels.value_counts()
     if len(counts) > max(2, counts.sum() / 2):
         raise BeliefboxError(
@@ -79,10 +84,10 @@ def add(workspace: Workspace, request: Request) -> None:
     own = [each for each in params.selected if params.experiments[each].data.source == "table"]
     save_selection(workspace, document, [*own, name])
 
-    _describe_file(file, table, data, unlabelled=len(table) - int(counts.sum()))
+    _describe_file(file, dataset.rows.table, data, int(pd.isna(dataset.rows.labels).sum()))
     _describe_columns(splitter, preprocessing, left_out)
     _describe_classes(splitter, training, validation)
-    for notice in splitter.notices(training, validation):
+    for notice in splitter.notices(training, validation, preprocessing):
         warn(notice)
     say(f"Wrote experiment {name} into {workspace.params}, and selected it. Run `dvc repro`.")
 
@@ -137,10 +142,11 @@ def _data_settings(
     if len(set(roles.values())) < len(roles):
         raise BeliefboxError(f"{file.path}: the label cannot also be the --group or the --time")
     left_out, text = dict.fromkeys(columns(request.drop), "as asked"), columns(request.text)
+    settled = {*roles.values(), *left_out, *text}
     for name, cells in table.items():
-        if name not in (*roles.values(), *left_out, *text):
-            numeric = holds_numbers(cells)
-            if reason := _identifier_like(str(name), cells, numeric):
+        if name not in settled:
+            numeric = holds_numbers(cells) and not mixes_codes_and_words(cells)
+            if reason := identifier_like(str(name), cells, numeric):
                 left_out[str(name)] = reason
             elif not numeric:
                 text.append(str(name))
@@ -150,17 +156,20 @@ def _data_settings(
                         "categories. Clean it if it is a measurement"
                     )
 
+    labels = set(as_text(table[roles["label"]]).unique())
     optional = {
         "test_file": request.test and _stored_path(workspace, request.test),
         "sheet": request.sheet,
         "decimal": request.decimal != "auto" and request.decimal,
+        "encoding": request.encoding,
+        "unlabelled": [mark for mark in NO_LABEL if mark in labels],
         "identical_rows": request.repeats_apart and "apart",
     }
     data = {"source": "table", "file": _stored_path(workspace, request.file), **roles}
     settings: dict[str, Any] = data | {key: value for key, value in optional.items() if value}
     if file.layout and not file.layout.has_header:
         settings["header"] = False
-    return settings | {"text": text, "drop": list(left_out)}, left_out
+    return settings | {"columns": file.names, "text": text, "drop": list(left_out)}, left_out
 
 
 def _stored_path(workspace: Workspace, path: Path) -> str:
@@ -169,24 +178,6 @@ def _stored_path(workspace: Workspace, path: Path) -> str:
         raise BeliefboxError(f"{path}: no such file")
     whole, root = path.parent.resolve() / path.name, workspace.root.resolve()
     return (whole.relative_to(root) if whole.is_relative_to(root) else whole).as_posix()
-
-
-def _identifier_like(name: str, cells: "pd.Series[Any]", numeric: bool) -> str | None:
-    text = as_text(cells)
-    filled = text[~is_missing(text)]
-    if len(filled) < _FEWEST_TO_JUDGE or filled.nunique() <= max(len(filled) / 2, _FEWEST_TO_JUDGE):
-        return None
-    if not numeric:
-        return "text that differs from row to row, like an identifier or a date"
-    if filled.str.fullmatch("[0-9]{1,18}").all():
-        values = filled.astype("int64")
-        if values.is_unique and values.max() - values.min() < 1.1 * len(values):
-            return "it counts the rows, like an identifier"
-        if values.is_unique and values.is_monotonic_increasing:
-            return "it rises with every row, like an identifier or a time"
-        if _IDENTIFIER_NAME.search(name):
-            return "its name and its values look like an identifier's"
-    return None
 
 
 def _describe_file(
@@ -198,6 +189,9 @@ def _describe_file(
         say(f"Skipped a title, which ends at row {file.layout.titles[-1]}.")
     if "header" in data:
         say("There is no header, so the columns are named column_1, column_2 and so on.")
+    if "unlabelled" in data:
+        marks = " or ".join(map(repr, data["unlabelled"]))
+        say(f"A label {marks} marks an unlabelled row. If it is a class, edit `unlabelled`.")
     if "group" in data:
         say(f"Rows with the same {data['group']!r} stay on one side of each split.")
     if "time" in data:

@@ -1,14 +1,15 @@
 """`beliefbox export`."""
 
+import sys
 from pathlib import Path
 
 from beliefbox.core.errors import BeliefboxError
-from beliefbox.core.files import write_whole
+from beliefbox.core.files import output_stream
 from beliefbox.trained.model_file import load_model
 from beliefbox_pipeline.terminal import say
 
 
-def export(path: Path, format: str, output: Path) -> None:
+def export(path: Path, format: str, output: Path, per_column: bool = False) -> None:
     model = load_model(path)
     if not model.has_head:
         raise BeliefboxError(
@@ -17,6 +18,8 @@ def export(path: Path, format: str, output: Path) -> None:
     if format == "mlflow":
         from beliefbox_pipeline.export.mlflow_model import save_mlflow_model
 
+        if output == Path("-"):
+            raise BeliefboxError("an MLflow model is a folder, so it cannot go to standard output")
         if output.is_file() or (output.is_dir() and any(output.iterdir())):
             raise BeliefboxError(f"{output} is already there. Choose a new folder")
         save_mlflow_model(path, output)
@@ -28,5 +31,11 @@ def export(path: Path, format: str, output: Path) -> None:
         from beliefbox_pipeline.export.onnx_model import onnx_model
     except ModuleNotFoundError:
         raise BeliefboxError("ONNX is not installed. Install Beliefbox's `onnx` extra") from None
-    write_whole(output, onnx_model(model).SerializeToString())
-    say(f"Wrote {output}")
+    content = onnx_model(model, per_column).SerializeToString()
+    if output == Path("-"):
+        sys.stdout.buffer.write(content)
+        return
+    with output_stream(output) as stream:
+        stream.write(content)
+    if output.is_file() and not output.is_relative_to("/dev"):
+        say(f"Wrote {output}")

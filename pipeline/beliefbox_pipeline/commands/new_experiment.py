@@ -16,6 +16,8 @@ _TRAINING_UPDATES = 5_000
 _FEWEST_EPOCHS, _MOST_EPOCHS = 10, 150
 
 _DATA_COMMENTS = {
+    "unlabelled": "labels that stand for no label",
+    "columns": "a column that is not listed here is not used",
     "text": "read as categories; every other column must hold numbers",
     "drop": "left out",
     "validation_per_seed": "true gives each seed its own validation rows",

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from beliefbox.core.data import Array
+from beliefbox.inputs.preprocessing import TableReading
 
 UNLABELLED = -1
 
@@ -28,3 +29,6 @@ class Dataset:
     rows: Rows
     #: The publisher's or the user's own test set. Without one, stratify holds rows out.
     test: Rows | None = None
+    #: How a user's file was read, and what was noticed on the way.
+    reading: TableReading | None = None
+    notices: tuple[str, ...] = ()

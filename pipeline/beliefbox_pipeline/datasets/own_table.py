@@ -1,27 +1,38 @@
 """A user's own table, read as its experiment's data settings say."""
 
-from difflib import get_close_matches
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from beliefbox.core import limits
 from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
+from beliefbox.inputs.preprocessing import TableReading
+from beliefbox.inputs.spelling import plain_spelling
 from beliefbox.inputs.splitting import identical_rows
 from beliefbox_pipeline.datasets.dataset import Dataset, Rows
+from beliefbox_pipeline.datasets.labels import (
+    as_classes,
+    known_labels,
+    require_a_known_class,
+    training_labels,
+)
 from beliefbox_pipeline.study.data_settings import DataSettings
 from beliefbox_pipeline.tables.cells import holds_numbers
-from beliefbox_pipeline.tables.reading import TableFile, as_text, open_table
+from beliefbox_pipeline.tables.reading import TableFile, open_table, require_columns
+from beliefbox_pipeline.tables.typed import as_text
 
 _DATE_OF_NUMBERS = r"(?:[0-9]{1,2}[.]){1,2}(?:19|20)[0-9]{2}"
 _ADVICE = ". If the column holds categories, name it with --text (`text:` in params.yaml)"
 
 
 def read_table_dataset(root: Path, settings: DataSettings) -> Dataset:
-    file = _open(root / str(settings.file), settings)
+    path = root / str(settings.file)
+    file = open_table(
+        path, lambda *_: settings.header, settings.sheet, settings.decimal, settings.encoding
+    )
     return table_dataset(root, file, file.read_all(), settings)
 
 
@@ -31,59 +42,92 @@ def table_dataset(
     """The data set of a file whose cells have been read into `table`."""
     roles = [name for name in (settings.label, settings.group, settings.time) if name]
     require_columns(file.path, file.names, [*roles, *settings.text])
-    inputs = [name for name in file.names if name not in (*roles, *settings.drop)]
+    inputs, notices = _inputs(file, settings, roles)
+    file.require_saved_values(table, [*inputs, *roles])
+    label = str(settings.label)
+    labels = training_labels(file.path, table[label], settings.unlabelled)
+    if pd.isna(labels[-1]) and _ends_in_totals(file, table, inputs, settings):
+        notices.append(f"{file.path}, row {table.index[-1]}: holds totals, and is left out")
+        table, labels = table.iloc[:-1], labels[:-1]
+    rows = _rows(file, table, labels, inputs, settings)
+    notices += file.notices()
+    reading = TableReading.model_validate(
+        settings.as_json(include={"label", "sheet", "encoding"}) | {"decimal": file.numbers.decimal}
+    )
+    if settings.test_file is None:
+        return Dataset(rows, None, reading, tuple(notices))
+
+    options = (settings.sheet, settings.decimal, settings.encoding, reading, inputs)
+    file = open_table(root / settings.test_file, lambda *_: settings.header, *options)
+    require_columns(file.path, file.names, [*inputs, *roles])
+    test, classes = file.read_all(), list(labels.categories)
+    file.require_saved_values(test, [*inputs, *roles])
+    names = known_labels(test[label], classes)
+    labelled = ~names.isin(["", *settings.unlabelled])  # an unlabelled row cannot be scored
+    labels = as_classes(file.path, names[labelled])
+    require_a_known_class(file.path, label, list(labels.categories), classes)
+    test_rows = _rows(file, test[labelled], labels, inputs, settings)
+    return Dataset(rows, test_rows, reading, (*notices, *file.notices()))
+
+
+def _inputs(
+    file: TableFile, settings: DataSettings, roles: list[str]
+) -> tuple[list[str], list[str]]:
+    """The columns to learn from, and a notice for each that appeared after `add`."""
+    unused, known = {*roles, *settings.drop}, {*(settings.columns or file.names), *settings.text}
+    candidates = [name for name in file.names if name not in unused]
+    inputs = [name for name in candidates if name in known]
     if not inputs:
         raise BeliefboxError(f"{file.path}: no column is left to learn from")
-    rows = _rows(file, table, inputs, settings)
-    if settings.test_file is None:
-        return Dataset(rows)
-    file = _open(root / settings.test_file, settings)
-    require_columns(file.path, file.names, [*inputs, *roles])
-    test = file.read_all()
-    labelled = as_text(test[settings.label]) != ""  # an unlabelled row cannot be scored
-    return Dataset(rows, _rows(file, test[labelled], inputs, settings))
+    return inputs, [
+        f"{file.path}: column {name!r} is new since `add`, and is not used. In params.yaml, "
+        "list it under `columns` to use it, or under `drop` to hear no more of it"
+        for name in candidates
+        if name not in known
+    ]
 
 
-def require_columns(path: Path, present: list[str], wanted: list[str]) -> None:
-    known = set(present)
-    if missing := next((name for name in wanted if name not in known), None):
-        near = get_close_matches(missing, present, n=1)
-        shown = ", ".join(map(repr, present[:12])) + (", …" if len(present) > 12 else "")
-        hint = f"Did you mean {near[0]!r}?" if near else f"It has: {shown}"
-        raise BeliefboxError(f"{path}: has no column {missing!r}. {hint}")
+def _ends_in_totals(
+    file: TableFile, table: pd.DataFrame, inputs: list[str], settings: DataSettings
+) -> bool:
+    """Whether every number in the last row is its column's sum, with no word to say so."""
+    last, text = table.iloc[-1], set(settings.text)
+    names = [name for name in inputs if name not in text and last[name] != ""]
+    if any(last[name] != "" for name in inputs if name in text):
+        return False
+    reader, summed = deepcopy(file.numbers), False  # a copy, so that no notice is counted twice
+    for name in names:
+        try:
+            values = reader.read(table[[name]], [name])[name]
+        except BeliefboxError:
+            return False  # reading all the columns names the cause
+        if not np.isnan(values[-1]) and not np.isclose(values[-1], np.nansum(values[:-1]), 1e-3):
+            return False
+        summed |= bool(abs(values[-1]) > 0 and np.count_nonzero(values[:-1]) > 2)
+    return summed
 
 
-def _open(path: Path, settings: DataSettings) -> TableFile:
-    return open_table(path, lambda *_: settings.header, settings.sheet, settings.decimal)
-
-
-def _rows(file: TableFile, table: pd.DataFrame, names: list[str], settings: DataSettings) -> Rows:
-    labels = _labels(file.path, table[settings.label])
+def _rows(
+    file: TableFile,
+    table: pd.DataFrame,
+    labels: "pd.Categorical[str]",
+    names: list[str],
+    settings: DataSettings,
+) -> Rows:
     # Whatever is not listed as text is numbers, so an edit never changes a kind in silence.
     numbers = file.numbers.read(table, [n for n in names if n not in settings.text], _ADVICE)
     columns = {n: numbers[n] if n in numbers else as_text(table[n]).array for n in names}
-    groups = _filled(file.path, table[settings.group]).to_frame() if settings.group else None
+    groups = (
+        _filled(file.path, table[settings.group]).map(plain_spelling).to_frame()
+        if settings.group
+        else None
+    )
     return Rows(
         pd.DataFrame(columns),
         labels,
         groups=None if groups is None else identical_rows(groups),
         times=_times(file, table, settings.time) if settings.time else None,
     )
-
-
-def _labels(path: Path, cells: "pd.Series[Any]") -> "pd.Categorical[str]":
-    text = as_text(cells)
-    # pandas writes whole numbers as 1.0 as soon as one row is unlabelled.
-    if text.str.fullmatch(r"(?:-?[0-9]+(?:[.,]0)?)?").all():
-        text = text.str.replace("[.,]0$", "", regex=True)
-    names = sorted(set(text.unique()) - {""})
-    if not names:
-        raise BeliefboxError(f"{path}: column {cells.name!r} has no labels")
-    where = f"{path}, column {cells.name!r}"
-    limits.check_limit(where, len(names), "classes", limits.MAX_CLASSES)
-    if all(name.isdecimal() for name in names):
-        names.sort(key=lambda name: (len(name), name))
-    return pd.Categorical(text.mask(text == ""), pd.Index(names))
 
 
 def _filled(path: Path, cells: "pd.Series[Any]") -> "pd.Series[str]":

@@ -6,6 +6,8 @@ import numpy as np
 
 from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
+from beliefbox.inputs.preprocessing import Preprocessing
+from beliefbox.inputs.spelling import GAPS
 from beliefbox.inputs.splitting import (
     are_few_patterns,
     hold_out,
@@ -13,9 +15,10 @@ from beliefbox.inputs.splitting import (
     identical_rows,
     stratified_fraction,
 )
+from beliefbox.inputs.strangers import Strangers
 from beliefbox_pipeline.datasets.dataset import UNLABELLED, Dataset, Rows
+from beliefbox_pipeline.datasets.labels import lookalike_notices
 from beliefbox_pipeline.study.data_settings import DataSettings
-from beliefbox_pipeline.tables.cells import GAPS
 
 _REPEATS = (
     "If the repeats are separate observations, pass --repeats-apart to `beliefbox add`, "
@@ -28,6 +31,7 @@ class Splitter:
 
     def __init__(self, dataset: Dataset, settings: DataSettings) -> None:
         self.rows, self.settings = dataset.rows, settings
+        self.reading, self._noticed = dataset.reading, dataset.notices
         self.origin = settings.file or settings.source
         labels = self.rows.labels.remove_unused_categories()
         self.classes, self.labels = list(labels.categories), labels.codes.astype(np.int32)
@@ -59,20 +63,23 @@ class Splitter:
         )
         return training, validation, self._apart_from(validation, self._unlabelled)
 
-    def notices(self, training: Array, validation: Array) -> list[str]:
+    def notices(self, training: Array, validation: Array, fitted: Preprocessing) -> list[str]:
         tested = set(self.test.labels.remove_unused_categories().categories)
         sides = {
             side: {self.classes[label] for label in np.unique(self.labels[rows])}
             for side, rows in (("training", training), ("validation", validation))
         } | {"test": tested}
-        notices = self._leaks()
+        notices = [*self._noticed, *self._leaks(), *lookalike_notices(self.classes)]
+        own_file = self.settings.test_file
+        strangers = Strangers(fitted).count(self.test.table, numbers=bool(own_file))
+        notices += [f"{own_file or 'test rows'}, {each}" for each in strangers.notices(0.25)]
         if self._has_few_patterns():
             notices.append(
                 f"there are only {len(np.unique(self.groups))} distinct rows, and the held-out "
                 f"ones are patterns that training never sees. {_REPEATS}"
             )
         notices += [
-            f"{name!r} is taken for a class. If it marks a missing label, empty those cells"
+            f"{name!r} is taken for a class. If it marks a missing label, list it under `unlabelled` in params.yaml"
             for name in self.classes
             if name.lower() in GAPS
         ]

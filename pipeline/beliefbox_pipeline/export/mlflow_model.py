@@ -18,10 +18,11 @@ def save_mlflow_model(path: Path, output: Path) -> None:
     import mlflow.pyfunc
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, Schema
+    from mlflow.types.schema import AnyType
 
     model = load_model(path)
-    kinds = {"number": "double", "category": "string"}
-    inputs = [ColSpec(kinds[column.kind], column.name) for column in model.preprocessing.columns]
+    # MLflow refuses int64 for a double, and bool or category for a string. The model converts them.
+    inputs = [ColSpec(AnyType(), name) for name in model.preprocessing.names]
     outputs = [ColSpec("double", f"probability_{name}") for name in model.classes]
     signature = ModelSignature(Schema(inputs), Schema([ColSpec("string", "prediction"), *outputs]))
     output.parent.mkdir(parents=True, exist_ok=True)
@@ -38,4 +39,4 @@ def save_mlflow_model(path: Path, output: Path) -> None:
             signature=signature,
             pip_requirements=[f"{name}=={version(name)}" for name in _REQUIREMENTS],
         )
-        (Path(scratch) / "model").replace(output)
+        (Path(scratch) / "model").replace(output.resolve())

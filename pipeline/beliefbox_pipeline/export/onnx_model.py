@@ -1,6 +1,7 @@
 """An ONNX graph of a model, with its preprocessing."""
 
 import json
+import re
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,13 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from beliefbox.inputs.preprocessing import CategoryColumn, NumberColumn
+from beliefbox.inputs.spelling import match_spellings, usual_respellings
 from beliefbox.trained.model import Model
 
 _OPSETS = (helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 2))
 # The oldest that holds these operators, so that older runtimes open the file.
 _IR_VERSION = 8
+_OWN_NAMES = re.compile(r"probabilities|prediction|numbers|categories|(value|constant)_[0-9]+|")
 
 
 class _Graph:
@@ -33,11 +36,28 @@ class _Graph:
         return name
 
 
-def onnx_model(model: Model) -> onnx.ModelProto:
-    """Inputs `numbers` (float64) and `categories` (text); outputs `probabilities`, `prediction`."""
+def onnx_model(model: Model, per_column: bool = False) -> onnx.ModelProto:
+    """Inputs `numbers` (float64) and `categories` (text); outputs `probabilities`, `prediction`.
+
+    With `per_column`, each column is an input of its own, from which those two are stacked.
+    """
     graph, columns = _Graph(), model.preprocessing.columns
     numbers = [each for each in columns if isinstance(each, NumberColumn)]
     texts = [each for each in columns if isinstance(each, CategoryColumn)]
+    given = (("numbers", TensorProto.DOUBLE, numbers), ("categories", TensorProto.STRING, texts))
+    describe = helper.make_tensor_value_info
+    names = {name: [column.name for column in own] for name, _, own in given}
+    inputs = []
+    for name, kind, own in given:
+        if own and per_column:
+            names[name] = [_input_name(column.name) for column in own]
+            inputs += [describe(each, kind, ["rows"]) for each in names[name]]
+            upright = [
+                graph.add("Unsqueeze", each, np.array([1], np.int64)) for each in names[name]
+            ]
+            graph.add("Concat", *upright, axis=1, output=name)
+        elif own:
+            inputs.append(describe(name, kind, ["rows", len(own)]))
     parts = [_numbers(graph, numbers, model.preprocessing.clip)] if numbers else []
     parts += [_categories(graph, index, column) for index, column in enumerate(texts)]
     hidden = graph.add("Concat", *parts, axis=1)
@@ -55,9 +75,6 @@ def onnx_model(model: Model) -> onnx.ModelProto:
     classes = [str(name) for name in model.classes]
     graph.add("Gather", np.array(classes, object), winners, output="prediction")
 
-    given = (("numbers", TensorProto.DOUBLE, numbers), ("categories", TensorProto.STRING, texts))
-    describe = helper.make_tensor_value_info
-    inputs = [describe(name, kind, ["rows", len(own)]) for name, kind, own in given if own]
     outputs = [
         describe("probabilities", TensorProto.FLOAT, ["rows", len(classes)]),
         describe("prediction", TensorProto.STRING, ["rows"]),
@@ -66,14 +83,18 @@ def onnx_model(model: Model) -> onnx.ModelProto:
     exported = helper.make_model(
         whole, producer_name="beliefbox", opset_imports=_OPSETS, ir_version=_IR_VERSION
     )
-    names = {name: [column.name for column in own] for name, _, own in given} | {"classes": classes}
+    names["classes"] = classes
     helper.set_model_props(exported, {key: json.dumps(value) for key, value in names.items()})
     onnx.checker.check_model(exported)
     return exported
 
 
+def _input_name(column: str) -> str:
+    return f"{column} (input)" if _OWN_NAMES.fullmatch(column) else column
+
+
 def _numbers(graph: _Graph, columns: list[NumberColumn], clip: tuple[float, float] | None) -> str:
-    gaps = graph.add("IsNaN", "numbers")
+    gaps = graph.add("Or", graph.add("IsNaN", "numbers"), graph.add("IsInf", "numbers"))
     values = graph.add("Where", gaps, [each.fill for each in columns], "numbers")
     if any(each.knee for each in columns):
         ratio = graph.add("Div", graph.add("Abs", values), [each.knee or 1.0 for each in columns])
@@ -89,12 +110,17 @@ def _numbers(graph: _Graph, columns: list[NumberColumn], clip: tuple[float, floa
 
 def _categories(graph: _Graph, index: int, column: CategoryColumn) -> str:
     ranks = np.arange(1, len(column.categories) + 1)
+    # ONNX can only look text up, so each category is listed under its usual spellings.
+    spellings = sorted(set().union(*map(usual_respellings, column.categories)))
+    places = dict(zip(column.categories, ranks.tolist(), strict=True))
+    matches = zip(spellings, match_spellings(spellings, column.categories), strict=True)
+    keys = {spelling: places[name] for spelling, name in matches if name is not None}
     ranked = graph.add(
         "LabelEncoder",
         graph.add("Gather", "categories", np.array([index], np.int64), axis=1),
         domain="ai.onnx.ml",
-        keys_strings=column.categories,
-        values_int64s=ranks.tolist(),
+        keys_strings=list(keys),
+        values_int64s=list(keys.values()),
         default_int64=0,
     )
     if column.one_hot:

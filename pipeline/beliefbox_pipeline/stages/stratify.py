@@ -10,9 +10,8 @@ from beliefbox.core.data import Array, balanced_weights
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.memory import check_memory
 from beliefbox.inputs.column_fitting import fit_preprocessing
-from beliefbox.inputs.splitting import (
-    with_stand_ins,
-)
+from beliefbox.inputs.preprocessing import Preprocessing
+from beliefbox.inputs.splitting import with_stand_ins
 from beliefbox_pipeline.datasets.dataset import Dataset
 from beliefbox_pipeline.datasets.own_table import read_table_dataset
 from beliefbox_pipeline.datasets.splitter import Splitter
@@ -38,7 +37,7 @@ def stratify(workspace: Workspace, name: str) -> None:
         for folder, seed in folders.items():
             training, validation, unlabelled = splitter.sides(seed)
             try:
-                _write(folder, splitter, training, validation, unlabelled)
+                fitted = _write(folder, splitter, training, validation, unlabelled)
             except BeliefboxError as error:
                 raise BeliefboxError(f"{splitter.origin}: {error}") from None
     say(
@@ -46,7 +45,7 @@ def stratify(workspace: Workspace, name: str) -> None:
         f"{len(splitter.test.table):,} test rows"
         + (f", and {len(unlabelled):,} unlabelled" if len(unlabelled) else "")
     )
-    for notice in splitter.notices(training, validation):
+    for notice in splitter.notices(training, validation, fitted):
         warn(notice)
 
 
@@ -67,13 +66,14 @@ def _read(workspace: Workspace, settings: DataSettings) -> Dataset:
 
 def _write(
     folder: Path, splitter: Splitter, training: Array, validation: Array, unlabelled: Array
-) -> None:
+) -> Preprocessing:
     table, labels, settings = splitter.rows.table, splitter.labels, splitter.settings
     if settings.refit:
         training = np.sort(np.concatenate([training, validation]))
     seen = np.concatenate([training, unlabelled])
     validation = with_stand_ins(labels, training, validation)
     preprocessing = fit_preprocessing(table, settings, seen)
+    preprocessing = preprocessing.model_copy(update={"reading": splitter.reading})
     remedy = "drop text columns with many values, or set `categories: ordinal`"
     check_memory("the encoded table", 4 * len(seen) * preprocessing.width, remedy)
     split_files.write_inputs(folder / "inputs.npy", table, seen, preprocessing)
@@ -85,6 +85,7 @@ def _write(
         split_files.write_array(folder / "row_weights.npy", weights)
     split_files.describe_split(folder, splitter.classes, preprocessing)
     split_files.note_settings(folder, settings)
+    return preprocessing
 
 
 def _row_weights(labels: Array, classes: list[str], settings: DataSettings) -> Array:

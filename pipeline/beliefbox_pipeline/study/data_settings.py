@@ -33,6 +33,10 @@ class TableSettings(Settings):
     header: bool = True
     sheet: str | None = None
     decimal: Literal["auto", ".", ","] = "auto"
+    encoding: str | None = None
+    #: The file's columns when it was added. Any other is named, and not used.
+    columns: list[str] | None = None
+    unlabelled: list[str] = Field(default_factory=list)
     text: list[str] = Field(default_factory=list)
     drop: list[str] = Field(default_factory=list)
     group: str | None = None

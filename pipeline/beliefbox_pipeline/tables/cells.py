@@ -1,5 +1,7 @@
 """Reading numbers from cells of text, and naming the cell that is not one."""
 
+import re
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +10,11 @@ import pandas as pd
 
 from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
+from beliefbox.inputs.spelling import GAPS
 
-GAPS = ["", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"]
+#: Stands in for a workbook's formula that no spreadsheet has calculated.
+UNSAVED_FORMULA = "(a formula with no saved value)"
+_INFINITE = r"[+\-−]?(?i:inf|infinity|∞)"
 _FLAGS = {"true": 1.0, "false": 0.0}
 _SPACES = " \u00a0\u202f'’"
 
@@ -25,7 +30,7 @@ _NUMBERISH = rf"[(<>~$€£¥+\-−{_SPACES}]*[0-9.,][0-9.,{_SPACES}]*(?:[eE][+-
 
 
 def is_number(cell: str) -> bool:
-    return bool(pd.Series([cell], dtype="str").str.fullmatch("|".join(_NUMBERS.values())).all())
+    return any(re.fullmatch(pattern, cell) for pattern in _NUMBERS.values())
 
 
 def is_missing(cells: "pd.Series[Any]") -> "pd.Series[bool]":
@@ -37,7 +42,12 @@ def holds_numbers(cells: "pd.Series[Any]") -> bool:
     if pd.api.types.is_numeric_dtype(cells):
         return True
     filled = cells[~is_missing(cells)]
-    return bool(2 * filled.str.fullmatch(_NUMBERISH).sum() >= len(filled))
+    return 2 * len(words_among(filled)) <= len(filled)
+
+
+def words_among(filled: "pd.Series[Any]") -> "pd.Series[Any]":
+    """The cells that nobody meant as numbers."""
+    return filled[~filled.str.fullmatch(f"(?:{_NUMBERISH}|{_INFINITE})")]
 
 
 def looks_like_measurements(cells: "pd.Series[Any]") -> bool:
@@ -55,10 +65,32 @@ def _holds_flags(cells: "pd.Series[Any]") -> bool:
 class NumberReader:
     """Reads number columns, with one decimal mark for the whole file."""
 
-    def __init__(self, path: Path, decimal: str, separator: str = ",") -> None:
+    def __init__(
+        self, path: Path, decimal: str, separator: str = ",", usual: str | None = None
+    ) -> None:
+        """`usual` is the training table's mark, which reads numbers that could go both ways."""
         self._path, self._decimal = path, decimal
+        # Semicolons speak against a decimal point, whatever the training table had.
+        self._usual = None if (usual, separator) == (".", ";") else usual
+        self._infinite = Counter[str]()
         # 1.250 is a decimal, except in the files of countries that part cells with semicolons.
         self._doubtful = "[.,]" if separator == ";" else ","
+
+    @property
+    def decimal(self) -> str | None:
+        """The file's mark, once it is known."""
+        return None if self._decimal == "auto" else self._decimal
+
+    def settle_mark(self, cells: "pd.Series[Any]") -> str:
+        """Fix the mark by these cells, which are indexed by column and row."""
+        self._decimal = self._decimal_mark(cells)
+        return self._decimal
+
+    def notices(self) -> list[str]:
+        return [
+            f"{self._path}, column {name!r}: {count:,} cells hold infinity, and are read as gaps"
+            for name, count in self._infinite.items()
+        ]
 
     def read(self, table: pd.DataFrame, names: list[str], advice: str = "") -> dict[str, Array]:
         """float64 columns, with NaN for an empty cell. The table's index numbers its rows."""
@@ -79,12 +111,13 @@ class NumberReader:
             )
         for name in names:
             if (infinite := np.isinf(numbers[name])).any():
-                row = table.index[int(infinite.argmax())]
-                raise BeliefboxError(f"{self._path}, row {row}, column {name!r}: is infinite")
+                self._infinite[name] += int(infinite.sum())
+                numbers[name] = np.where(infinite, np.nan, numbers[name])
         return {name: numbers[name] for name in names}
 
     def _parse(self, cells: "pd.Series[Any]", advice: str) -> Array:
-        missing = is_missing(cells)
+        infinite = cells.str.fullmatch(_INFINITE)
+        missing = is_missing(cells) | infinite
         decimal = self._decimal_mark(cells[~missing])
         if (stray := ~(missing | cells.str.fullmatch(_NUMBERS[decimal]))).any():
             place, cell = self._first(cells[stray])
@@ -98,7 +131,9 @@ class NumberReader:
             plain = plain.str.replace(f"[{thousands}{_SPACES}]", "", regex=True)
             plain = plain.str.replace(",", ".").str.replace("−", "-")
         numbers: Array = plain.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan)
-        return numbers
+        if (overflowed := np.isinf(numbers)).any():
+            raise BeliefboxError(f"{self._first(cells[overflowed])[0]}: is infinite")
+        return np.where(infinite, np.inf, numbers)
 
     def _decimal_mark(self, cells: "pd.Series[Any]") -> str:
         if self._decimal != "auto":
@@ -110,6 +145,9 @@ class NumberReader:
             self._decimal = max(votes, key=votes.__getitem__)
             return self._decimal
         # Only numbers such as 1.234 or 1,234, which read both ways.
+        if self._usual and point.any():
+            self._decimal = self._usual
+            return self._usual
         if (unclear := point & marked.str.contains(self._doubtful)).any():
             place, cell = self._first(marked[unclear])
             raise BeliefboxError(

@@ -1,5 +1,6 @@
 """Finding the table among a file's rows: past any title, under its header, without empty rows."""
 
+import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
@@ -10,13 +11,18 @@ import pandas as pd
 
 from beliefbox.core import limits
 from beliefbox.core.errors import BeliefboxError
-from beliefbox_pipeline.tables.cells import holds_numbers, is_number
+from beliefbox.inputs.spelling import GAPS
+from beliefbox_pipeline.tables.cells import UNSAVED_FORMULA, holds_numbers, is_number
 from beliefbox_pipeline.tables.records import HEAD_ROWS, Record
 
 #: Whether the first row names the columns, judged from that row and those below it.
 HeaderRule = Callable[[list[str], list[list[str]]], bool]
 
 _CHUNK_CELLS = 2**18
+_COLUMNS_TO_JUDGE = 128
+_TOTAL = re.compile(
+    r"(?i)(grand |overall )?(totals?|totale|totaal|sum|summe|somme|gesamt)( ?\(.*\))? ?:?"
+)
 
 
 def position_name(position: int) -> str:
@@ -30,36 +36,44 @@ class Layout:
     ) -> None:
         """`ragged` lets rows end early, as a spreadsheet's do."""
         self._path, self._ragged = path, ragged
-        self._empty: deque[int] = deque()
+        self.notices: list[str] = []
+        #: Empty rows that are yet to be passed, each with its number of cells.
+        self._empty: deque[tuple[int, int]] = deque()
         rows = self._filled(records)
         head = list(islice(rows, HEAD_ROWS))
         if not head:
             raise BeliefboxError(f"{path}: is empty")
+        widest = max(_used_width(cells) for _, cells in head)
+        limits.check_limit(path, widest, "columns", limits.MAX_COLUMNS)
         start = _table_start(head)
         if start and _lacks_a_name_for_row_names(
             *(cells for _, cells in head[start - 1 : start + 2])
         ):
             start -= 1
             head[start][1].insert(0, "")
-        self._first_row = head[start][0]
-        #: The rows above the table.
-        self.titles = [number for number, _ in head[:start]]
         first, body = head[start][1], [cells for _, cells in head[start + 1 :]]
         self.has_header = has_header(first, body)
+        while (
+            start and not self.has_header and self._is_gappy_row(head[start - 1][1], [first, *body])
+        ):
+            start -= 1
+            first, body = head[start][1], [first, *body]
+        #: The rows above the table.
+        self.titles = [number for number, _ in head[:start]]
+        self._top = head[start][0] if self.has_header else max(self.titles, default=0)
+        if not self.has_header and (self.titles or ragged):
+            self._top = head[start][0]  # the empty rows above it are a margin
         usual = Counter(map(_used_width, [first, *body]))
         # Separators at the ends of lines make no column, and a cell past the header is an error.
         width = _used_width(first) if self.has_header else max(usual)
+        self._header = first[:width]
         if self.has_header and usual.most_common(1)[0][0] > width:
             width = len(first)  # the last columns have values but no name
         limits.check_limit(path, width, "columns", limits.MAX_COLUMNS)
         given = first[:width] if self.has_header else [""] * width
-        self.names = [name or position_name(index) for index, name in enumerate(given, start=1)]
-        if twice := [name for name, count in Counter(self.names).items() if count > 1]:
-            raise BeliefboxError(
-                f"{path}, row {head[start][0]}: two columns are named {twice[0]!r}. Rename one. "
-                "If this row holds values, `add` needs --no-header"
-            )
-        self._rows = chain(head[start + self.has_header :], rows)
+        names = [name or position_name(place) for place, name in enumerate(given, start=1)]
+        self.names = self._numbered(names)
+        self._rows = self._without_totals(chain(head[start + self.has_header :], rows))
 
     def chunks(self, keep_empty: bool) -> Iterator[pd.DataFrame]:
         """Frames of text, indexed by row number. `keep_empty` keeps rows of empty cells."""
@@ -74,16 +88,69 @@ class Layout:
             stripped = [cell.strip() for cell in cells]
             if any(stripped):
                 yield number, stripped
-            elif len(cells) > 1 or self._ragged:  # a blank line is no row at all
-                self._empty.append(number)
+            else:
+                self._empty.append((number, len(cells)))
+
+    def _is_gappy_row(self, cells: list[str], body: list[list[str]]) -> bool:
+        """Whether what looked like a title, above rows with no header, is one of those rows."""
+        if len(cells) != len(body[0]) and not self._ragged:
+            return False
+        for place, cell in enumerate(cells[:_COLUMNS_TO_JUDGE]):
+            below = pd.Series([row[place] for row in body if place < len(row)], dtype="str")
+            word = cell.lower() not in GAPS and not is_number(cell) and cell not in set(below)
+            if word and (
+                holds_numbers(below) or (" " in cell and not below.str.contains(" ").any())
+            ):
+                return False
+        return True
+
+    def _numbered(self, names: list[str]) -> list[str]:
+        """A repeated name becomes name.1, name.2 and so on, as in pandas."""
+        taken, repeats, numbered = set(names), Counter[str](), []
+        for name in names:
+            own = name
+            while repeats[name] and own in taken:
+                own = f"{name}.{repeats[name]}"
+                repeats[name] += own in taken
+            if own != name:
+                self.notices.append(f"{self._path}: another column {name!r} is read as {own!r}")
+            repeats[name] += 1
+            taken.add(own)
+            numbered.append(own)
+        return numbered
+
+    def _without_totals(self, rows: Iterator[Record]) -> Iterator[Record]:
+        above: deque[list[str]] = deque(maxlen=HEAD_ROWS)
+        last = next(rows, None)
+        if last is None:
+            return
+        for row in rows:
+            yield last
+            above.append(last[1])
+            last = row
+        number, cells = last
+        words = [
+            c for c in cells if c.lower() not in GAPS and c != UNSAVED_FORMULA and not is_number(c)
+        ]
+        # A word that other rows hold too is a category.
+        named = len(words) == 1 and _TOTAL.fullmatch(words[0]) and len(self.names) > 1
+        if named and above and not any(words[0] in row for row in above):
+            self.notices.append(f"{self._path}, row {number}: holds totals, and is left out")
+        else:
+            yield last
 
     def _body(self, keep_empty: bool) -> Iterator[Record]:
+        width = len(self.names)
         for record in self._rows:
-            while self._empty and self._empty[0] < record[0]:
-                number = self._empty.popleft()
-                if keep_empty and number > self._first_row:
-                    yield number, [""] * len(self.names)
+            while self._empty and self._empty[0][0] < record[0]:
+                number, cells = self._empty.popleft()
+                # A blank line is no row at all, unless there is only one cell to leave empty.
+                if keep_empty and number > self._top and (cells > 1 or self._ragged or width == 1):
+                    yield number, [""] * width
             yield record
+        # Spreadsheets leave empty rows below a table, but nothing writes "" by accident.
+        if keep_empty and width == 1 and not self._ragged:
+            yield from ((number, [""]) for number, cells in self._empty if cells == 1)
 
     def _fitted(self, number: int, cells: list[str]) -> list[str]:
         width = len(self.names)
@@ -94,17 +161,20 @@ class Layout:
                     f"{width} columns. Look for a note, a cut line or an unquoted separator"
                 )
             cells = cells[:width] + [""] * (width - len(cells))
-        if self.has_header and cells == self.names:
+        if self.has_header and cells == self._header:
             raise BeliefboxError(f"{self._path}, row {number}: repeats the header. Delete it")
         return cells
 
 
 def names_number_columns(first: list[str], body: list[list[str]]) -> bool | None:
     """Whether the first row has words above the columns of numbers. None if there are none."""
-    padded = [(cells + [""] * len(first))[: len(first)] for cells in body]
+    step = len(first) // _COLUMNS_TO_JUDGE + 1
+    padded = [(cells + [""] * len(first))[: len(first) : step] for cells in body]
     columns = pd.DataFrame(padded, dtype="str")
     tops = [
-        first[index] for index, (_, cells) in enumerate(columns.items()) if holds_numbers(cells)
+        first[index * step]
+        for index, (_, cells) in enumerate(columns.items())
+        if holds_numbers(cells)
     ]
     return not holds_numbers(pd.Series(tops, dtype="str")) if any(tops) else None
 

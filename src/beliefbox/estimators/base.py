@@ -20,6 +20,7 @@ from beliefbox.core.memory import check_memory, training_bytes
 from beliefbox.core.settings import Layers, PretrainSettings, Seed, Settings, first_problem
 from beliefbox.graph.quiet import import_tensorflow
 from beliefbox.inputs.encoding import Encoding
+from beliefbox.inputs.strangers import Strangers
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import load_model, save_model
 from beliefbox.training.phases import Phase, Row
@@ -94,7 +95,12 @@ class DBNEstimator(BaseEstimator):  # type: ignore[misc]
         limits.check_limit("X", table.shape[1], "columns", limits.MAX_COLUMNS)
         # The names that `beliefbox predict` gives the columns of a file with no header.
         unnamed = (f"column_{position}" for position in range(1, table.shape[1] + 1))
-        return table.set_axis(list(getattr(self, "feature_names_in_", unnamed)), axis=1)
+        table = table.set_axis(list(getattr(self, "feature_names_in_", unnamed)), axis=1)
+        if model := getattr(self, "model_", None):
+            strangers = Strangers(model.preprocessing).count(table, numbers=False)
+            for notice in strangers.notices(above_share=0.5):
+                warnings.warn(f"X: {notice}", stacklevel=4)
+        return table
 
     def _fitted_table(self, X: Any) -> pd.DataFrame:
         check_is_fitted(self)

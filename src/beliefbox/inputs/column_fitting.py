@@ -13,11 +13,13 @@ from beliefbox.inputs.preprocessing import (
     Column,
     NumberColumn,
     Preprocessing,
+    SeenNumbers,
     Units,
     as_categories,
     as_numbers,
     compress,
 )
+from beliefbox.inputs.spelling import plain_spelling, tidy
 
 # Beyond this many deviations a value says no more, and it can make a Gaussian RBM diverge.
 _STANDARD_REACH = 6.0
@@ -35,6 +37,7 @@ class _Summary(NamedTuple):
     deviation: float
     #: Whether the raw values can be read as probabilities, or as two states.
     fits_binary: bool
+    seen: SeenNumbers
 
 
 def fit_preprocessing(
@@ -64,7 +67,12 @@ def fit_preprocessing(
         # A constant column taught the model nothing, so it stays 0 whatever comes later.
         factor = 1 / spread if spread > np.finfo(float).tiny else 0.0
         return NumberColumn(
-            name=name, fill=found.fill, knee=found.knee, offset=offset, factor=factor
+            name=name,
+            fill=found.fill,
+            knee=found.knee,
+            offset=offset,
+            factor=factor,
+            seen=found.seen,
         )
 
     clip = {"standard": (-_STANDARD_REACH, _STANDARD_REACH), "none": None}.get(scaling, (0.0, 1.0))
@@ -93,11 +101,12 @@ def _summarise(numbers: Array, may_compress: bool) -> _Summary:
     values = np.where(gaps, fill, numbers)
     low, high = values.min(), values.max()
     fits_binary = bool((low >= 0 and high <= 1) or ((values == low) | (values == high)).all())
+    seen = SeenNumbers(low=low, high=high, whole=bool((numbers[~gaps] % 1 == 0).all()))
     knee = _knee(values) if may_compress and not fits_binary else None
     values = compress(values, knee)
     statistics = map(float, (values.min(), values.max(), values.mean(), _deviation(values)))
     low, high, mean, deviation = statistics
-    return _Summary(fill, knee, low, high, mean, deviation, fits_binary)
+    return _Summary(fill, knee, low, high, mean, deviation, fits_binary, seen)
 
 
 def _knee(values: Array) -> float | None:
@@ -122,6 +131,8 @@ def _skewness(values: Array) -> float:
 
 def _fit_categories(values: "pd.Series[Any]", one_hot: bool) -> CategoryColumn:
     codes, found = as_categories(values)
-    counts = pd.Series(np.bincount(codes), index=found).groupby(level=0).sum()
+    first: dict[str, str] = {}
+    names = [first.setdefault(plain_spelling(text), tidy(text)) for text in found]
+    counts = pd.Series(np.bincount(codes), index=names).groupby(level=0).sum()
     kept = counts.nlargest(MOST_CATEGORIES).index
     return CategoryColumn(name=str(values.name), categories=sorted(kept), one_hot=one_hot)

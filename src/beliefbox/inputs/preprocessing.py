@@ -11,6 +11,7 @@ from pydantic import Field
 from beliefbox.core.data import Array, chunks
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.settings import Finite, Positive, Settings
+from beliefbox.inputs.spelling import match_spellings
 
 # Sums and squares of anything larger would overflow.
 _LARGEST = 1e150
@@ -18,7 +19,34 @@ _LARGEST = 1e150
 Units = Literal["binary", "gaussian"]
 
 
-class NumberColumn(Settings):
+class _Pickled(Settings):
+    """An older pickle lacks the newer fields, which then take their defaults."""
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        fields = type(self).model_fields
+        defaults = {name: each.default for name, each in fields.items() if not each.is_required()}
+        super().__setstate__({**state, "__dict__": defaults | state["__dict__"]})
+
+
+class TableReading(_Pickled):
+    """How the training table was read, so that later files are read to match."""
+
+    label: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    #: None if no number had a mark.
+    decimal: Literal[".", ","] | None = None
+
+
+class SeenNumbers(Settings):
+    """A column's raw values in training, by which later ones are judged."""
+
+    low: Finite
+    high: Finite
+    whole: bool
+
+
+class NumberColumn(_Pickled):
     """input = (x − offset)·factor, after filling gaps and, given a knee, taking a logarithm."""
 
     kind: Literal["number"] = "number"
@@ -27,6 +55,7 @@ class NumberColumn(Settings):
     knee: Positive | None = None
     offset: Finite = 0.0
     factor: Finite = 1.0
+    seen: SeenNumbers | None = None
 
     @property
     def width(self) -> int:
@@ -39,7 +68,7 @@ class NumberColumn(Settings):
             return ((compress(filled, self.knee) - self.offset) * self.factor)[:, None]
 
 
-class CategoryColumn(Settings):
+class CategoryColumn(_Pickled):
     """An input for each category, or one that holds its rank in (0, 1]. An unseen one gives 0."""
 
     kind: Literal["category"] = "category"
@@ -52,24 +81,30 @@ class CategoryColumn(Settings):
     def width(self) -> int:
         return len(self.categories) if self.one_hot else 1
 
-    def encode(self, values: "pd.Series[Any]") -> Array:
+    def ranks(self, values: "pd.Series[Any]") -> Array:
+        """Each value's place among the categories, from 1. An unseen one has 0."""
         codes, found = as_categories(values)
-        ranks = {category: rank for rank, category in enumerate(self.categories, start=1)}
-        ranked = np.array([ranks.get(text, 0) for text in found], dtype=np.int64)[codes, None]
-        encoded: Array = (
-            ranked == np.arange(1, len(ranks) + 1) if self.one_hot else ranked / len(ranks)
-        )
+        places = {None: 0} | {name: rank for rank, name in enumerate(self.categories, start=1)}
+        ranks = [places[name] for name in match_spellings(found, self.categories)]
+        ranked: Array = np.array(ranks, dtype=np.int64)[codes]
+        return ranked
+
+    def encode(self, values: "pd.Series[Any]") -> Array:
+        ranked, count = self.ranks(values)[:, None], len(self.categories)
+        encoded: Array = ranked == np.arange(1, count + 1) if self.one_hot else ranked / count
         return encoded
 
 
 Column = Annotated[NumberColumn | CategoryColumn, Field(discriminator="kind")]
 
 
-class Preprocessing(Settings):
+class Preprocessing(_Pickled):
     columns: list[Column] = Field(min_length=1)
     visible_units: Units
     #: Inputs are clipped to this range. None when scaling is off.
     clip: tuple[Finite, Finite] | None
+    #: None unless the rows came from a user's file.
+    reading: TableReading | None = None
 
     @cached_property
     def width(self) -> int:
@@ -104,7 +139,9 @@ class Preprocessing(Settings):
         if missing := [name for name in self.names if name not in present]:
             more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
             listed = ", ".join(map(repr, missing[:5]))
-            raise BeliefboxError(f"no column named {listed}{more}, which the model needs")
+            alike = match_spellings(missing[:1], list(map(str, present)))[0]
+            hint = f". Did you mean {alike!r}? Letter case and spacing count" if alike else ""
+            raise BeliefboxError(f"no column named {listed}{more}, which the model needs{hint}")
 
     def _encode(self, column: Column, rows: pd.DataFrame) -> Array:
         encoded = column.encode(rows[column.name])

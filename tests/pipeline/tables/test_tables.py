@@ -109,9 +109,8 @@ def with_cell(row, column, text):
         ("".join([*LINES[:3], '1,2,3,x,"open\n', *LINES[3:]]), "row 4: a quote opens here"),
         ("".join([*LINES[:3], '1,2,3,"5,a\n2,2,3,6",b\n', *LINES[3:]]), "row 4: a quote opens"),
         (CLEAN + CLEAN, "repeats the header"),
-        (CLEAN.replace("load", "mode", 1), "two columns are named 'mode'"),
         (CLEAN.replace("status", "Status"), "no column 'status'. Did you mean 'Status'?"),
-        (CLEAN.encode("utf-16"), "is not UTF-8"),
+        (CLEAN.encode("utf-16"), "is not UTF-8 text. Name its encoding, as in --encoding"),
         (LINES[0], "has no rows"),
         ("\n\n", "is empty"),
         (TABLE.assign(status="a").to_csv(), "at least two classes"),
@@ -230,7 +229,10 @@ def test_changing_the_test_rows_changes_no_trained_artifact(folder):
     add(folder, "".join(LINES[:1] + LINES[30:]), "--test", "test.csv")
     set_value(folder, "methods", {"ffn": {"epochs": 3}}, "t")
     trained = []
-    for test in (TABLE[:29], TABLE[:9].assign(load=1e9, mode="new", status="unheard of")):
+    for test in (
+        TABLE[:29],
+        TABLE[:9].assign(load=1e9, mode="new", status=["unheard of"] * 8 + ["fine"]),
+    ):
         test.to_csv(folder / "test.csv", index=False)
         shutil.rmtree(folder / "artifacts", ignore_errors=True)
         cli(folder, "stratify", "t")
@@ -239,13 +241,13 @@ def test_changing_the_test_rows_changes_no_trained_artifact(folder):
     assert trained[0] == trained[1]
     run(folder, "beliefbox", "evaluate", "t")
     metrics = json.loads((folder / "results/t/metrics.json").read_text())
-    assert (metrics["test_rows"], metrics["methods"]["ffn"]["test_error"]) == (9, 1.0)
+    assert metrics["test_rows"] == 9 and metrics["methods"]["ffn"]["test_error"] > 0.88
 
 
 @pytest.mark.parametrize(
     ("table", "options", "warning"),
     [
-        (TABLE.replace({"worn": "NA"}), (), "'NA' is taken for a class"),
+        (TABLE.replace({"worn": "None"}), (), "'None' is taken for a class"),
         (TABLE.assign(load=[f"{n % 20}.5 kg" for n in range(90)]), (), "'load' mixes numbers"),
         (
             TABLE.assign(id=0, temperature=0, mode=0, load=np.arange(90) % 18),

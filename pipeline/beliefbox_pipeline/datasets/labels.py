@@ -1,0 +1,76 @@
+"""Reading a column of class names."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from beliefbox.core import limits
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.inputs.spelling import loose_spelling, match_spellings, plain_spelling, tidy
+from beliefbox_pipeline.tables.typed import as_text
+
+#: What tools write for a missing label. `None` and `-` are as often classes.
+NO_LABEL = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "?")
+
+
+def training_labels(
+    path: Path, cells: "pd.Series[Any]", unlabelled: Collection[str]
+) -> "pd.Categorical[str]":
+    text = as_text(cells)
+    text = text.mask(text.isin(unlabelled), "")
+    # pandas writes whole numbers as 1.0 as soon as one row is unlabelled.
+    if text.str.fullmatch(r"(?:-?[0-9]+(?:[.,]0)?)?").all():
+        text = text.str.replace("[.,]0$", "", regex=True)
+    first: dict[str, str] = {}
+    names = {each: first.setdefault(plain_spelling(each), tidy(each)) for each in text.unique()}
+    return as_classes(path, text.map(names))
+
+
+def known_labels(cells: "pd.Series[Any]", classes: Sequence[str]) -> "pd.Series[str]":
+    """A later file's labels, spelt as `classes` spells them, with "" for an unlabelled row."""
+    text = as_text(cells)
+    found = [each for each in text.unique() if each]
+    as_written = match_spellings(found, classes)
+    # UCI's test files end each line with a full stop.
+    unstopped = match_spellings((each.removesuffix(".") for each in found), classes)
+    names = {"": ""}
+    for each, match, other in zip(found, as_written, unstopped, strict=True):
+        missing = each in NO_LABEL and each not in classes
+        names[each] = "" if missing else match or other or tidy(each)
+    return text.map(names).astype("str")
+
+
+def require_a_known_class(
+    path: Path, column: str, found: Collection[str], classes: Sequence[str]
+) -> None:
+    if not set(found) & set(classes):
+        raise BeliefboxError(
+            f"{path}, column {column!r}: has no known class. It has {_some(found)}, "
+            f"and training has {_some(classes)}"
+        )
+
+
+def as_classes(path: Path, text: "pd.Series[str]") -> "pd.Categorical[str]":
+    names = sorted(set(text.unique()) - {""})
+    if not names:
+        raise BeliefboxError(f"{path}: column {text.name!r} has no labels")
+    limits.check_limit(f"{path}, column {text.name!r}", len(names), "classes", limits.MAX_CLASSES)
+    if all(name.isdecimal() for name in names):
+        names.sort(key=lambda name: (len(name), name))
+    return pd.Categorical(text.mask(text == ""), pd.Index(names))
+
+
+def lookalike_notices(classes: Sequence[str]) -> list[str]:
+    first: dict[str, str] = {}
+    return [
+        f"{other!r} and {name!r} differ only in letter case or spelling, and are taken for two "
+        "classes. If they are one, spell them alike"
+        for name in classes
+        if (other := first.setdefault(loose_spelling(name.removesuffix(".")), name)) != name
+    ]
+
+
+def _some(names: Collection[str]) -> str:
+    return ", ".join(repr(name[:40]) for name in sorted(names)[:5]) or "none"

@@ -1,0 +1,86 @@
+"""A file's bytes and lines, whether it is plain, gzipped or alone in a zip."""
+
+import gzip
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePath
+from typing import IO, Any
+
+from beliefbox.core import limits
+from beliefbox.core.errors import BeliefboxError
+
+_MAX_LINE_CHARACTERS = 2**24
+
+
+def table_suffix(path: Path) -> str:
+    """The suffix of the table itself: .csv for t.csv.gz."""
+    if path.suffix.lower() == ".zip":
+        with _unpacking(path), zipfile.ZipFile(path) as archive:
+            return PurePath(_only_member(path, archive)).suffix.lower()
+    return (PurePath(path.stem) if path.suffix.lower() == ".gz" else path).suffix.lower()
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[Any]:
+    with _unpacking(path):
+        if path.suffix.lower() == ".zip":
+            check_unpacked_size(path, path)
+            with zipfile.ZipFile(path) as archive, archive.open(_only_member(path, archive)) as one:
+                yield one
+        else:
+            with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+                yield stream
+
+
+def seekable(path: Path) -> Path | IO[bytes]:
+    """For a reader that jumps about in its file."""
+    if path.suffix.lower() not in (".zip", ".gz"):
+        return path
+    with open_bytes(path) as stream:
+        content = stream.read(limits.MAX_UNPACKED_BYTES + 1)
+    limits.check_limit(path, len(content), "unpacked bytes", limits.MAX_UNPACKED_BYTES)
+    return io.BytesIO(content)
+
+
+def check_unpacked_size(path: Path, source: Path | IO[bytes]) -> None:
+    with zipfile.ZipFile(source) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+    limits.check_limit(path, size, "unpacked bytes", limits.MAX_UNPACKED_BYTES)
+
+
+def text_lines(path: Path, encoding: str | None) -> Iterator[str]:
+    try:
+        with (
+            open_bytes(path) as raw,
+            io.TextIOWrapper(raw, encoding or "utf-8", newline="") as text,
+        ):
+            while line := text.readline(_MAX_LINE_CHARACTERS + 1):
+                limits.check_limit(path, len(line), "characters in a line", _MAX_LINE_CHARACTERS)
+                yield line.removeprefix("\ufeff")
+    except UnicodeError:
+        raise BeliefboxError(
+            f"{path}: is not {encoding or 'UTF-8'} text. Name its encoding, as in "
+            "--encoding cp1252 or --encoding utf-16, or save it as “CSV UTF-8”"
+        ) from None
+    except LookupError:
+        raise BeliefboxError(f"{path}: there is no text encoding {encoding!r}") from None
+
+
+@contextmanager
+def _unpacking(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (gzip.BadGzipFile, zipfile.BadZipFile, EOFError, zlib.error, RuntimeError) as error:
+        kind = "gzip" if path.suffix.lower() == ".gz" else "zip"
+        raise BeliefboxError(f"{path}: cut short, or not a {kind} file ({error})") from None
+
+
+def _only_member(path: Path, archive: zipfile.ZipFile) -> str:
+    # macOS adds hidden files of its own.
+    names = [name for name in archive.namelist() if name[-1:] != "/" and "/." not in f"/{name}"]
+    if len(names) != 1:
+        raise BeliefboxError(f"{path}: holds {len(names)} files, not one table. Unpack it first")
+    return names[0]

@@ -1,0 +1,173 @@
+"""Files whose columns have types of their own, each read by a library."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from beliefbox.core import limits
+from beliefbox.core.data import Array, chunks
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.memory import check_memory
+from beliefbox_pipeline.tables.packing import check_unpacked_size, open_bytes, seekable
+
+#: The columns' names, and the rows in pieces.
+Typed = tuple[list[str], Iterator[pd.DataFrame]]
+
+_BATCH_CELLS = 2**20
+# A cell is held as text, as a number, and once more while the pieces are joined.
+_BYTES_A_CELL = 48
+_KEEL_ROLES = re.compile(r"(?i)@(in|out)puts?\b")
+
+
+def as_text(cells: "pd.Series[Any]") -> "pd.Series[str]":
+    """A typed column as a CSV file would hold it. A gap turns 1 into 1.0, which this undoes."""
+    text = cells.astype("str").where(cells.notna(), "")
+    if pd.api.types.is_float_dtype(cells):
+        return text.str.removesuffix(".0")
+    return text.str.strip()
+
+
+def check_size(path: Path, rows: int, columns: int) -> None:
+    limits.check_limit(path, rows, "rows", limits.MAX_ROWS)
+    limits.check_limit(path, columns, "columns", limits.MAX_COLUMNS)
+    check_memory(path, rows * columns * _BYTES_A_CELL, "use a part of the table")
+
+
+def _typed(table: pd.DataFrame, first_row: int) -> pd.DataFrame:
+    table.index = pd.RangeIndex(first_row, first_row + len(table))
+    return pd.DataFrame(
+        {
+            str(name).strip(): cells if cells.dtype.kind in "iuf" else as_text(cells)
+            for name, cells in table.items()
+        }
+    )
+
+
+def read_parquet(path: Path) -> Typed:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    def damaged(error: Exception) -> BeliefboxError:
+        return BeliefboxError(f"{path}: damaged, or not a Parquet file ({error})")
+
+    try:
+        file = pq.ParquetFile(seekable(path))
+    except (pa.ArrowException, OSError) as error:
+        raise damaged(error) from None
+    # pandas stores an unnamed index as a column.
+    names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+    limits.check_limit(path, file.metadata.num_rows, "rows", limits.MAX_ROWS)
+    limits.check_limit(path, len(names), "columns", limits.MAX_COLUMNS)
+    if not names or len({name.strip() for name in names}) < len(names):
+        raise BeliefboxError(f"{path}: has no columns, or two of the same name")
+
+    def pieces() -> Iterator[pd.DataFrame]:
+        row = 1
+        try:
+            for batch in file.iter_batches(max(1, _BATCH_CELLS // len(names)), columns=names):
+                yield _typed(batch.to_pandas(ignore_metadata=True), row)
+                row += len(batch)
+        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+            raise damaged(error) from None
+
+    return [name.strip() for name in names], pieces()
+
+
+def read_arff(path: Path, lines: Iterable[str]) -> Typed:
+    """Weka's format, and KEEL's, which adds two lines to it."""
+    from scipy.io import arff
+
+    text = "".join(line for line in lines if not _KEEL_ROLES.match(line))
+    try:
+        rows, about = arff.loadarff(io.StringIO(text, newline=None))
+    except (arff.ArffError, ValueError, NotImplementedError, StopIteration, IndexError) as error:
+        raise BeliefboxError(f"{path}: cannot be read as ARFF ({error})") from None
+    columns = {name: _native(rows[name]) for name in about.names()}
+    for name, values in columns.items():
+        if values.dtype.kind == "U":
+            columns[name] = np.where(values == "?", "", values)
+    return _of_arrays(path, columns)
+
+
+def read_libsvm(path: Path, needed: Sequence[str]) -> Typed:
+    """Columns feature_<index>, then `label`. A needed feature that no row mentions is 0."""
+    from sklearn.datasets import load_svmlight_file
+
+    with open_bytes(path) as stream:
+        try:
+            # Indices are kept as written, since a guess at their base could differ between files.
+            matrix, labels = load_svmlight_file(stream, zero_based=True)
+        except (ValueError, OverflowError) as error:
+            raise BeliefboxError(f"{path}: cannot be read as libsvm ({error})") from None
+    check_size(path, *matrix.shape)
+    first = 0 if 0 in matrix.indices else 1
+    features = enumerate(matrix[:, first:].toarray().T, start=first)
+    absent = {name: np.zeros(len(labels)) for name in needed if name.startswith("feature_")}
+    present = {f"feature_{index}": values for index, values in features}
+    return _of_arrays(path, absent | present | {"label": labels})
+
+
+def read_mat(path: Path) -> Typed:
+    from scipy import sparse
+    from scipy.io import matlab
+
+    source, arrays = seekable(path), {}
+    try:
+        stored = matlab.loadmat(source, squeeze_me=True)
+    except (matlab.MatReadError, ValueError, TypeError, IndexError, OSError, zlib.error) as error:
+        raise BeliefboxError(f"{path}: damaged, or not a MATLAB file ({error})") from None
+    except NotImplementedError:
+        raise BeliefboxError(f"{path}: is in MATLAB's format 7.3. Save it with -v7") from None
+    for name, value in stored.items():
+        if sparse.issparse(value):
+            check_size(path, *value.shape)
+            arrays[name] = value.toarray()
+        elif not name.startswith("__"):
+            array = np.asarray(value)
+            words = array.dtype == object and all(isinstance(cell, str) for cell in array.flat)
+            arrays[name] = array.astype(str) if words else _native(array)
+    return _of_arrays(path, arrays)
+
+
+def read_npz(path: Path) -> Typed:
+    try:
+        check_unpacked_size(path, seekable(path))
+        with np.load(seekable(path), allow_pickle=False) as stored:
+            arrays = {name: _native(np.asarray(stored[name])) for name in stored.files}
+    except BeliefboxError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError) as error:
+        raise BeliefboxError(f"{path}: not an .npz file of numbers or text ({error})") from None
+    return _of_arrays(path, arrays)
+
+
+def _of_arrays(path: Path, arrays: dict[str, Array]) -> Typed:
+    """A vector is a column of its own name. A matrix `X` gives columns X_1, X_2 and so on."""
+    lengths = {
+        name: len(array) if array.size and array.ndim else 0 for name, array in arrays.items()
+    }
+    if len(set(lengths.values())) != 1 or 0 in lengths.values():
+        raise BeliefboxError(f"{path}: every array needs the same number of rows. Found {lengths}")
+    rows, columns = max(lengths.values()), {}
+    check_size(path, rows, sum(array.size // rows for array in arrays.values()))
+    for name, array in arrays.items():
+        if array.dtype.kind not in "biufUM":
+            raise BeliefboxError(f"{path}: array {name!r} holds {array.dtype}, not numbers or text")
+        matrix = array.reshape(rows, -1)
+        for position, values in enumerate(matrix.T, start=1):
+            columns[name if matrix.shape[1] == 1 else f"{name}_{position}"] = values
+    table = _typed(pd.DataFrame(columns), 1)
+    return list(table.columns), (table.iloc[each] for each in chunks(*table.shape))
+
+
+def _native(array: Array) -> Array:
+    if array.dtype.kind == "S":
+        return np.char.decode(array)
+    return array.astype(array.dtype.newbyteorder("="), copy=False)

@@ -1,0 +1,69 @@
+"""Recognising a category or a class after another tool has respelt it."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+GAPS = ["", "?", "-", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"]
+_FLAGS = {"true": "1", "false": "0"}
+_WHOLE = re.compile(r"(-?[0-9]+)(?:\.0+|,0{1,2})")
+_NUMBER = re.compile(r"\+?(-?)([0-9]+)(?:[.,]([0-9]*))?")
+
+
+def tidy(text: str) -> str:
+    """Without the differences that nobody can see: padding, and the Unicode form."""
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def plain_spelling(text: str) -> str:
+    """The same for spellings that never mean two things, as TRUE and True, or 415 and 415.0."""
+    text = tidy(text)
+    if whole := _WHOLE.fullmatch(text):
+        return whole[1]
+    return text.lower() if text.lower() in _FLAGS else text
+
+
+def loose_spelling(text: str) -> str:
+    """The same for spellings that seldom mean two things, as a and A, 007 and 7, or NA and ""."""
+    text = " ".join(plain_spelling(text).casefold().split()).removesuffix(" 00:00:00")
+    if number := _NUMBER.fullmatch(text):
+        sign, whole, fraction = number.groups("")
+        return f"{sign}{whole.lstrip('0') or 0}.{fraction.rstrip('0')}".removesuffix(".")
+    # A lone minus is as often a value, beside a plus.
+    return "" if text in GAPS and text != "-" else _FLAGS.get(text, text)
+
+
+def match_spellings(found: Iterable[str], known: Sequence[str]) -> list[str | None]:
+    """The known name that each text spells. None if it spells none, or could be several."""
+    matches: dict[str, str | None] = {name: name for name in known}
+    found = list(found)
+    for spelling in (plain_spelling, loose_spelling):
+        if pending := [text for text in found if matches.get(text) is None]:
+            alike = _by_spelling(known, spelling)
+            for text in pending:
+                names = alike.get(spelling(text), [])
+                matches[text] = names[0] if len(names) == 1 else None
+    return [matches[text] for text in found]
+
+
+def usual_respellings(name: str) -> set[str]:
+    """What tools commonly make of `name`, for a runtime that can only look text up."""
+    forms = {name, tidy(name), plain_spelling(name), loose_spelling(name)}
+    if not loose_spelling(name):
+        forms |= {*GAPS, "NaN"}
+    for word, digit in _FLAGS.items():
+        if digit in forms:
+            forms.add(word)
+    wholes = [form for form in forms if form.removeprefix("-").isdecimal()]
+    forms |= {whole + zeros for whole in wholes for zeros in (".0", ".00", ",0")}
+    forms |= {case(form) for form in forms for case in (str.lower, str.upper, str.title)}
+    forms |= {unicodedata.normalize("NFD", form) for form in forms}
+    return {padded for form in forms for padded in (form, f" {form}", f"{form} ")}
+
+
+def _by_spelling(names: Sequence[str], spelling: Callable[[str], str]) -> dict[str, list[str]]:
+    alike = defaultdict(list)
+    for name in names:
+        alike[spelling(name)].append(name)
+    return alike
