@@ -79,7 +79,8 @@ class Splitter:
                 f"ones are patterns that training never sees. {_REPEATS}"
             )
         notices += [
-            f"{name!r} is taken for a class. If it marks a missing label, list it under `unlabelled` in params.yaml"
+            f"{name!r} is taken for a class. If it marks a missing label, "
+            "list it under `unlabelled` in params.yaml"
             for name in self.classes
             if name.lower() in GAPS
         ]

@@ -18,13 +18,13 @@ def save_mlflow_model(path: Path, output: Path) -> None:
     import mlflow.pyfunc
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, Schema
-    from mlflow.types.schema import AnyType
 
     model = load_model(path)
-    # MLflow refuses int64 for a double, and bool or category for a string. The model converts them.
-    inputs = [ColSpec(AnyType(), name) for name in model.preprocessing.names]
+    # The signature has no inputs. With typed ones MLflow refuses int64, bool and category columns,
+    # and with AnyType its server refuses CSV. The model checks and converts its columns itself.
+    columns = {column.name: column.kind for column in model.preprocessing.columns}
     outputs = [ColSpec("double", f"probability_{name}") for name in model.classes]
-    signature = ModelSignature(Schema(inputs), Schema([ColSpec("string", "prediction"), *outputs]))
+    signature = ModelSignature(outputs=Schema([ColSpec("string", "prediction"), *outputs]))
     output.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=output.parent) as scratch, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # it asks for an input example, which would be users' data
@@ -37,6 +37,7 @@ def save_mlflow_model(path: Path, output: Path) -> None:
             data_path=str(path),
             code_paths=[str(code)],
             signature=signature,
+            metadata={"columns": columns},
             pip_requirements=[f"{name}=={version(name)}" for name in _REQUIREMENTS],
         )
         (Path(scratch) / "model").replace(output.resolve())

@@ -22,8 +22,11 @@ def prediction_table(model: Model, table: pd.DataFrame) -> pd.DataFrame:
 class _Served:
     model: Model
 
-    def predict(self, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
-        return prediction_table(self.model, model_input)
+    def predict(self, model_input: Any, params: Any = None) -> pd.DataFrame:
+        # MLflow's server passes `inputs` and `instances` on as a dictionary of columns.
+        if isinstance(model_input, dict):
+            model_input = {name: np.atleast_1d(values) for name, values in model_input.items()}
+        return prediction_table(self.model, pd.DataFrame(model_input))
 
 
 def _load_pyfunc(data_path: str) -> _Served:
