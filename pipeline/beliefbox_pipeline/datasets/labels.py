@@ -62,13 +62,14 @@ def as_classes(path: Path, text: "pd.Series[str]") -> "pd.Categorical[str]":
     return pd.Categorical(text.mask(text == ""), pd.Index(names))
 
 
-def lookalike_notices(classes: Sequence[str]) -> list[str]:
+def lookalike_notices(names: Sequence[str], kind: str) -> list[str]:
     first: dict[str, str] = {}
     return [
         f"{other!r} and {name!r} differ only in letter case or spelling, and are taken for two "
-        "classes. If they are one, spell them alike"
-        for name in classes
-        if (other := first.setdefault(loose_spelling(name.removesuffix(".")), name)) != name
+        f"{kind}. If they are one, spell them alike"
+        for name in names
+        if (spelling := loose_spelling(name.removesuffix(".")))
+        and (other := first.setdefault(spelling, name)) != name
     ]
 
 

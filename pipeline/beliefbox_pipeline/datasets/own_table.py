@@ -29,10 +29,8 @@ _ADVICE = ". If the column holds categories, name it with --text (`text:` in par
 
 
 def read_table_dataset(root: Path, settings: DataSettings) -> Dataset:
-    path = root / str(settings.file)
-    file = open_table(
-        path, lambda *_: settings.header, settings.sheet, settings.decimal, settings.encoding
-    )
+    path, options = root / str(settings.file), (settings.sheet, settings.decimal, settings.encoding)
+    file = open_table(path, lambda *_: settings.header, *options, needed=[str(settings.label)])
     return table_dataset(root, file, file.read_all(), settings)
 
 

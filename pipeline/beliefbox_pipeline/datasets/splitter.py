@@ -69,7 +69,11 @@ class Splitter:
             side: {self.classes[label] for label in np.unique(self.labels[rows])}
             for side, rows in (("training", training), ("validation", validation))
         } | {"test": tested}
-        notices = [*self._noticed, *self._leaks(), *lookalike_notices(self.classes)]
+        notices = [*self._noticed, *self._leaks(), *lookalike_notices(self.classes, "classes")]
+        for column in fitted.columns:
+            if column.kind == "category":
+                kind = f"categories of {column.name!r}"
+                notices += lookalike_notices(column.categories, kind)[:1]
         own_file = self.settings.test_file
         strangers = Strangers(fitted).count(self.test.table, numbers=bool(own_file))
         notices += [f"{own_file or 'test rows'}, {each}" for each in strangers.notices(0.25)]

@@ -37,8 +37,8 @@ def identifier_like(name: str, cells: "pd.Series[Any]", numeric: bool) -> str | 
         return None
     if not numeric:
         return "text that differs from row to row, like an identifier or a date"
-    if filled.str.fullmatch("[0-9]{1,18}").all():
-        values = filled.astype("int64")
+    if filled.str.fullmatch("[0-9]{1,18}(?:[.,]0)?").all():
+        values = filled.str.replace("[.,]0$", "", regex=True).astype("int64")
         if values.is_unique and values.max() - values.min() < 1.1 * len(values):
             return "it counts the rows, like an identifier"
         if values.is_unique and values.is_monotonic_increasing:

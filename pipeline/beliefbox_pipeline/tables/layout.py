@@ -73,7 +73,11 @@ class Layout:
         given = first[:width] if self.has_header else [""] * width
         names = [name or position_name(place) for place, name in enumerate(given, start=1)]
         self.names = self._numbered(names)
-        self._rows = self._without_totals(chain(head[start + self.has_header :], rows))
+        below = head[start + self.has_header :]
+        # Dashes where numbers have no unit. Any other row of units is refused as not numbers.
+        if self.has_header and len(below) > 1 and set(below[0][1]) == {"", "-"}:
+            self.notices.append(f"{path}, row {below.pop(0)[0]}: is taken for units, and left out")
+        self._rows = self._without_totals(chain(below, rows))
 
     def chunks(self, keep_empty: bool) -> Iterator[pd.DataFrame]:
         """Frames of text, indexed by row number. `keep_empty` keeps rows of empty cells."""

@@ -88,7 +88,7 @@ def open_table(
         # KEEL shares the suffix .dat with plain tables.
         if suffix == ".arff" or "".join(top).lower().startswith("@relation "):
             return TableFile(path, *typed.read_arff(path, chain(top, rest)), numbers)
-        separator, records = text_records(path, chain(top, rest))
+        separator, records = text_records(path, chain(top, rest), needed)
         numbers = NumberReader(path, decimal, separator, usual.decimal)
     layout = Layout(path, records, has_header, ragged=excel)
     return TableFile(path, layout.names, layout.chunks(keep_empty), numbers, layout)

@@ -20,10 +20,13 @@ _SINGLY_QUOTED = re.compile(r"(?:^|[\t;|, ])'[^']*'(?:[\t;|, ]|\r?$)")
 _QUOTED = re.compile(r"""(?:^|[\t;|,]) *["]""")
 
 
-def text_records(path: Path, lines: Iterator[str]) -> tuple[str, Iterator[Record]]:
+def text_records(
+    path: Path, lines: Iterator[str], needed: Iterable[str]
+) -> tuple[str, Iterator[Record]]:
     """The separator, and the rows."""
     head = list(islice(lines, HEAD_ROWS))
-    quote = _quote(head)
+    # Settings or a model that name a column with its single quotes need them kept.
+    quote = '"' if any(name.startswith("'") for name in needed) else _quote(head)
     if head and head[0].lower().startswith("sep=") and len(head[0].rstrip("\r\n")) == len("sep=;"):
         separator, head[0] = head[0][4], "\n"  # Excel's hint
     else:

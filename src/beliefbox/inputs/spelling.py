@@ -26,7 +26,7 @@ def plain_spelling(text: str) -> str:
 
 def loose_spelling(text: str) -> str:
     """The same for spellings that seldom mean two things, as a and A, 007 and 7, or NA and ""."""
-    text = " ".join(plain_spelling(text).casefold().split()).removesuffix(" 00:00:00")
+    text = " ".join(plain_spelling(text.strip("'")).casefold().split()).removesuffix(" 00:00:00")
     if number := _NUMBER.fullmatch(text):
         sign, whole, fraction = number.groups("")
         return f"{sign}{whole.lstrip('0') or 0}.{fraction.rstrip('0')}".removesuffix(".")

@@ -87,6 +87,14 @@ def test_a_formula_with_no_saved_value_is_refused_only_where_it_is_needed(tmp_pa
     assert_predicts(tmp_path / "out.csv", model, TABLE)
 
 
+def test_a_model_that_was_fitted_with_single_quotes_kept_still_reads_its_file(tmp_path):
+    quoted = TABLE.assign(flag=["'on'", "'off'"] * 2)
+    for table in (quoted, quoted.rename(columns={"flag": "'flag'"})):
+        model = model_of(tmp_path, table)
+        predict(tmp_path, table.to_csv(index=False))
+        assert_predicts(tmp_path / "out.csv", model, table)
+
+
 def test_a_header_in_another_case_gets_a_hint(tmp_path):
     model_of(tmp_path, TABLE)
     assert "Did you mean 'LOAD'?" in predict(tmp_path, TABLE.to_csv().upper(), fails=True)

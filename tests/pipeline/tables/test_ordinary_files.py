@@ -10,8 +10,8 @@ from scipy.io import savemat
 from sklearn.datasets import dump_svmlight_file
 
 from beliefbox_pipeline.datasets.own_table import read_table_dataset
-from beliefbox_pipeline.study.params_file import read_params
-from studies import cli
+from beliefbox_pipeline.study.params_file import read_params, yaml_text
+from studies import cli, small_experiment
 
 NUMBERS = np.random.default_rng(0).normal(5, 1, (40, 2)).round(2)
 TABLE = pd.DataFrame(NUMBERS, columns=["a", "b"]).assign(state=["ok", "worn"] * 20)
@@ -23,9 +23,11 @@ KEEL = ARFF.replace("real", "real [0.0, 9.0]").replace(
 
 
 @pytest.fixture
-def folder(tmp_path):
-    cli(tmp_path, "init", ".")
-    return tmp_path
+def folder(folder):
+    """Without the public experiments, which are slow to rewrite."""
+    params = {"selected": ["small"], "experiments": {"small": small_experiment()}}
+    (folder / "params.yaml").write_text(yaml_text(params))
+    return folder
 
 
 def add(folder, content, *options, file="t.csv", label="-1", fails=False):

@@ -20,12 +20,6 @@ LINES = CLEAN.splitlines(keepends=True)
 INPUTS = ["temperature", "load", "mode"]
 
 
-@pytest.fixture
-def folder(tmp_path):
-    cli(tmp_path, "init", ".")
-    return tmp_path
-
-
 def add(folder, content, *options, file="t.csv", label="status", fails=False):
     if content is not None:
         (folder / file).write_bytes(content if isinstance(content, bytes) else content.encode())
@@ -62,6 +56,8 @@ SAVED_AS = {
     "a note of two lines": TABLE.assign(id=[f"a, b, c, d, e, f\n{n}, g" for n in range(90)]).to_csv(
         index=False
     ),
+    "ids with a point": TABLE.astype({"id": float}).to_csv(index=False),
+    "a row of no units": "".join([LINES[0], ",-,-,,\n", *LINES[1:]]),
     "pandas index": TABLE.to_csv(),
     "spelt-out gaps": TABLE.assign(mode=TABLE["mode"].fillna("")).to_csv(index=False, na_rep="NA"),
 }
@@ -254,6 +250,7 @@ def test_changing_the_test_rows_changes_no_trained_artifact(folder):
             (),
             "distinct rows, and",
         ),
+        (TABLE.replace({"idle": "RUN"}), (), "taken for two categories of 'mode'"),
         (TABLE, ("--test", "t.csv"), "90 rows of t.csv are also in t.csv"),
         (TABLE, ("--test", "t.csv", "--group", "id"), "90 rows of t.csv share a 'id' with"),
         (TABLE, ("--test", "t.csv", "--time", "id"), "90 rows of t.csv are no later than"),
