@@ -20,10 +20,11 @@ def save_mlflow_model(path: Path, output: Path) -> None:
     from mlflow.types import ColSpec, Schema
 
     model = load_model(path)
-    kinds = {"number": "double", "category": "string"}
-    inputs = [ColSpec(kinds[column.kind], column.name) for column in model.preprocessing.columns]
+    # The signature has no inputs. With typed ones MLflow refuses int64, bool and category columns,
+    # and with AnyType its server refuses CSV. The model checks and converts its columns itself.
+    columns = {column.name: column.kind for column in model.preprocessing.columns}
     outputs = [ColSpec("double", f"probability_{name}") for name in model.classes]
-    signature = ModelSignature(Schema(inputs), Schema([ColSpec("string", "prediction"), *outputs]))
+    signature = ModelSignature(outputs=Schema([ColSpec("string", "prediction"), *outputs]))
     output.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=output.parent) as scratch, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # it asks for an input example, which would be users' data
@@ -36,6 +37,7 @@ def save_mlflow_model(path: Path, output: Path) -> None:
             data_path=str(path),
             code_paths=[str(code)],
             signature=signature,
+            metadata={"columns": columns},
             pip_requirements=[f"{name}=={version(name)}" for name in _REQUIREMENTS],
         )
-        (Path(scratch) / "model").replace(output)
+        (Path(scratch) / "model").replace(output.resolve())

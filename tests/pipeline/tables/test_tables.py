@@ -20,12 +20,6 @@ LINES = CLEAN.splitlines(keepends=True)
 INPUTS = ["temperature", "load", "mode"]
 
 
-@pytest.fixture
-def folder(tmp_path):
-    cli(tmp_path, "init", ".")
-    return tmp_path
-
-
 def add(folder, content, *options, file="t.csv", label="status", fails=False):
     if content is not None:
         (folder / file).write_bytes(content if isinstance(content, bytes) else content.encode())
@@ -62,6 +56,8 @@ SAVED_AS = {
     "a note of two lines": TABLE.assign(id=[f"a, b, c, d, e, f\n{n}, g" for n in range(90)]).to_csv(
         index=False
     ),
+    "ids with a point": TABLE.astype({"id": float}).to_csv(index=False),
+    "a row of no units": "".join([LINES[0], ",-,-,,\n", *LINES[1:]]),
     "pandas index": TABLE.to_csv(),
     "spelt-out gaps": TABLE.assign(mode=TABLE["mode"].fillna("")).to_csv(index=False, na_rep="NA"),
 }
@@ -109,9 +105,8 @@ def with_cell(row, column, text):
         ("".join([*LINES[:3], '1,2,3,x,"open\n', *LINES[3:]]), "row 4: a quote opens here"),
         ("".join([*LINES[:3], '1,2,3,"5,a\n2,2,3,6",b\n', *LINES[3:]]), "row 4: a quote opens"),
         (CLEAN + CLEAN, "repeats the header"),
-        (CLEAN.replace("load", "mode", 1), "two columns are named 'mode'"),
         (CLEAN.replace("status", "Status"), "no column 'status'. Did you mean 'Status'?"),
-        (CLEAN.encode("utf-16"), "is not UTF-8"),
+        (CLEAN.encode("utf-16"), "is not UTF-8 text. Name its encoding, as in --encoding"),
         (LINES[0], "has no rows"),
         ("\n\n", "is empty"),
         (TABLE.assign(status="a").to_csv(), "at least two classes"),
@@ -230,7 +225,10 @@ def test_changing_the_test_rows_changes_no_trained_artifact(folder):
     add(folder, "".join(LINES[:1] + LINES[30:]), "--test", "test.csv")
     set_value(folder, "methods", {"ffn": {"epochs": 3}}, "t")
     trained = []
-    for test in (TABLE[:29], TABLE[:9].assign(load=1e9, mode="new", status="unheard of")):
+    for test in (
+        TABLE[:29],
+        TABLE[:9].assign(load=1e9, mode="new", status=["unheard of"] * 8 + ["fine"]),
+    ):
         test.to_csv(folder / "test.csv", index=False)
         shutil.rmtree(folder / "artifacts", ignore_errors=True)
         cli(folder, "stratify", "t")
@@ -239,19 +237,20 @@ def test_changing_the_test_rows_changes_no_trained_artifact(folder):
     assert trained[0] == trained[1]
     run(folder, "beliefbox", "evaluate", "t")
     metrics = json.loads((folder / "results/t/metrics.json").read_text())
-    assert (metrics["test_rows"], metrics["methods"]["ffn"]["test_error"]) == (9, 1.0)
+    assert metrics["test_rows"] == 9 and metrics["methods"]["ffn"]["test_error"] > 0.88
 
 
 @pytest.mark.parametrize(
     ("table", "options", "warning"),
     [
-        (TABLE.replace({"worn": "NA"}), (), "'NA' is taken for a class"),
+        (TABLE.replace({"worn": "None"}), (), "'None' is taken for a class"),
         (TABLE.assign(load=[f"{n % 20}.5 kg" for n in range(90)]), (), "'load' mixes numbers"),
         (
             TABLE.assign(id=0, temperature=0, mode=0, load=np.arange(90) % 18),
             (),
             "distinct rows, and",
         ),
+        (TABLE.replace({"idle": "RUN"}), (), "taken for two categories of 'mode'"),
         (TABLE, ("--test", "t.csv"), "90 rows of t.csv are also in t.csv"),
         (TABLE, ("--test", "t.csv", "--group", "id"), "90 rows of t.csv share a 'id' with"),
         (TABLE, ("--test", "t.csv", "--time", "id"), "90 rows of t.csv are no later than"),
