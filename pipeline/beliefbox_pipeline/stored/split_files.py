@@ -16,7 +16,7 @@ from beliefbox.core.data import Array, Data, chunks
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import whole_file, write_whole
 from beliefbox.core.settings import Settings
-from beliefbox.core.units import VISIBLE_UNITS, StackUnits
+from beliefbox.core.units import StackUnits
 from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.training.phases import Setup
 from beliefbox_pipeline.datasets.dataset import Rows
@@ -53,7 +53,7 @@ class Split:
             raise BeliefboxError(
                 f"params.yaml: costs: has {len(costs)} rows, but the classes are {self.classes}"
             )
-        units = StackUnits(VISIBLE_UNITS[self.preprocessing.visible_units])
+        units = StackUnits(self.preprocessing.units)
         layers, classes = tuple(experiment.layers), len(self.classes)
         choices = (experiment.metric, costs, experiment.xla, experiment.data.refit)
         return Setup(layers, classes, units, seed, *choices)

@@ -16,6 +16,8 @@ Values = Any
 class Randomness(Protocol):
     def fork(self, branch: Any) -> Self: ...
 
+    def uniform(self, shape: Any, dtype: Any) -> Values: ...
+
     def normal(self, shape: Any, dtype: Any) -> Values: ...
 
     def bernoulli(self, probabilities: Values) -> Values: ...
@@ -29,6 +31,9 @@ class Draws:
 
     def fork(self, branch: Any) -> Self:
         return self
+
+    def uniform(self, shape: Any, dtype: Any) -> Values:
+        return self._random.uniform(1e-12, 1, shape)
 
     def normal(self, shape: Any, dtype: Any) -> Values:
         return self._random.standard_normal(shape, np.float32)
@@ -62,3 +67,41 @@ def row_sums(values: Values) -> Values:
 @singledispatch
 def times_transpose(left: Values, right: Values) -> Values:
     return left @ right.T
+
+
+@singledispatch
+def exp(values: Values) -> Values:
+    return np.exp(values)
+
+
+@singledispatch
+def log(values: Values) -> Values:
+    return np.log(values)
+
+
+@singledispatch
+def rectify(values: Values) -> Values:
+    return np.maximum(values, 0)
+
+
+@singledispatch
+def reshape(values: Values, shape: tuple[int, ...]) -> Values:
+    return values.reshape(shape)
+
+
+@singledispatch
+def columns(values: Values, places: Values) -> Values:
+    return values[..., places]
+
+
+@singledispatch
+def log_sum_exp(values: Values) -> Values:
+    """Over the last axis, which stays."""
+    top = values.max(axis=-1, keepdims=True)
+    return top + np.log(np.exp(values - top).sum(axis=-1, keepdims=True))
+
+
+@singledispatch
+def is_greatest(values: Values) -> Values:
+    """1 at the greatest along the last axis, and 0 elsewhere."""
+    return (np.arange(values.shape[-1]) == values.argmax(axis=-1)[..., None]).astype(np.float32)

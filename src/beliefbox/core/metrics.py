@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from beliefbox.core.data import Array
+from beliefbox.core.decision import Decision
 
 MetricName = Literal["error", "balanced_error", "log_loss", "cost"]
 #: Rows are true classes and columns predicted ones.
@@ -31,9 +32,25 @@ def confusion_scores(confusion: Array, costs: Costs | None = None) -> dict[str, 
     return scores
 
 
-def scores(log_probabilities: Array, labels: Array, costs: Costs | None = None) -> dict[str, float]:
+def scores(
+    log_probabilities: Array,
+    labels: Array,
+    costs: Costs | None = None,
+    decision: Decision | None = None,
+) -> dict[str, float]:
+    if decision:
+        log_probabilities = decision.calibrated(log_probabilities)
+    answers = (
+        decision.decide(np.exp(log_probabilities)) if decision else log_probabilities.argmax(axis=1)
+    )
+    return scores_of(answers, log_probabilities, labels, costs)
+
+
+def scores_of(
+    answers: Array, log_probabilities: Array, labels: Array, costs: Costs | None = None
+) -> dict[str, float]:
     rows, classes = log_probabilities.shape
-    confusion = confusion_matrix(labels, log_probabilities.argmax(axis=1), classes)
+    confusion = confusion_matrix(labels, answers, classes)
     log_loss = -log_probabilities[np.arange(rows), labels].mean(dtype=np.float64)
     return {**confusion_scores(confusion, costs), "log_loss": float(log_loss)}
 

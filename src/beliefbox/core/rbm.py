@@ -4,9 +4,9 @@
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from beliefbox.core.arithmetic import Randomness, Values, row_sums, times_transpose
+from beliefbox.core.arithmetic import Randomness, Values, exp, row_sums, times_transpose
 from beliefbox.core.units import BINARY, StackUnits, Units
 
 
@@ -17,6 +17,8 @@ class RBM:
     hidden_bias: Values
     visible_units: Units = BINARY
     hidden_units: Units = BINARY
+    #: −log σ of each Gaussian input, if the variance is learned. The RBM then models v/σ.
+    log_scale: Values = None
 
 
 def stack_of(parameters: Mapping[str, Values], units: StackUnits) -> dict[int, RBM]:
@@ -29,14 +31,43 @@ def stack_of(parameters: Mapping[str, Values], units: StackUnits) -> dict[int, R
             parameters[f"rbm.{layer}.hidden_bias"],
             units.below(layer),
             units.hidden,
+            parameters.get(f"rbm.{layer}.log_scale"),
         )
         for layer in layers
     }
 
 
+def scaled(rbm: RBM, visible: Values) -> Values:
+    """v/σ."""
+    return visible if rbm.log_scale is None else visible * exp(_log_scale(rbm))
+
+
+def unscaled(rbm: RBM, visible: Values) -> Values:
+    return visible if rbm.log_scale is None else visible * exp(-_log_scale(rbm))
+
+
+def log_jacobian(rbm: RBM) -> Values:
+    """−Σ log σ, by which the density of v is greater than that of v/σ."""
+    return 0.0 if rbm.log_scale is None else row_sums(_log_scale(rbm)[None])
+
+
+def of_scaled(rbm: RBM) -> RBM:
+    """The same RBM, as a model of v/σ."""
+    return replace(rbm, log_scale=None)
+
+
+def _log_scale(rbm: RBM) -> Values:
+    return rbm.log_scale * rbm.visible_units.continuous
+
+
+def _visible_energy(rbm: RBM, visible: Values) -> Values:
+    own = rbm.visible_units.energy(scaled(rbm, visible), rbm.visible_bias)
+    return own if rbm.log_scale is None else own - log_jacobian(rbm)
+
+
 def hidden_input(rbm: RBM, visible: Values) -> Values:
     """vW + c."""
-    return visible @ rbm.weights + rbm.hidden_bias
+    return scaled(rbm, visible) @ rbm.weights + rbm.hidden_bias
 
 
 def visible_input(rbm: RBM, hidden: Values) -> Values:
@@ -51,7 +82,7 @@ def hidden_means(rbm: RBM, visible: Values) -> Values:
 
 def visible_means(rbm: RBM, hidden: Values) -> Values:
     """E[v | h] = σ(hWᵀ + b), or hWᵀ + b for Gaussian units."""
-    return rbm.visible_units.mean(visible_input(rbm, hidden))
+    return unscaled(rbm, rbm.visible_units.mean(visible_input(rbm, hidden)))
 
 
 def sample_hidden(rbm: RBM, visible: Values, noise: Randomness) -> Values:
@@ -59,7 +90,7 @@ def sample_hidden(rbm: RBM, visible: Values, noise: Randomness) -> Values:
 
 
 def sample_visible(rbm: RBM, hidden: Values, noise: Randomness) -> Values:
-    return rbm.visible_units.sample(visible_input(rbm, hidden), noise)
+    return unscaled(rbm, rbm.visible_units.sample(visible_input(rbm, hidden), noise))
 
 
 def upward(rbms: Iterable[RBM], visible: Values) -> list[Values]:
@@ -72,11 +103,10 @@ def upward(rbms: Iterable[RBM], visible: Values) -> list[Values]:
 
 def energy(rbm: RBM, visible: Values, hidden: Values) -> Values:
     """E(v, h) = −b·v − h·(vW + c), a value a row. Gaussian units have ½‖v − b‖² for −b·v."""
-    own = rbm.visible_units.energy(visible, rbm.visible_bias)
-    return own - row_sums(hidden * hidden_input(rbm, visible))
+    return _visible_energy(rbm, visible) - row_sums(hidden * hidden_input(rbm, visible))
 
 
 def free_energy(rbm: RBM, visible: Values, total: Values = None) -> Values:
     """F(v) = −b·v − Σ softplus(vW + c), a value a row. `total` is vW + c, if already known."""
     total = hidden_input(rbm, visible) if total is None else total
-    return rbm.visible_units.energy(visible, rbm.visible_bias) - rbm.hidden_units.log_mass(total)
+    return _visible_energy(rbm, visible) - rbm.hidden_units.log_mass(total)

@@ -3,11 +3,13 @@
 import json
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from beliefbox.core import limits
 
 Schedule = Literal["constant", "linear", "cosine", "inverse", "rising"]
+HiddenUnits = Literal["sigmoid", "rectified"]
+Variance = Literal["fixed", "learned"]
 Epochs = Annotated[int, Field(ge=0, le=limits.MAX_EPOCHS)]
 Seed = Annotated[int, Field(ge=0, le=limits.MAX_SEED)]
 LabelBudget = Annotated[int, Field(ge=2, le=limits.MAX_ROWS)]
@@ -36,9 +38,11 @@ class Settings(BaseModel):
 
 
 class DescentSettings(Settings):
-    """What every phase of minibatch SGD has."""
+    """What every phase of minibatch descent has."""
 
+    optimiser: Literal["sgd", "adam"] = "sgd"
     epochs: Epochs = 30
+    updates_per_epoch: Updates | None = None
     learning_rate: Positive = 0.05
     schedule: Schedule = "constant"
     batch_size: int = Field(50, ge=1, le=limits.MAX_BATCH_SIZE)
@@ -47,6 +51,12 @@ class DescentSettings(Settings):
     gibbs_steps: int = Field(1, ge=1, le=limits.MAX_GIBBS_STEPS)
     persistent: bool = False
     mean_field: bool = False
+
+    @model_validator(mode="after")
+    def _suits_the_optimiser(self) -> "DescentSettings":
+        if self.optimiser == "adam" and self.momentum:
+            raise ValueError("momentum is for optimiser sgd, and Adam has its own")
+        return self
 
 
 class PretrainSettings(DescentSettings):
@@ -63,7 +73,8 @@ class MethodSettings(DescentSettings):
     max_norm: Positive | None = None
     from_pretrained: bool = False
     label_budget: LabelBudget | None = None
-    updates_per_epoch: Updates | None = None
+    label_smoothing: Share = 0.0
+    keep: Literal["best", "last"] = "best"
     patience: Annotated[int, Field(ge=1)] | None = None
     delta: float = Field(0.01, ge=0)
     rho: NonNegative = 0.01

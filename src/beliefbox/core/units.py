@@ -8,13 +8,26 @@ from typing import Protocol
 
 import numpy as np
 
-from beliefbox.core.arithmetic import Randomness, Values, row_sums, sigmoid, softplus, square
+from beliefbox.core.arithmetic import (
+    Randomness,
+    Values,
+    exp,
+    rectify,
+    row_sums,
+    sigmoid,
+    softplus,
+    square,
+)
 from beliefbox.core.data import Array
 
-_LEAST_MEAN = 0.001
+LEAST_MEAN = 0.001
 
 
 class Units(Protocol):
+    @property
+    def continuous(self) -> Values:
+        """1 for each unit whose variance can be learned, and 0 for the others."""
+
     def mean(self, total: Values) -> Values: ...
 
     def sample(self, total: Values, noise: Randomness) -> Values: ...
@@ -33,6 +46,8 @@ class Units(Protocol):
 class Binary:
     """On with probability σ(total)."""
 
+    continuous = 0.0
+
     def mean(self, total: Values) -> Values:
         return sigmoid(total)
 
@@ -46,13 +61,15 @@ class Binary:
         return row_sums(softplus(total))
 
     def bias_for(self, means: Array) -> Array:
-        means = means.clip(_LEAST_MEAN, 1 - _LEAST_MEAN)
+        means = means.clip(LEAST_MEAN, 1 - LEAST_MEAN)
         return np.asarray(np.log(means / (1 - means)))
 
 
 @dataclass(frozen=True)
 class Gaussian:
     """Normal about the total, with variance 1."""
+
+    continuous = 1.0
 
     def mean(self, total: Values) -> Values:
         return total
@@ -70,7 +87,27 @@ class Gaussian:
         return means
 
 
-BINARY, GAUSSIAN = Binary(), Gaussian()
+@dataclass(frozen=True)
+class Rectified(Gaussian):
+    """Nair and Hinton's (2010): max(0, total + noise), where the noise has variance σ(total).
+
+    They approximate many binary units, and have no exact energy. `mean` is the state without
+    noise, and `log_mass` the function whose slope that is.
+    """
+
+    def mean(self, total: Values) -> Values:
+        return rectify(total)
+
+    def sample(self, total: Values, noise: Randomness) -> Values:
+        deviation = exp(-softplus(-total) / 2)  # √σ, with a finite slope everywhere
+        return rectify(total + deviation * noise.normal(total.shape, total.dtype))
+
+    def log_mass(self, total: Values) -> Values:
+        return row_sums(square(rectify(total))) / 2
+
+
+BINARY, GAUSSIAN, RECTIFIED = Binary(), Gaussian(), Rectified()
+HIDDEN_UNITS: dict[str, Units] = {"sigmoid": BINARY, "rectified": RECTIFIED}
 VISIBLE_UNITS: dict[str, Units] = {"binary": BINARY, "gaussian": GAUSSIAN}
 
 

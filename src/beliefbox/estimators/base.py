@@ -18,8 +18,7 @@ from beliefbox.core.data import Data, Parameters
 from beliefbox.core.errors import BeliefboxError, TrainingWarning
 from beliefbox.core.memory import check_memory, training_bytes
 from beliefbox.core.quiet import import_tensorflow
-from beliefbox.core.settings import Layers, PretrainSettings, Seed, Settings, first_problem
-from beliefbox.inputs.encoding import Encoding
+from beliefbox.core.settings import Layers, Seed, Settings, first_problem
 from beliefbox.inputs.strangers import Strangers
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import load_model, save_model
@@ -29,7 +28,7 @@ Checked = TypeVar("Checked", bound=Settings)
 
 
 class _Shape(Settings):
-    hidden_layer_sizes: Layers
+    hidden_layer_sizes: Layers | None
     random_state: Seed
     xla: bool | None
 
@@ -55,7 +54,9 @@ class DBNEstimator(BaseEstimator):  # type: ignore[misc]
             arguments["delta"] = float("inf")
         if isinstance(arguments.get("class_weight"), list):
             arguments["class_weight"] = dict(arguments["class_weight"])
-        estimator.set_params(**{**arguments, "hidden_layer_sizes": model.layers})
+        # Layers that were left to the recipe stay so.
+        layers = model.layers if arguments.get("hidden_layer_sizes", True) else None
+        estimator.set_params(**{**arguments, "hidden_layer_sizes": layers})
         estimator.n_features_in_ = len(model.preprocessing.columns)
         if model.settings.get("named_columns", True):
             estimator.feature_names_in_ = np.array(model.preprocessing.names, object)
@@ -110,21 +111,9 @@ class DBNEstimator(BaseEstimator):  # type: ignore[misc]
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
-        layers = np.atleast_1d(self.hidden_layer_sizes).tolist()
+        sizes = self.hidden_layer_sizes
+        layers = None if sizes is None else np.atleast_1d(sizes).tolist()
         return checked(_Shape, hidden_layer_sizes=layers, random_state=seed, xla=self.xla)
-
-    def _encoding(self) -> Encoding:
-        return checked(Encoding, scaling=self.scaling, visible_units=self.visible_units)
-
-    def _pretrain_settings(self) -> PretrainSettings:
-        shared = ("batch_size", "gibbs_steps", "persistent", "mean_field")
-        return checked(
-            PretrainSettings,
-            prefixed=("epochs", "learning_rate"),
-            epochs=self.pretrain_epochs,
-            learning_rate=self.pretrain_learning_rate,
-            **{name: getattr(self, name) for name in shared},
-        )
 
     def _train(self, phases: list[Phase], data: Data, stored: Parameters) -> Parameters:
         """Train, adding each epoch's metrics to `history_`."""

@@ -1,81 +1,98 @@
 """DBNClassifier."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin
-from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
+from sklearn.utils.validation import check_consistent_length
 
-from beliefbox.core import limits
-from beliefbox.core.data import Array, Data, balanced_weights
+from beliefbox.core.data import Array, Data
+from beliefbox.core.decision import Decision, undoing_weights
 from beliefbox.core.errors import BeliefboxError
-from beliefbox.core.metrics import Costs, MetricName, rank
-from beliefbox.core.settings import MethodSettings, Positive, Settings, Share
-from beliefbox.core.units import VISIBLE_UNITS, StackUnits
-from beliefbox.estimators.base import DBNEstimator, checked, warn_of
+from beliefbox.core.metrics import rank
+from beliefbox.core.units import HIDDEN_UNITS, StackUnits
+from beliefbox.estimators.arguments import Choices, Resolved, resolve
+from beliefbox.estimators.base import DBNEstimator, warn_of
+from beliefbox.estimators.labels import (
+    class_numbers,
+    class_row_weights,
+    ranking,
+    sample_weights,
+    split_rows,
+)
 from beliefbox.inputs.column_fitting import fit_preprocessing
-from beliefbox.inputs.splitting import are_few_patterns, hold_out, identical_rows, with_stand_ins
-from beliefbox.methods import METHODS, PRETRAINED, lineage, safe_mu, settings_read_by
+from beliefbox.methods import METHODS, PRETRAINED, safe_mu, settings_read_by
+from beliefbox.trained.calibration import calibrate, held_out_evidence
+from beliefbox.trained.forward import log_probabilities
 from beliefbox.trained.model import Model
+from beliefbox.trained.novelty import fit_profile
 from beliefbox.training.health import layer_warnings, majority_warnings
-from beliefbox.training.phases import Setup, phases_of
+from beliefbox.training.phases import Phase, Setup, phases_of
 
-
-class _Choices(Settings):
-    validation_fraction: Share
-    metric: Literal["error", "balanced_error", "log_loss"]
-    class_weight: Literal["balanced"] | dict[Any, Positive] | None
+_CALIBRATION_FRACTION = 0.2
 
 
 class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
     """A deep belief network classifier, trained by any method of `beliefbox.methods.METHODS`.
 
-    `fit` trains all that the method builds on, and keeps the epoch with the best `metric` on
-    `validation_fraction` of the rows. docs/api.md describes every argument.
+    An argument that is None takes its value from the recipe for a table of X's shape: Adam,
+    rectified units and ramps. With `optimiser="sgd"`, or a rate, momentum or weight decay and no
+    optimiser, the recipe is the paper's: plain SGD on sigmoid units. docs/api.md describes every
+    argument.
 
     After `fit`: `classes_`, `model_`, and `history_`, which has each phase's metrics by epoch.
     """
 
     def __init__(
         self,
-        hidden_layer_sizes: Sequence[int] = (256,),
+        hidden_layer_sizes: Sequence[int] | None = None,
         *,
         method: str = "dbn-ffn",
-        pretrain_epochs: int = 30,
-        epochs: int = 60,
-        batch_size: int = 50,
-        learning_rate: float = 0.5,
-        pretrain_learning_rate: float = 0.05,
-        schedule: str = "linear",
-        delta: float = 0.01,
-        rho: float = 0.01,
+        optimiser: str | None = None,
+        hidden_units: str | None = None,
+        pretrain_epochs: int | None = None,
+        epochs: int | None = None,
+        updates_per_epoch: int | None = None,
+        batch_size: int | None = None,
+        learning_rate: float | None = None,
+        pretrain_learning_rate: float | None = None,
+        schedule: str | None = None,
+        delta: float | None = None,
+        rho: float | None = None,
         mu: float | None = None,
-        momentum: float = 0.0,
-        weight_decay: float = 0.0,
-        dropout: float = 0.0,
+        momentum: float | None = None,
+        weight_decay: float | None = None,
+        dropout: float | None = None,
         input_dropout: float = 0.0,
+        label_smoothing: float | None = None,
         max_norm: float | None = None,
         from_pretrained: bool = False,
         patience: int | None = None,
         gibbs_steps: int = 1,
         persistent: bool = False,
         mean_field: bool = True,
-        validation_fraction: float = 0.1,
+        validation_fraction: float | None = None,
         metric: str = "error",
         class_weight: str | dict[Any, float] | None = None,
-        scaling: str = "auto",
-        visible_units: str = "auto",
+        costs: Any = None,
+        calibrate: bool | None = None,
+        scaling: str | None = None,
+        visible_units: str | None = None,
+        variance: str | None = None,
+        ramps: int | None = None,
         xla: bool | None = None,
         random_state: Any = None,
     ) -> None:
         self.hidden_layer_sizes = hidden_layer_sizes
         self.method = method
+        self.optimiser = optimiser
+        self.hidden_units = hidden_units
         self.pretrain_epochs = pretrain_epochs
         self.epochs = epochs
+        self.updates_per_epoch = updates_per_epoch
         self.batch_size = batch_size
         self.learning_rate = learning_rate
         self.pretrain_learning_rate = pretrain_learning_rate
@@ -87,6 +104,7 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         self.weight_decay = weight_decay
         self.dropout = dropout
         self.input_dropout = input_dropout
+        self.label_smoothing = label_smoothing
         self.max_norm = max_norm
         self.from_pretrained = from_pretrained
         self.patience = patience
@@ -96,63 +114,93 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         self.validation_fraction = validation_fraction
         self.metric = metric
         self.class_weight = class_weight
+        self.costs = costs
+        self.calibrate = calibrate
         self.scaling = scaling
         self.visible_units = visible_units
+        self.variance = variance
+        self.ramps = ramps
         self.xla = xla
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, X_unlabeled: Any = None) -> Self:
-        """Rows of `X_unlabeled` feed pretraining and the generative terms of dbn-loss and bl."""
+    def fit(self, X: Any, y: Any, X_unlabeled: Any = None, sample_weight: Any = None) -> Self:
+        """Rows of `X_unlabeled` feed pretraining and the generative terms of dbn-loss and bl.
+
+        A `sample_weight` says how many rows each stands for, so the probabilities follow it.
+        """
         if self.method not in METHODS:
             raise BeliefboxError(f"method: {self.method!r} is not one of {', '.join(METHODS)}")
-        arguments, shape = self.get_params(), self._shape()
-        choices = checked(_Choices, **{name: arguments[name] for name in _Choices.model_fields})
-        own = (arguments.keys() & MethodSettings.model_fields) - {"mu" if self.mu is None else ""}
-        settings = checked(MethodSettings, **{name: arguments[name] for name in own})
-        pretrain, encoding = self._pretrain_settings(), self._encoding()
-
-        table = self._table(X, reset=True)
-        classes, labels = _class_numbers(y)
+        shape, table = self._shape(), self._table(X, reset=True)
+        classes, labels = class_numbers(y)
         check_consistent_length(table, labels)
-        training, validation = _split(
-            table, labels, choices.validation_fraction, shape.random_state
-        )
-        seen = table.iloc[training]
-        if X_unlabeled is not None and len(X_unlabeled):
-            parts = (seen, self._table(X_unlabeled, reset=False))
-            # X alone decides which columns are categories.
-            text = dict.fromkeys(table.select_dtypes(exclude=["number", "bool"]), object)
-            numbers = {name: float for name in table.columns if name not in text}
-            seen = pd.concat([part.astype(text | numbers) for part in parts])
-        preprocessing = fit_preprocessing(seen, encoding)
+        counts = None if sample_weight is None else sample_weights(sample_weight, len(labels))
+        if counts is not None:
+            table, labels, counts = table[counts > 0], labels[counts > 0], counts[counts > 0]
+        costs = None if self.costs is None else np.asarray(self.costs).tolist()
+        arguments = self.get_params() | {"costs": costs}
+        plan = resolve(arguments, shape.hidden_layer_sizes, table.shape)
+        choices, seed = plan.choices, shape.random_state
+
+        training, validation = split_rows(table, labels, choices.validation_fraction, seed)
+        seen = self._with_unlabelled(table.iloc[training], X_unlabeled)
+        preprocessing = fit_preprocessing(seen, plan.encoding)
         data = Data(
             preprocessing.transform(seen),
             labels[training],
             preprocessing.transform(table.iloc[validation]),
             labels[validation],
-            _row_weights(choices.class_weight, classes, labels[training]),
+            class_row_weights(choices.class_weight, classes, labels[training]),
         )
+        decision = _decision(choices, data, len(classes))
+        metric, ranked_by = ranking(choices.metric, data, len(classes))
+        if counts is not None:
+            weights = counts[training] * (1 if data.row_weights is None else data.row_weights)
+            data = replace(data, row_weights=np.asarray(weights / weights.mean(), np.float32))
+        if choices.costs and choices.metric == "error":
+            metric, ranked_by = "cost", choices.costs
 
-        gaussian, seed = preprocessing.visible_units == "gaussian", shape.random_state
-        layers = tuple(shape.hidden_layer_sizes)
-        if self.mu is None:
-            mu = safe_mu(preprocessing.width, layers[0], gaussian)
-            settings = settings.model_copy(update={"mu": mu})
-        metric, costs = _ranking(choices.metric, data, len(classes))
-        units = StackUnits(VISIBLE_UNITS[preprocessing.visible_units])
-        setup = Setup(layers, len(classes), units, seed, metric, costs, shape.xla)
-        phases = [
-            phase
-            for name in lineage(self.method, settings.from_pretrained)
-            for phase in phases_of(setup, name, pretrain if name == PRETRAINED else settings)
-        ]
+        if self.mu is None and choices.optimiser == "sgd":
+            gaussian = preprocessing.visible_units == "gaussian"
+            plan = plan.with_mu(safe_mu(preprocessing.width, plan.layers[0], gaussian))
+        units = StackUnits(preprocessing.units, HIDDEN_UNITS[choices.hidden_units])
+        setup = Setup(tuple(plan.layers), len(classes), units, seed, metric, ranked_by, shape.xla)
+        setup = replace(
+            setup,
+            learned_variance=choices.variance == "learned",
+            decision=decision if choices.costs else None,
+        )
         self.history_ = {}
-        parameters = self._train(phases, data, {})
-        stored = settings.as_json(include=settings_read_by(self.method))
-        self.model_ = Model(parameters, preprocessing, classes.tolist(), self.method, seed, stored)
+        pretraining, supervised = _phases(setup, plan)
+        stack = self._train(pretraining, data, {}) if pretraining else {}
+        evidence = fit_profile(seen, preprocessing)
+        if choices.calibrate and not len(validation):
+            # A rehearsal on most of the rows shows how far the final network can be believed.
+            kept, validation = split_rows(table, labels, _CALIBRATION_FRACTION, seed)
+            held, earlier = data.inputs[validation], dict(self.history_)
+            rehearsed = self._train(supervised, _only(kept, data), stack) if len(held) else {}
+            self.history_ = earlier
+            parameters = self._train(supervised, data, stack)
+        else:
+            held = data.validation_inputs
+            rehearsed = parameters = self._train(supervised, data, stack)
+        if choices.calibrate and len(held):
+            logs, truth = log_probabilities(rehearsed, units, held), labels[validation]
+            decision = calibrate(
+                decision, logs, truth, None if counts is None else counts[validation]
+            )
+            evidence |= held_out_evidence(decision.calibrated(logs), truth)
+
+        stored = plan.phases[self.method].as_json(include=settings_read_by(self.method))
+        about = (self.method, seed, stored, choices.hidden_units, decision)
+        self.model_ = Model(parameters, preprocessing, classes.tolist(), *about, evidence=evidence)
         self.classes_ = classes
-        best = min(self.history_[self.method], key=lambda row: rank(row, metric))
-        warn_of(layer_warnings(self.model_, data) + majority_warnings(best, data, metric))
+        history = self.history_[self.method]
+        kept_row = (
+            min(history, key=lambda row: rank(row, metric))
+            if len(data.validation_labels)
+            else history[-1]
+        )
+        warn_of(layer_warnings(self.model_, data) + majority_warnings(kept_row, data, metric))
         return self
 
     def predict_proba(self, X: Any) -> Array:
@@ -160,9 +208,28 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         return self.model_.predict_proba(table)
 
     def predict(self, X: Any) -> Array:
-        winners = self.predict_proba(X).argmax(axis=1)
-        predictions: Array = self.classes_[winners]
+        """The likeliest class, or the cheapest under `costs`, `class_weight` or a threshold."""
+        probabilities = self.predict_proba(X)
+        predictions: Array = self.classes_[self.model_.decision.decide(probabilities)]
         return predictions
+
+    def novelty(self, X: Any) -> Array:
+        """For each row, the share of the training rows that are less strange than it is."""
+        table = self._fitted_table(X)
+        return self.model_.novelty(table)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """The first release's pickles lack the newer arguments."""
+        super().__setstate__(type(self)().get_params() | state)
+
+    def _with_unlabelled(self, table: pd.DataFrame, X_unlabeled: Any) -> pd.DataFrame:
+        if X_unlabeled is None or not len(X_unlabeled):
+            return table
+        # X alone decides which columns are categories.
+        text = dict.fromkeys(table.select_dtypes(exclude=["number", "bool"]), object)
+        numbers = {name: float for name in table.columns if name not in text}
+        parts = (table, self._table(X_unlabeled, reset=False))
+        return pd.concat([part.astype(text | numbers) for part in parts])
 
     def _adopt(self, model: Model, origin: object = None) -> None:
         if not model.has_head:
@@ -170,45 +237,32 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         self.model_, self.classes_ = model, np.array(model.classes)
 
     def _arguments_from(self, model: Model) -> dict[str, Any]:
-        return {**model.settings, **super()._arguments_from(model), "method": model.method}
+        own = {"method": model.method, "hidden_units": model.hidden_units}
+        own |= {"metric": "error"} if model.settings.get("metric") == "cost" else {}
+        stored = {"optimiser": "sgd", **model.settings, "costs": model.decision.costs}
+        return stored | model.settings.get("arguments", {}) | super()._arguments_from(model) | own
 
 
-def _split(table: pd.DataFrame, labels: Array, fraction: float, seed: int) -> tuple[Array, Array]:
-    rows = np.arange(len(table))
-    if not fraction:
-        return rows, rows[:0]
-    groups = identical_rows(table)
-    # These rows only choose an epoch, which is not worth never learning some of the patterns.
-    groups = rows if are_few_patterns(groups) else groups
-    held = hold_out(labels, groups, fraction, np.random.default_rng(seed))
-    return rows[~held], with_stand_ins(labels, rows[~held], rows[held]) if held.any() else rows[:0]
+def _decision(choices: Choices, data: Data, classes: int) -> Decision:
+    """Without calibration or costs, class weights stay in the probabilities, as SGD leaves them."""
+    if not (choices.calibrate or choices.costs):
+        return Decision()
+    decision = undoing_weights(data.labels, data.row_weights, classes)
+    decision = decision.model_copy(update={"costs": choices.costs})
+    if not decision.suits(classes):
+        raise BeliefboxError(f"costs: needs a row and a column for each of the {classes} classes")
+    return decision
 
 
-def _class_numbers(y: Any) -> tuple[Array, Array]:
-    if y is None:
-        raise BeliefboxError("DBNClassifier requires y to be passed, but the target y is None")
-    y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
-    check_classification_targets(y)
-    classes, labels = np.unique(y, return_inverse=True)
-    if len(classes) < 2:
-        raise BeliefboxError("y holds only one class, and a classifier needs at least two")
-    limits.check_limit("y", len(classes), "classes", limits.MAX_CLASSES)
-    return classes, labels.astype(np.int32)
+def _phases(setup: Setup, plan: Resolved) -> tuple[list[Phase], list[Phase]]:
+    """Those of pretraining, and those that read the labels."""
+    phases = [phase for name, own in plan.phases.items() for phase in phases_of(setup, name, own)]
+    count = sum(phase.name == PRETRAINED for phase in phases)
+    return phases[:count], phases[count:]
 
 
-def _ranking(metric: MetricName, data: Data, classes: int) -> tuple[MetricName, Costs | None]:
-    """Errors weigh as they do in the loss, or the best epoch would ignore the class weights."""
-    if metric != "error" or data.row_weights is None:
-        return metric, None
-    weights = np.ones(classes)
-    weights[data.labels] = data.row_weights
-    return "cost", (weights[:, None] * (1 - np.eye(classes))).tolist()
-
-
-def _row_weights(
-    wanted: str | dict[Any, float] | None, classes: Array, labels: Array
-) -> Array | None:
-    if not isinstance(wanted, dict):
-        return balanced_weights(labels) if wanted else None
-    weights: Array = compute_class_weight(wanted, classes=classes, y=classes[labels])[labels]
-    return np.asarray(weights / weights.mean(), np.float32)
+def _only(rows: Array, data: Data) -> Data:
+    """Those labelled rows, and the unlabelled ones."""
+    inputs = np.concatenate([data.inputs[rows], data.inputs[len(data.labels) :]])
+    weights = None if data.row_weights is None else data.row_weights[rows]
+    return replace(data, inputs=inputs, labels=data.labels[rows], row_weights=weights)

@@ -11,15 +11,20 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from beliefbox.core.data import Array, Data, chunks
+from beliefbox.core.decision import Decision
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.settings import PretrainSettings
-from beliefbox.estimators.base import DBNEstimator, warn_of
+from beliefbox.estimators.base import DBNEstimator, checked, warn_of
 from beliefbox.inputs.column_fitting import fit_preprocessing
+from beliefbox.inputs.encoding import Encoding
 from beliefbox.methods import PRETRAINED
 from beliefbox.trained import generation
 from beliefbox.trained.model import Model
+from beliefbox.trained.novelty import gap_costs, gaps_in
 from beliefbox.training.health import layer_warnings
 from beliefbox.training.phases import Setup, phases_of
+
+_LAYERS = (256,)
 
 
 class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstimator):  # type: ignore[misc]
@@ -31,7 +36,7 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
 
     def __init__(
         self,
-        hidden_layer_sizes: Sequence[int] = (256,),
+        hidden_layer_sizes: Sequence[int] = _LAYERS,
         *,
         pretrain_epochs: int = 30,
         pretrain_learning_rate: float = 0.05,
@@ -88,13 +93,20 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
         return self.model_.preprocessing.inverse_transform(generation.decode(self.model_, features))
 
     def score_samples(self, X: Any) -> Array:
-        """−F(v) of the first RBM: each row's log-likelihood, plus the unknown log Z."""
+        """−F(v) of the first RBM: each row's log-likelihood, plus the unknown log Z.
+
+        A gap is filled with the likeliest of values, so it is charged the odds against a gap.
+        """
         table = self._fitted_table(X)
         model, scores = self.model_, np.empty(len(table))
         for chunk in chunks(len(table), max(model.preprocessing.width, model.layers[0])):
             inputs = model.preprocessing.transform(table.iloc[chunk])
             scores[chunk] = generation.unnormalised_log_likelihood(model, inputs)
-        return scores
+        # A model that kept no count of gaps is taken to have seen one in a thousand.
+        costs = (model.evidence or {}).get("profile.gap_costs", np.log(1000))
+        return np.asarray(
+            scores - (gaps_in(table, model.preprocessing) * (costs + 0.5)).sum(axis=1)
+        )
 
     def sample(
         self, n_samples: int = 1, gibbs_steps: int = 1000, random_state: Any = None
@@ -122,10 +134,26 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
         prefixed = {f"pretrain_{name}": value for name, value in own.items()}
         return {**own, **prefixed, **super()._arguments_from(model)}
 
+    def _encoding(self) -> Encoding:
+        return checked(Encoding, scaling=self.scaling, visible_units=self.visible_units)
+
+    def _pretrain_settings(self) -> PretrainSettings:
+        shared = ("batch_size", "gibbs_steps", "persistent", "mean_field")
+        return checked(
+            PretrainSettings,
+            prefixed=("epochs", "learning_rate"),
+            epochs=self.pretrain_epochs,
+            learning_rate=self.pretrain_learning_rate,
+            **{name: getattr(self, name) for name in shared},
+        )
+
     def _untrained(self, table: pd.DataFrame) -> Model:
         self.history_ = {}
         preprocessing = fit_preprocessing(table, self._encoding())
-        return Model({}, preprocessing, [], PRETRAINED, self._shape().random_state)
+        evidence = {"profile.gap_costs": gap_costs(table, preprocessing)}
+        return Model(
+            {}, preprocessing, [], PRETRAINED, self._shape().random_state, evidence=evidence
+        )
 
     def _continue(
         self, model: Model, table: pd.DataFrame, settings: PretrainSettings, calls: int
@@ -133,11 +161,18 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
         shape, inputs = self._shape(), model.preprocessing.transform(table)
         no_labels = np.zeros(0, np.int32)
         data = Data(inputs, no_labels, inputs[:0], no_labels)
-        layers = model.layers or tuple(shape.hidden_layer_sizes)
+        layers = model.layers or tuple(shape.hidden_layer_sizes or _LAYERS)
         # Each call has randomness of its own.
         setup = Setup(layers, 0, model.units, model.seed + calls * 2**32, xla=shape.xla)
         stack = {name: each for name, each in model.parameters.items() if name.startswith("rbm.")}
         parameters = self._train(phases_of(setup, PRETRAINED, settings), data, stack)
         stored = settings.as_json() | {"calls": calls + 1}
-        self.model_ = replace(model, parameters=parameters, method=PRETRAINED, settings=stored)
+        self.model_ = replace(
+            model,
+            parameters=parameters,
+            method=PRETRAINED,
+            settings=stored,
+            decision=Decision(),
+            card=None,
+        )
         return self.model_, data

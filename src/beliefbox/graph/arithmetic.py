@@ -11,3 +11,15 @@ arithmetic.row_sums.register(tf.Tensor, lambda values: tf.reduce_sum(values, 1))
 arithmetic.times_transpose.register(
     tf.Tensor, lambda left, right: tf.matmul(left, right, transpose_b=True)
 )
+arithmetic.exp.register(tf.Tensor, tf.exp)
+arithmetic.log.register(tf.Tensor, tf.math.log)
+arithmetic.rectify.register(tf.Tensor, tf.nn.relu)
+arithmetic.reshape.register(tf.Tensor, tf.reshape)
+arithmetic.columns.register(tf.Tensor, lambda values, places: tf.gather(values, places, axis=1))
+arithmetic.log_sum_exp.register(
+    tf.Tensor, lambda values: tf.reduce_logsumexp(values, -1, keepdims=True)
+)
+arithmetic.is_greatest.register(
+    tf.Tensor,
+    lambda values: tf.one_hot(tf.argmax(values, -1), values.shape[-1], dtype=values.dtype),
+)

@@ -1,11 +1,11 @@
-"""The classifier: the stack's W and c as a sigmoid network, under a softmax head."""
+"""The classifier: the stack's W and c as a feed-forward network, under a softmax head."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import tensorflow as tf
 
-from beliefbox.core.rbm import RBM, hidden_means, stack_of
+from beliefbox.core.rbm import RBM, hidden_means, sample_hidden, stack_of
 from beliefbox.core.units import StackUnits
 from beliefbox.graph.noise import Noise
 
@@ -32,14 +32,19 @@ class Dropout:
 
 
 def top_probabilities(
-    network: Network, inputs: tf.Tensor, dropout: Dropout | None = None
+    network: Network, inputs: tf.Tensor, dropout: Dropout | None = None, noise: Noise | None = None
 ) -> tuple[tf.Tensor, tf.Tensor | float]:
-    """The top hidden layer's probabilities, 0 where dropped, and the gain that makes up for it."""
+    """The top hidden layer's means, 0 where dropped, and the gain that makes up for it.
+
+    Given `noise`, that layer is sampled.
+    """
     hidden, gain = inputs, None
     if dropout and dropout.input_rate is not None:
         hidden, gain = _drop(hidden, dropout.input_rate, dropout.noise.fork(len(network.rbms)))
     for layer, rbm in network.rbms.items():
-        hidden, gain = hidden_means(rbm, hidden if gain is None else hidden * gain), None
+        below, gain = hidden if gain is None else hidden * gain, None
+        is_top = layer == max(network.rbms)
+        hidden = sample_hidden(rbm, below, noise) if noise and is_top else hidden_means(rbm, below)
         if dropout and dropout.rate is not None:
             hidden, gain = _drop(hidden, dropout.rate, dropout.noise.fork(layer))
     return hidden, 1.0 if gain is None else gain

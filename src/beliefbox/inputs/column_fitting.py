@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from beliefbox.core import limits
-from beliefbox.core.data import Array
+from beliefbox.core.data import Array, spread_sample
 from beliefbox.inputs.encoding import Encoding
 from beliefbox.inputs.preprocessing import (
     CategoryColumn,
@@ -19,11 +19,13 @@ from beliefbox.inputs.preprocessing import (
     as_numbers,
     compress,
 )
+from beliefbox.inputs.ramps import fit_ramps
 from beliefbox.inputs.spelling import plain_spelling, tidy
 
 # Beyond this many deviations a value says no more, and it can make a Gaussian RBM diverge.
 _STANDARD_REACH = 6.0
 _SKEWED = 3.0
+_RAMP_SAMPLE_CELLS = 2**23
 # Rarer categories than the commonest this many count as unseen.
 MOST_CATEGORIES = 256
 
@@ -56,7 +58,7 @@ def fit_preprocessing(
 
     def fit(name: str) -> Column:
         if name not in summaries:
-            return _fit_categories(table[name].iloc[rows], encoding.categories == "one-hot")
+            return _fit_categories(table[name].iloc[rows], encoding.categories != "ordinal")
         found = summaries[name]
         offset, spread = {
             "minmax": (found.low, found.high - found.low),
@@ -76,7 +78,16 @@ def fit_preprocessing(
         )
 
     clip = {"standard": (-_STANDARD_REACH, _STANDARD_REACH), "none": None}.get(scaling, (0.0, 1.0))
-    fitted = Preprocessing(columns=list(map(fit, table.columns)), visible_units=units, clip=clip)
+    parts = {"columns": list(map(fit, table.columns)), "visible_units": units, "clip": clip}
+    fitted = Preprocessing.model_validate(parts | {"softmax": encoding.categories == "softmax"})
+    if encoding.ramps and summaries:
+        limits.check_limit("the encoded table", fitted.width, "columns", limits.MAX_COLUMNS)
+        positions = np.arange(len(table))[rows]
+        most = max(1000, _RAMP_SAMPLE_CELLS // fitted.width)
+        sample = fitted.scaled(table.iloc[positions[spread_sample(len(positions), most)]])
+        sources = [at for at, name in zip(fitted.places, table, strict=False) if name in summaries]
+        ramps = fit_ramps(sample, sources, encoding.ramps, centred=units == "gaussian")
+        fitted = Preprocessing.model_validate(parts | {"softmax": fitted.softmax, "ramps": ramps})
     limits.check_limit("the encoded table", fitted.width, "columns", limits.MAX_COLUMNS)
     return fitted
 

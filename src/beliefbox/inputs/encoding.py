@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from beliefbox.core.settings import Settings
 
@@ -10,7 +10,9 @@ from beliefbox.core.settings import Settings
 class Encoding(Settings):
     scaling: Literal["auto", "minmax", "standard", "global", "none"] = "auto"
     visible_units: Literal["auto", "binary", "gaussian"] = "auto"
-    categories: Literal["one-hot", "ordinal"] = "one-hot"
+    categories: Literal["one-hot", "softmax", "ordinal"] = "one-hot"
+    #: The most that a column of numbers gets.
+    ramps: int = Field(0, ge=0, le=64)
     log_skewed: bool = True
 
     @model_validator(mode="after")

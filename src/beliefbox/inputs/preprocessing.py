@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from functools import cached_property
+from itertools import accumulate
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -10,7 +11,11 @@ from pydantic import Field
 
 from beliefbox.core.data import Array, chunks
 from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.mixed_units import Mixed
 from beliefbox.core.settings import Finite, Positive, Settings
+from beliefbox.core.units import VISIBLE_UNITS
+from beliefbox.core.units import Units as UnitKind
+from beliefbox.inputs.ramps import Ramps
 from beliefbox.inputs.spelling import match_spellings
 
 # Sums and squares of anything larger would overflow.
@@ -105,10 +110,29 @@ class Preprocessing(_Pickled):
     clip: tuple[Finite, Finite] | None
     #: None unless the rows came from a user's file.
     reading: TableReading | None = None
+    #: Further inputs, which follow the columns' own.
+    ramps: Ramps | None = None
+    #: Whether a one-hot column is one softmax unit to an RBM.
+    softmax: bool = False
+
+    @cached_property
+    def places(self) -> list[int]:
+        """Each column's first input, and then the first ramp's."""
+        return [0, *accumulate(column.width for column in self.columns)]
 
     @cached_property
     def width(self) -> int:
-        return sum(column.width for column in self.columns)
+        return self.places[-1] + (len(self.ramps.each) if self.ramps else 0)
+
+    @property
+    def units(self) -> UnitKind:
+        plain = VISIBLE_UNITS[self.visible_units]
+        groups = tuple(
+            (place, column.width)
+            for place, column in zip(self.places, self.columns, strict=False)
+            if self.softmax and column.kind == "category" and column.one_hot
+        )
+        return Mixed(plain, groups, self.width) if groups else plain
 
     @property
     def names(self) -> list[str]:
@@ -117,13 +141,18 @@ class Preprocessing(_Pickled):
     def transform(self, table: pd.DataFrame) -> Array:
         """(rows, inputs), float32. Columns are matched by name, and others are ignored."""
         self.check_columns(table.columns)
-        inputs = np.empty((len(table), self.width), np.float32)
+        inputs, own = np.empty((len(table), self.width), np.float32), self.places[-1]
         for chunk in chunks(len(table), self.width):
-            rows = table.iloc[chunk]
-            # Column by column, so each column's numbers lie together until the copy at the end.
-            block = np.concatenate([self._encode(column, rows).T for column in self.columns]).T
-            inputs[chunk] = block
+            inputs[chunk, :own] = block = self.scaled(table.iloc[chunk])
+            if self.ramps:
+                inputs[chunk, own:] = self.ramps.encode(block)
         return inputs
+
+    def scaled(self, rows: pd.DataFrame) -> Array:
+        """The columns' own inputs, without the ramps."""
+        # Column by column, so each column's numbers lie together until the caller copies them.
+        block = np.concatenate([self._encode(column, rows).T for column in self.columns]).T
+        return np.asarray(block, np.float32)
 
     def inverse_transform(self, inputs: Array) -> Array:
         """Inputs back in the columns' own units, for a table of numbers."""

@@ -32,7 +32,7 @@ class Strangers:
             if isinstance(column, CategoryColumn):
                 strange = column.ranks(table[column.name]) == 0
             elif numbers:
-                strange = _far(column, table[column.name], self._preprocessing.clip)
+                strange = far_numbers(column, table[column.name], self._preprocessing.clip)
             else:
                 continue
             if strange.any():
@@ -64,7 +64,9 @@ class Strangers:
         return notices
 
 
-def _far(column: NumberColumn, cells: "pd.Series[Any]", clip: tuple[float, float] | None) -> Array:
+def far_numbers(
+    column: NumberColumn, cells: "pd.Series[Any]", clip: tuple[float, float] | None
+) -> Array:
     values = as_numbers(cells)
     if not column.factor:  # a constant column is ignored
         return np.zeros(len(values), bool)

@@ -38,6 +38,8 @@ class Step:
     #: This epoch's ρ or μ.
     strength: tf.Tensor | float = 0.0
     dropout: Dropout | None = None
+    #: The share of each label that is spread evenly over the classes.
+    label_smoothing: tf.Tensor | None = None
 
 
 @dataclass(frozen=True)

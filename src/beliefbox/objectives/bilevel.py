@@ -4,7 +4,16 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from beliefbox.core.rbm import RBM, free_energy, hidden_input, hidden_means
+from beliefbox.core.rbm import (
+    RBM,
+    free_energy,
+    hidden_input,
+    hidden_means,
+    of_scaled,
+    sample_hidden,
+    scaled,
+)
+from beliefbox.core.units import BINARY
 from beliefbox.graph.gibbs import gibbs
 from beliefbox.objectives import Loss, Step, cross_entropy
 
@@ -24,10 +33,16 @@ def loss(step: Step) -> Loss:
     visible, penalty, chains = step.generative_inputs, 0.0, {}
     for layer, rbm in step.network.rbms.items():
         chain = f"rbm.{layer}"
-        # Persistent chains: CD-1's samples are not the model's once the RBM has learnt anything.
-        samples, _, chains[chain] = gibbs(
-            rbm, step.chains[chain], step.sampler.gibbs_steps, step.noise.fork(layer)
-        )
+        visible, rbm = tf.stop_gradient(scaled(rbm, visible)), of_scaled(rbm)
+        noise, steps = step.noise.fork(layer), step.sampler.gibbs_steps
+        if rbm.hidden_units == BINARY:
+            # Persistent chains: CD-1's samples are not the model's once the RBM has learnt.
+            samples, _, chains[chain] = gibbs(rbm, step.chains[chain], steps, noise)
+        else:
+            # Rectified units give no normalised likelihood, and their chains can run away.
+            # The lower problem is then contrastive divergence, as pretraining descends it.
+            start = sample_hidden(rbm, visible, noise.fork(steps))
+            samples, _, _ = gibbs(rbm, start, steps, noise, mean_field=True)
         penalty += squared_gradient_norm(rbm, visible, samples, step.shares)
         visible = tf.stop_gradient(hidden_means(rbm, visible))
     penalty *= tf.reduce_sum(step.shares)
@@ -66,10 +81,12 @@ def nll_gradient(rbm: RBM, stacked: tf.Tensor, total: tf.Tensor, shares: tf.Tens
     with tf.GradientTape() as tape:
         tape.watch([total, rbm.visible_bias])
         data_energy, model_energy = tf.split(free_energy(rbm, stacked, total), 2)
-        data_term = tf.reduce_sum(
-            tf.math.divide_no_nan(shares, tf.reduce_sum(shares)) * data_energy
-        )
-        nll = data_term + tf.reduce_logsumexp(tf.stop_gradient(model_energy) - model_energy)
+        parts = tf.math.divide_no_nan(shares, tf.reduce_sum(shares))
+        data_term = tf.reduce_sum(parts * data_energy)
+        if rbm.hidden_units == BINARY:
+            nll = data_term + tf.reduce_logsumexp(tf.stop_gradient(model_energy) - model_energy)
+        else:  # each reconstruction belongs to its row, and is held constant
+            nll = data_term - tf.reduce_sum(parts * model_energy)
     return Gradient(stacked, *tape.gradient(nll, [total, rbm.visible_bias]))
 
 

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from beliefbox.core.rbm import energy, hidden_input
+from beliefbox.core.rbm import energy, hidden_input, log_jacobian, of_scaled, scaled
 from beliefbox.graph.gibbs import gibbs
 from beliefbox.objectives import Loss, Step
 
@@ -14,6 +14,8 @@ def loss(step: Step) -> Loss:
 
 def contrastive_divergence(step: Step, layer: int, visible: tf.Tensor) -> Loss:
     rbm, sampler, chain = step.network.rbms[layer], step.sampler, f"rbm.{layer}"
+    # As a model of v/σ the RBM has a Z that does not depend on σ, so σ needs no samples.
+    stretch, visible, rbm = log_jacobian(rbm), scaled(rbm, visible), of_scaled(rbm)
     total, units = tf.stop_gradient(hidden_input(rbm, visible)), rbm.hidden_units
     hidden = units.mean(total)
     start = step.chains[chain] if sampler.persistent else units.sample(total, step.noise.fork(0))
@@ -26,4 +28,5 @@ def contrastive_divergence(step: Step, layer: int, visible: tf.Tensor) -> Loss:
         rbm, tf.concat([visible, model_visible], 0), tf.concat([hidden, model_hidden], 0)
     )
     surrogate = tf.reduce_sum(tf.concat([step.shares, -step.shares], 0) * energies)
+    surrogate -= tf.reduce_sum(step.shares * stretch)
     return Loss(surrogate, chains={chain: end} if sampler.persistent else {})

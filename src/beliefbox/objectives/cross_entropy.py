@@ -14,7 +14,16 @@ def loss(step: Step) -> Loss:
 def cross_entropy(step: Step, scores: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The batch's mean cross-entropy and error, given its logits."""
     truth = tf.one_hot(step.labels, scores.shape[1], dtype=scores.dtype)
-    losses = -tf.reduce_sum(truth * tf.nn.log_softmax(scores), 1)
+    losses = -tf.reduce_sum(targets(step, scores) * tf.nn.log_softmax(scores), 1)
     wrong = tf.reduce_sum(truth * scores, 1) < tf.reduce_max(scores, 1)
     error = tf.reduce_sum(step.shares * tf.cast(wrong, scores.dtype))
     return tf.reduce_sum(step.label_shares * losses), error
+
+
+def targets(step: Step, scores: tf.Tensor) -> tf.Tensor:
+    """(1 − ε)·one-hot + ε/classes."""
+    truth, share = (
+        tf.one_hot(step.labels, scores.shape[1], dtype=scores.dtype),
+        step.label_smoothing,
+    )
+    return truth if share is None else truth * (1 - share) + share / scores.shape[1]

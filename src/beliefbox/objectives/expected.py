@@ -1,21 +1,39 @@
-"""Expected loss: Σ_h p(h | x)·L(y, h), over the binary states h of the top hidden layer."""
+"""Expected loss: E[L(y, h)], over the states h of the top hidden layer."""
 
 import numpy as np
 import tensorflow as tf
 
+from beliefbox.core.units import BINARY
 from beliefbox.graph.network import top_probabilities
 from beliefbox.objectives import Loss, Step
 from beliefbox.objectives.cross_entropy import cross_entropy
 
 
 def loss(step: Step) -> Loss:
+    *_, top = step.network.rbms.values()
+    return _by_flips(step) if top.hidden_units == BINARY else _through_the_sample(step)
+
+
+def _through_the_sample(step: Step) -> Loss:
+    """A rectified unit's sample is a function of its input and of noise, and has a gradient."""
+    hidden, gain = top_probabilities(step.network, step.inputs, step.dropout, step.noise)
+    scores = tf.matmul(hidden, step.network.head_weights) * gain + step.network.head_bias
+    value, error = cross_entropy(step, scores)
+    return Loss(value, {"expected_loss": value, "training_error": error})
+
+
+def _by_flips(step: Step) -> Loss:
     """One sample of h gives the head's gradient, and flipping each unit gives the stack's."""
     probabilities, gain = top_probabilities(step.network, step.inputs, step.dropout)
     head_weights = step.network.head_weights * gain
     hidden = step.noise.bernoulli(probabilities)
     scores = tf.matmul(hidden, head_weights) + step.network.head_bias
     value, error = cross_entropy(step, scores)
-    slopes = tf.stop_gradient(flip_differences(hidden, head_weights, scores, step.labels))
+    slopes = flip_differences(hidden, head_weights, scores, step.labels)
+    if step.label_smoothing is not None:  # −V_jy becomes its mean over the smoothed label
+        own = tf.gather(tf.transpose(head_weights), step.labels)
+        slopes += step.label_smoothing * (own - tf.reduce_mean(head_weights, 1))
+    slopes = tf.stop_gradient(slopes)
     surrogate = value + tf.reduce_sum(step.label_shares[:, None] * slopes * probabilities)
     return Loss(surrogate, {"expected_loss": value, "training_error": error})
 

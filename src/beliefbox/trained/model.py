@@ -7,13 +7,17 @@ import numpy as np
 import pandas as pd
 
 from beliefbox.core.data import Array, Parameters, chunks
+from beliefbox.core.decision import Decision
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.rbm import RBM, stack_of, upward
-from beliefbox.core.units import VISIBLE_UNITS, StackUnits
+from beliefbox.core.settings import HiddenUnits
+from beliefbox.core.units import HIDDEN_UNITS, StackUnits
 from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.trained.forward import log_probabilities
+from beliefbox.trained.novelty import novelty
 
 ClassName = str | int | float | bool
+_LIKELIEST = Decision()
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,13 @@ class Model:
     method: str
     seed: int
     settings: dict[str, Any] = field(default_factory=dict)
+    # The first release's pickles lack the rest, and find these defaults on the class.
+    hidden_units: HiddenUnits = "sigmoid"
+    decision: Decision = _LIKELIEST
+    #: Its data, its recipe and its expected error, if it was handed over.
+    card: dict[str, Any] | None = None
+    #: What is known of rows: the training rows' `profile.…`, and `held_out.…` answers.
+    evidence: Parameters | None = None
 
     @property
     def layers(self) -> tuple[int, ...]:
@@ -34,7 +45,7 @@ class Model:
 
     @property
     def units(self) -> StackUnits:
-        return StackUnits(VISIBLE_UNITS[self.preprocessing.visible_units])
+        return StackUnits(self.preprocessing.units, HIDDEN_UNITS[self.hidden_units])
 
     @property
     def rbms(self) -> list[RBM]:
@@ -45,7 +56,7 @@ class Model:
         return "head.weights" in self.parameters
 
     def features(self, table: pd.DataFrame) -> Array:
-        """The top hidden layer's probabilities, (rows, units)."""
+        """The top hidden layer's means, (rows, units)."""
         features = np.empty((len(table), self.layers[-1]), np.float32)
         for chunk in self._chunks(table):
             features[chunk] = self.hidden(self.preprocessing.transform(table.iloc[chunk]))[-1]
@@ -56,19 +67,29 @@ class Model:
         probabilities = np.empty((len(table), len(self.classes)))
         for chunk in self._chunks(table):
             inputs = self.preprocessing.transform(table.iloc[chunk])
-            probabilities[chunk] = np.exp(self.log_probabilities(inputs))
+            probabilities[chunk] = np.exp(self.decision.calibrated(self.log_probabilities(inputs)))
         return probabilities
 
     def predict(self, table: pd.DataFrame) -> Array:
-        predictions: Array = np.asarray(self.classes)[self.predict_proba(table).argmax(axis=1)]
-        return predictions
+        """The classes that the model's decision rule gives."""
+        return np.asarray(np.asarray(self.classes)[self.decision.decide(self.predict_proba(table))])
+
+    def novelty(self, table: pd.DataFrame) -> Array:
+        """For each row, the share of the training rows that are less strange than it is."""
+        if not (self.evidence and "profile.quantiles" in self.evidence):
+            raise BeliefboxError(
+                "this model holds no profile of its training rows, and so cannot judge novelty. "
+                "Use the one in models/, or one that DBNClassifier saved"
+            )
+        self.preprocessing.check_columns(table.columns)
+        return novelty(self.evidence, self.preprocessing, table)
 
     def hidden(self, inputs: Array) -> list[Array]:
-        """Every hidden layer's probabilities, from preprocessed inputs."""
+        """Every hidden layer's means, from preprocessed inputs."""
         return upward(self.rbms, inputs)[1:]
 
     def log_probabilities(self, inputs: Array) -> Array:
-        """(rows, classes), float64, from preprocessed inputs."""
+        """The network's own, before calibration: (rows, classes), from preprocessed inputs."""
         if not self.has_head:
             raise BeliefboxError(
                 "this model is a pretrained stack: it gives features, and no predictions"

@@ -16,15 +16,17 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from beliefbox.core.data import Parameters
+from beliefbox.core.decision import Decision
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import write_whole
-from beliefbox.core.settings import Settings, first_problem
+from beliefbox.core.settings import HiddenUnits, Settings, first_problem
 from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.trained.model import ClassName, Model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # One key, because safetensors writes several in a random order.
 _KEY = "beliefbox"
+_EVIDENCE = ("profile.", "held_out.")
 
 
 class _Header(Settings):
@@ -33,6 +35,10 @@ class _Header(Settings):
     settings: dict[str, Any]
     classes: list[ClassName]
     preprocessing: Preprocessing
+    # Version 1 has none of these.
+    hidden_units: HiddenUnits = "sigmoid"
+    decision: Decision = Decision()
+    card: dict[str, Any] | None = None
 
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
@@ -41,18 +47,19 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
 
 def model_bytes(model: Model) -> bytes:
     header = _Header(**{name: getattr(model, name) for name in _Header.model_fields})
-    return pack(model.parameters, header.as_json())
+    return pack(model.parameters | (model.evidence or {}), header.as_json())
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
     """Raises `BeliefboxError` for a file that is cut short, altered, too new or inconsistent."""
     parameters, fields = unpack(Path(path))
+    evidence = {k: parameters.pop(k) for k in list(parameters) if k.startswith(_EVIDENCE)}
     try:
         header = _Header.model_validate(fields)
     except ValidationError as error:
         key, cause = first_problem(error)
         raise BeliefboxError(f"{path}: not a model file: {key}: {cause}") from None
-    model = Model(parameters, **dict(header))
+    model = Model(parameters, **dict(header), evidence=evidence or None)
     _check_shapes(model, path)
     return model
 
@@ -113,10 +120,21 @@ def _check_shapes(model: Model, path: object) -> None:
         expected[f"rbm.{layer}.weights"] = (below, above)
         expected[f"rbm.{layer}.visible_bias"] = (below,)
         expected[f"rbm.{layer}.hidden_bias"] = (above,)
+    if "rbm.0.log_scale" in found:
+        expected["rbm.0.log_scale"] = (sizes[0],)
     if model.has_head:
         expected["head.weights"] = (sizes[-1], len(model.classes))
         expected["head.bias"] = (len(model.classes),)
-    if found != expected or len(sizes) == 1 or any(0 in shape for shape in found.values()):
+    ramps, own = model.preprocessing.ramps, model.preprocessing.places[-1]
+    suits = model.decision.suits(len(model.classes)) and not (
+        ramps and ramps.arrays[0].max() >= own
+    )
+    if (
+        not suits
+        or found != expected
+        or len(sizes) == 1
+        or any(0 in shape for shape in found.values())
+    ):
         raise BeliefboxError(f"{path}: its tensors do not fit its columns, classes or one another")
     if not all(np.isfinite(value).all() for value in model.parameters.values()):
         raise BeliefboxError(f"{path}: holds weights that are not finite")

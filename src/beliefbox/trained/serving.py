@@ -14,7 +14,9 @@ def prediction_table(model: Model, table: pd.DataFrame) -> pd.DataFrame:
     """`prediction`, then `probability_<class>` for each class."""
     probabilities = model.predict_proba(table)
     answers = pd.DataFrame(probabilities, columns=[f"probability_{name}" for name in model.classes])
-    answers.insert(0, "prediction", np.array(model.classes, str)[probabilities.argmax(axis=1)])
+    answers.insert(
+        0, "prediction", np.array(model.classes, str)[model.decision.decide(probabilities)]
+    )
     return answers
 
 

@@ -112,7 +112,7 @@ def _columns(phase: Phase, parameters: Parameters, data: Data) -> Tensors:
 def _keep_best(phase: Phase, state: State, row: Row, data: Data) -> State:
     ranked = phase.rank(row)
     # Without held-out rows nothing can show overfitting, so the latest is the best.
-    latest = phase.setup.refit or not len(data.validation_inputs)
+    latest = phase.keeps_last or not len(data.validation_inputs)
     if state.best_rank is None or ranked < state.best_rank or latest:
         return replace(state, best=state.parameters, best_epoch=state.epoch, best_rank=ranked)
     return state

@@ -57,7 +57,7 @@ class _Epoch(NamedTuple):
     length: tf.Tensor
     #: A row a step: rows (padded with -1) and keys; generative_rows.
     steps: Tensors
-    #: learning_rate; strength, momentum, weight_decay, dropout, input_dropout, max_norm.
+    #: learning_rate, and whichever of the phase's other rates are switched on.
     rates: Tensors
 
 
@@ -181,6 +181,7 @@ def _loss(program: Program, moving: Moving, data: Tensors, epoch: _Epoch, index:
         chains=moving.chains,
         sampler=program.sampler,
         strength=rates.get("strength", 0.0),
+        label_smoothing=rates.get("label_smoothing"),
         dropout=Dropout(noise.fork(1), rates.get("dropout"), rates.get("input_dropout")),
     )
     loss: Loss = import_module(f"beliefbox.objectives.{program.objective}").loss(step)

@@ -17,16 +17,17 @@ _EXTREME_SHARE = 0.99
 
 def layer_warnings(model: Model, data: Data) -> list[str]:
     sample = np.asarray(data.inputs[spread_sample(len(data.inputs), _SAMPLE_ROWS)])
-    warnings = []
+    warnings, sigmoid = [], model.hidden_units == "sigmoid"
     for number, hidden in enumerate(model.hidden(sample), start=1):
         stuck = np.ptp(hidden, axis=0) < _STUCK_RANGE
-        if stuck.mean() >= _STUCK_SHARE:
+        # Most units of a wide rectified layer may fall silent, and the rest do the work.
+        if stuck.mean() >= (_STUCK_SHARE if sigmoid else 1):
             state = "saturated" if hidden[:, stuck].mean() > 0.9 else "dead"
             warnings.append(
                 f"hidden layer {number} is {state}: {stuck.sum()} of its {len(stuck)} units give "
                 "the same output for every row. Change the learning rate or train for longer"
             )
-        elif (np.minimum(hidden, 1 - hidden) < _EXTREME).mean() >= _EXTREME_SHARE:
+        elif sigmoid and (np.minimum(hidden, 1 - hidden) < _EXTREME).mean() >= _EXTREME_SHARE:
             warnings.append(
                 f"hidden layer {number} is saturated: its outputs are all 0 or 1, so no gradient "
                 "gets through. Lower the learning rate or scale the inputs"

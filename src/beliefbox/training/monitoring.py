@@ -11,6 +11,7 @@ from beliefbox.trained.forward import log_probabilities
 from beliefbox.training.phases import Phase, Pretraining, Row, Supervised
 
 _SAMPLE_ROWS = 500
+_TRAINING_ROWS = 2000
 
 
 class Monitor:
@@ -23,6 +24,9 @@ class Monitor:
             inputs, labels = inputs[held_out], labels[held_out]
         elif not len(inputs):
             inputs, labels = data.inputs, data.labels
+            if len(labels) > _TRAINING_ROWS:  # they choose nothing, so a sample will do
+                rows = spread_sample(len(labels), _TRAINING_ROWS)
+                inputs, labels = inputs[rows], labels[rows]
         self._labelled, self._labels, self._sample = inputs[: len(labels)], labels, None
         if isinstance(phase, Pretraining) or phase.method.strength:
             below = list(stack_of(start, phase.setup.units).values())[: phase.trained_layers[0]]
@@ -34,7 +38,7 @@ class Monitor:
         row: Row = {}
         if isinstance(phase, Supervised):
             logs = log_probabilities(parameters, setup.units, self._labelled)
-            found = scores(logs, self._labels, setup.costs)
+            found = scores(logs, self._labels, setup.costs, setup.decision)
             row |= {f"validation_{name}": value for name, value in found.items()}
         if self._sample is not None:
             rbm = stack_of(parameters, setup.units)[phase.trained_layers[0]]

@@ -50,5 +50,33 @@ class Momentum:
         return velocity, {"velocity": velocity}
 
 
+@dataclass(frozen=True)
+class Adam:
+    """Kingma and Ba (2015): the gradient's running mean over its running root mean square."""
+
+    decay: float = 0.9
+    square_decay: float = 0.999
+    epsilon: float = 1e-8
+
+    def init(self, parameter: tf.Tensor) -> Moments:
+        zeros = tf.zeros_like(parameter)
+        # The decays raised to the number of steps, which would outgrow float32's whole numbers.
+        return {"mean": zeros, "square": zeros, "faded": tf.ones(2, parameter.dtype)}
+
+    def update(
+        self, gradient: tf.Tensor, moments: Moments, rates: Rates
+    ) -> tuple[tf.Tensor, Moments]:
+        mean = self.decay * moments["mean"] + (1 - self.decay) * gradient
+        square = (
+            self.square_decay * moments["square"] + (1 - self.square_decay) * gradient * gradient
+        )
+        faded = moments["faded"] * [self.decay, self.square_decay]
+        first, second = tf.unstack(1 / (1 - faded))
+        direction = mean * first / (tf.sqrt(square * second) + self.epsilon)
+        return direction, {"mean": mean, "square": square, "faded": faded}
+
+
 def optimiser_for(settings: DescentSettings) -> Optimiser:
+    if settings.optimiser == "adam":
+        return Adam()
     return Momentum() if settings.momentum else SGD()

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from beliefbox.core.data import Array, Data, Parameters
+from beliefbox.core.decision import Decision
 from beliefbox.core.metrics import Costs, MetricName, rank
 from beliefbox.core.settings import DescentSettings, MethodSettings, PretrainSettings
-from beliefbox.core.units import BINARY, StackUnits
+from beliefbox.core.units import StackUnits
 from beliefbox.inputs.budget import labelled_rows
 from beliefbox.methods import METHODS, PRETRAINED, Method
 from beliefbox.training.schedules import scheduled
@@ -32,6 +33,9 @@ class Setup:
     xla: bool | None = None
     #: Whether the validation rows are among the training rows.
     refit: bool = False
+    learned_variance: bool = False
+    #: The rule by which epochs are scored. Without one, the likeliest class is the answer.
+    decision: Decision | None = None
 
 
 @dataclass(frozen=True)
@@ -91,11 +95,16 @@ class Phase(ABC):
     def delta(self) -> float:
         return math.inf
 
+    @property
+    def keeps_last(self) -> bool:
+        return self.setup.refit
+
     def batch_size(self, rows: int) -> int:
         return min(self.settings.batch_size, rows)
 
     def rows_per_epoch(self, rows: int) -> int:
-        return rows
+        updates = self.settings.updates_per_epoch
+        return updates * self.batch_size(rows) if updates else rows
 
     def rates(self, epoch: int) -> dict[str, float]:
         """The loop's numbers for `epoch`, counted from 0. A feature that is off has none."""
@@ -134,7 +143,7 @@ class Pretraining(Phase):
 
     def rates(self, epoch: int) -> dict[str, float]:
         rates = super().rates(epoch)
-        if self.layer == 0 and self.setup.units.visible != BINARY:
+        if self.layer == 0 and np.any(self.setup.units.visible.continuous):
             rates["learning_rate"] *= self.settings.gaussian_rate_factor
         return rates
 
@@ -168,6 +177,10 @@ class Supervised(Phase):
     def delta(self) -> float:
         return self.settings.delta if self.method.boxed else math.inf
 
+    @property
+    def keeps_last(self) -> bool:
+        return self.setup.refit or self.settings.keep == "last"
+
     def random(self, epoch: int) -> np.random.Generator:
         """Methods share it, so that they see the same batches."""
         return np.random.default_rng([self.setup.seed, 0, epoch])
@@ -175,17 +188,16 @@ class Supervised(Phase):
     def rows(self, data: Data) -> tuple[Array, Array]:
         return labelled_rows(data, self.settings.label_budget, self.setup.seed)
 
-    def rows_per_epoch(self, rows: int) -> int:
-        updates = self.settings.updates_per_epoch
-        return updates * self.batch_size(rows) if updates else rows
-
     def rates(self, epoch: int) -> dict[str, float]:
         own, rates = self.settings, super().rates(epoch)
         if name := self.method.strength:  # a method's row names its own setting
             highest, schedule = getattr(own, name), getattr(own, f"{name}_schedule")
             rates["strength"] = scheduled(highest, schedule, epoch, own.epochs)
         return rates | _set(
-            dropout=own.dropout, input_dropout=own.input_dropout, max_norm=own.max_norm
+            dropout=own.dropout,
+            input_dropout=own.input_dropout,
+            max_norm=own.max_norm,
+            label_smoothing=own.label_smoothing,
         )
 
     def rank(self, row: Row) -> tuple[float, ...]:

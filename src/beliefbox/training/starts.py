@@ -5,12 +5,13 @@ from itertools import pairwise
 import numpy as np
 
 from beliefbox.core.data import Array, Data, Parameters, spread_sample
-from beliefbox.core.units import Units
+from beliefbox.core.units import BINARY, Units
 from beliefbox.training.phases import Phase, State, Supervised
 
 _RBM_WEIGHT_DEVIATION = 0.01
 # A sigmoid's slope at 0 is a quarter of tanh's, for which Glorot's range was derived.
 _SIGMOID_GAIN = 4.0
+_RECTIFIED_RBM_GAIN = 0.5
 _MEAN_SAMPLE_ROWS = 10_000
 
 
@@ -22,11 +23,15 @@ def initial_state(phase: Phase, data: Data, stored: Parameters) -> State:
     for layer, shape in enumerate(pairwise((data.inputs.shape[1], *setup.layers[:depth]))):
         if f"rbm.{layer}.weights" in parameters:
             continue
-        parameters[f"rbm.{layer}.weights"] = (
-            _SIGMOID_GAIN * _glorot(random, shape)
-            if supervised
-            else random.normal(0, _RBM_WEIGHT_DEVIATION, shape)
-        )
+        if setup.units.hidden != BINARY:  # from tiny weights, a deep stack would pass nothing up
+            weights = _glorot(random, shape) * (1 if supervised else _RECTIFIED_RBM_GAIN)
+        elif supervised:
+            weights = _SIGMOID_GAIN * _glorot(random, shape)
+        else:
+            weights = random.normal(0, _RBM_WEIGHT_DEVIATION, shape)
+        parameters[f"rbm.{layer}.weights"] = weights
+        if setup.learned_variance and layer == 0:
+            parameters["rbm.0.log_scale"] = np.zeros(shape[0])
         parameters[f"rbm.{layer}.visible_bias"] = (
             np.zeros(shape[0]) if layer else _marginal_bias(data.inputs, setup.units.visible)
         )

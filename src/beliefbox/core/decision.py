@@ -1,0 +1,61 @@
+"""From a network's scores to probabilities that can be trusted, and from those to a class."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from beliefbox.core.data import Array
+from beliefbox.core.settings import Finite, NonNegative, Positive, Settings
+
+
+class Threshold(Settings):
+    """Answer the class numbered `label` exactly when its probability reaches this."""
+
+    label: Annotated[int, Field(ge=0)]
+    probability: Annotated[Finite, Field(ge=0, le=1)]
+
+
+class Decision(Settings):
+    """With nothing set, the probabilities are the network's own and the likeliest class wins."""
+
+    #: Calibration: p = softmax(sharpness·scores + offsets).
+    sharpness: Positive = 1.0
+    offsets: list[Finite] | None = None
+    #: What it costs to miss each class.
+    weights: list[NonNegative] | None = None
+    #: Rows are true classes and columns answers. They take the place of `weights`.
+    costs: list[list[Finite]] | None = None
+    threshold: Threshold | None = None
+
+    def calibrated(self, log_probabilities: Array) -> Array:
+        if self.sharpness == 1 and self.offsets is None:
+            return log_probabilities
+        scores = self.sharpness * log_probabilities + np.asarray(self.offsets or 0.0)
+        scores -= scores.max(axis=1, keepdims=True)
+        return np.asarray(scores - np.log(np.exp(scores).sum(axis=1, keepdims=True)))
+
+    def decide(self, probabilities: Array) -> Array:
+        """Class numbers: those of least expected cost, but for a threshold's class."""
+        if self.costs:
+            merits = -(probabilities @ np.asarray(self.costs, np.float64))
+        else:
+            merits = probabilities * np.asarray(self.weights or 1.0)
+        if rule := self.threshold:
+            reached = probabilities[:, rule.label] >= rule.probability
+            merits[:, rule.label] = np.where(reached, np.inf, -np.inf)
+        return np.asarray(merits.argmax(axis=1))
+
+    def suits(self, classes: int) -> bool:
+        lists = [self.offsets, self.weights, self.costs, *(self.costs or [])]
+        in_range = not self.threshold or self.threshold.label < classes
+        return in_range and all(len(each) == classes for each in lists if each is not None)
+
+
+def undoing_weights(labels: Array, row_weights: Array | None, classes: int) -> Decision:
+    """For a network trained with class weights: the true probabilities, and the same answers."""
+    if row_weights is None:
+        return Decision()
+    weights = np.ones(classes)
+    weights[labels] = row_weights
+    return Decision(offsets=(-np.log(weights)).tolist(), weights=weights.tolist())

@@ -1,0 +1,107 @@
+"""From DBNClassifier's arguments, some of them left to the recipe, to settings."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from beliefbox.core.settings import (
+    Finite,
+    HiddenUnits,
+    MethodSettings,
+    Positive,
+    PretrainSettings,
+    Settings,
+    Share,
+    Variance,
+)
+from beliefbox.estimators.base import checked
+from beliefbox.inputs.encoding import Encoding
+from beliefbox.methods import PRETRAINED, lineage
+from beliefbox.training.recipes import Recipe, table_recipe
+
+# The first release's defaults, which calls that were written for plain SGD still get.
+_PLAIN_SGD = Recipe(
+    layers=[256],
+    hidden_units="sigmoid",
+    variance="fixed",
+    encoding={},
+    pretrain={"mean_field": True},
+    methods={},
+    shared={"schedule": "linear", "mean_field": True},
+)
+_OF_SGD = ("learning_rate", "pretrain_learning_rate", "momentum", "weight_decay")
+_OF_EVERY_PHASE = ("optimiser", "batch_size", "gibbs_steps", "persistent", "mean_field")
+
+
+class Choices(Settings):
+    optimiser: Literal["sgd", "adam"]
+    validation_fraction: Share
+    metric: Literal["error", "balanced_error", "log_loss"]
+    class_weight: Literal["balanced"] | dict[Any, Positive] | None = None
+    costs: list[list[Finite]] | None = None
+    calibrate: bool
+    hidden_units: HiddenUnits
+    variance: Variance
+
+
+@dataclass(frozen=True)
+class Resolved:
+    layers: list[int]
+    choices: Choices
+    encoding: Encoding
+    #: For the method and all that it builds on, in order.
+    phases: dict[str, PretrainSettings | MethodSettings]
+
+    def with_mu(self, mu: float) -> "Resolved":
+        *_, last = self.phases
+        own = self.phases[last].model_copy(update={"mu": mu})
+        return replace(self, phases=self.phases | {last: own})
+
+
+def resolve(
+    arguments: dict[str, Any], layers: list[int] | None, shape: tuple[int, int]
+) -> Resolved:
+    """An argument that is None takes the recipe's value for a table of this shape."""
+    given = {name: value for name, value in arguments.items() if value is not None}
+    optimiser = given.get("optimiser", "sgd" if given.keys() & _OF_SGD else "adam")
+    plain = optimiser == "sgd"
+    recipe = _PLAIN_SGD if plain else table_recipe(*shape, layers)
+    usual = {
+        "optimiser": optimiser,
+        "validation_fraction": 0.1 if plain or "patience" in given else 0.0,
+        "calibrate": not plain,
+        "hidden_units": recipe.hidden_units,
+        "variance": recipe.variance,
+    }
+    choices = checked(Choices, **usual | _among(given, Choices.model_fields))
+
+    encoding = _among(given, Encoding.model_fields)
+    if "scaling" in encoding or "visible_units" in encoding:  # the other one then follows from it
+        encoding = {"scaling": "auto", "visible_units": "auto"} | encoding
+
+    phases: dict[str, PretrainSettings | MethodSettings] = {}
+    pretrain = _among(given, _OF_EVERY_PHASE) | {
+        name: given[key]
+        for name in ("epochs", "learning_rate")
+        if (key := f"pretrain_{name}") in given
+    }
+    values = _over(recipe.pretrain, pretrain)
+    pretraining = checked(PretrainSettings, ("epochs", "learning_rate"), **values)
+    own = _among(given, MethodSettings.model_fields)
+    own["keep"] = "best" if choices.validation_fraction or plain else "last"
+    for name in lineage(given["method"], bool(given.get("from_pretrained"))):
+        phases[name] = (
+            pretraining
+            if name == PRETRAINED
+            else checked(MethodSettings, **_over(recipe.settings_of(name), own))
+        )
+    encoded = checked(Encoding, **recipe.encoding | encoding)
+    return Resolved(layers or recipe.layers, choices, encoded, phases)
+
+
+def _among(values: dict[str, Any], names: Any) -> dict[str, Any]:
+    return {name: values[name] for name in names if name in values}
+
+
+def _over(usual: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """An epoch that the caller counts is one pass over the rows."""
+    return usual | ({"updates_per_epoch": None} if "epochs" in given else {}) | given

@@ -1,0 +1,82 @@
+"""The default recipe for a table, from its shape. `beliefbox add` and the classifier both take it.
+
+Its numbers were chosen on the tuning suite, with benchmarks/suites.py.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from beliefbox.methods import METHODS, settings_read_by
+
+_BATCH = 64
+_RAMP_INPUTS = 400
+# More columns than this are mostly pixels or spectra, which share a scale and need no ramps.
+_WIDE_COLUMNS = 200
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Values under the names that params.yaml gives them."""
+
+    layers: list[int]
+    hidden_units: str
+    variance: str
+    encoding: dict[str, Any]
+    pretrain: dict[str, Any]
+    methods: dict[str, dict[str, Any]]
+    #: What a method without settings of its own gets.
+    shared: dict[str, Any]
+
+    def settings_of(self, method: str) -> dict[str, Any]:
+        return self.methods.get(METHODS[method].mirrors or method) or self.shared
+
+
+def table_recipe(rows: int, columns: int, layers: list[int] | None = None) -> Recipe:
+    """For `rows` labelled rows. A phase's length is set in updates, on which learning depends."""
+    wide = columns > _WIDE_COLUMNS
+    layers = layers or ([512, 256] if wide else [128, 128])
+    # Adam moves every weight by about its rate, so a wide layer's units move further.
+    damping = min(1.0, 128 / max(layers)) ** 0.5
+    updates = min(max(30 * rows // _BATCH, 1000), 30_000)
+    epochs = 20
+    descent = {"optimiser": "adam", "batch_size": _BATCH}
+    shared = descent | {
+        "epochs": epochs,
+        "updates_per_epoch": updates // epochs,
+        "learning_rate": _rounded(0.005 * damping),
+        "schedule": "linear",
+        "dropout": 0.3,
+        "label_smoothing": 0.1,
+        "keep": "last",
+    }
+    further = {"epochs": epochs // 2, "learning_rate": _rounded(0.002 * damping), "delta": 0.02}
+    own: dict[str, dict[str, Any]] = {
+        "ffn-dbn": {"delta": 0.3},
+        "el-dbn": {"delta": 0.3},
+        "ffn-dbnopt": further,
+        "el-dbnopt": further,
+        "dbn-loss": {"rho": 0.01, "mean_field": True},
+        "bl": {"mu": 1e-5},
+    }
+    methods = {
+        name: shared | own.get(name, {}) for name, each in METHODS.items() if not each.mirrors
+    }
+    assert all(set(values) <= settings_read_by(name) for name, values in methods.items())
+    pretrain = descent | {
+        "epochs": 6,
+        "updates_per_epoch": max(50, updates // 60),
+        "learning_rate": _rounded(0.001 * damping),
+        "gaussian_rate_factor": 1.0,
+        "mean_field": True,
+    }
+    encoding = {
+        "scaling": "minmax" if wide else "standard",
+        "visible_units": "gaussian",
+        "categories": "softmax",
+        "ramps": 0 if wide else min(8, max(2, _RAMP_INPUTS // columns)),
+    }
+    return Recipe(layers, "rectified", "learned", encoding, pretrain, methods, shared)
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.2g}")
