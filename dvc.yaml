@@ -77,6 +77,17 @@ stages:
       plots:
         - results/${item.experiment}/curves: {x: epoch, y: validation_error}
 
+  handover:
+    foreach: ${plan.handover}
+    do:
+      cmd: beliefbox handover ${item.experiment}
+      deps:
+        - ${item.fingerprint}
+        - data/splits/${item.experiment}/training
+        - .beliefbox/evaluated/${item.experiment}
+      outs:
+        - models/${item.experiment}.safetensors: {persist: true}
+
   report:
     cmd: beliefbox report
     deps: [.beliefbox/fingerprints/report.json, .beliefbox/evaluated]

@@ -25,6 +25,7 @@ from beliefbox_pipeline.jobs.pool import open_workers
 from beliefbox_pipeline.jobs.tracked import post_progress
 from beliefbox_pipeline.jobs.workers import Needs
 from beliefbox_pipeline.stored.split_files import read_splits
+from beliefbox_pipeline.study.draws import Draw
 from beliefbox_pipeline.study.params_file import read_experiment
 from beliefbox_pipeline.tracking.outbox import open_outbox
 from common import SHAPES, Shape, experiment, hardware, new_workspace, show, spread, write_split
@@ -58,7 +59,7 @@ def time_shape(shape: Shape, folder: Path, threads: int, repeats: int) -> dict[s
     write_split(workspace, "timed", shape, shape.validation_rows)
     write_split(workspace, "bare", shape, validation_rows=1)
     timed = read_experiment(workspace.params, "timed")
-    split, bare = (read_splits(workspace, name, timed)[0] for name in ("timed", "bare"))
+    split, bare = (read_splits(workspace, name, timed)[Draw(0)] for name in ("timed", "bare"))
     times = defaultdict(list)
 
     with closing(open_workers()) as workers, open_outbox(workspace) as outbox:
@@ -70,7 +71,7 @@ def time_shape(shape: Shape, folder: Path, threads: int, repeats: int) -> dict[s
             if key != "whole":  # so long that the repeats never reach its end
                 longer = entry.settings.model_copy(update={"epochs": 100 * EPOCHS})
                 entry = replace(entry, settings=longer)
-            job = Job(workspace, "timed", timed, entry, 0, split)
+            job = Job(workspace, "timed", timed, entry, Draw(0), split)
             account = job.account(None).model_copy(update={"key": key})
             course = replace(job.course(key, None), checkpoint=folder / key)
             steps, epochs = course.positions(advance, print), [0]

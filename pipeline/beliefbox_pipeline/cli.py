@@ -1,6 +1,7 @@
 """The command line. Each command imports its own code, so that `--help` answers at once."""
 
 import errno
+import gc
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -100,6 +101,7 @@ def main(
 
     `dvc repro` runs the stages of the selected experiments.
     """
+    gc.set_threshold(50_000)  # collecting takes a fifth of the time to import the libraries
 
 
 @app.command(rich_help_panel=_STUDY)
@@ -203,11 +205,51 @@ def predict(
     sheet: Sheet = None,
     decimal: DecimalMark = Decimal.AUTO,
     encoding: TextEncoding = None,
+    keep: Annotated[
+        list[str] | None, typer.Option(help="A column to copy to the output, such as an id.")
+    ] = None,
+    novelty: Annotated[
+        bool,
+        typer.Option("--novelty", help="Add the share of training rows that are less strange."),
+    ] = False,
 ) -> None:
     """Write a prediction and each class's probability for every row."""
     from beliefbox_pipeline.commands.predict import predict
 
-    predict(model, file, output, features, sheet, decimal.value, encoding)
+    predict(model, file, output, features, sheet, decimal.value, encoding, keep or [], novelty)
+
+
+@app.command(rich_help_panel=_MODELS)
+def score(
+    model: ModelFile,
+    file: Annotated[Path | None, typer.Argument(help="A table with labels.")] = None,
+    label: Annotated[
+        str | None, typer.Option(help="The class column, if not as in training.")
+    ] = None,
+    sheet: Sheet = None,
+    decimal: DecimalMark = Decimal.AUTO,
+    encoding: TextEncoding = None,
+) -> None:
+    """Show a model's card, and its scores on a labelled file."""
+    from beliefbox_pipeline.commands.score import score
+
+    score(model, file, label, sheet, decimal.value, encoding)
+
+
+@app.command(rich_help_panel=_MODELS)
+def threshold(
+    model: ModelFile,
+    name: Annotated[str, typer.Option("--class", help="The class that the goal is for.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
+    recall: Annotated[float | None, typer.Option(help="The share of its rows to find.")] = None,
+    precision: Annotated[
+        float | None, typer.Option(help="The share of its alarms that must be right.")
+    ] = None,
+) -> None:
+    """Write a copy of a model that meets a recall or a precision on held-out rows."""
+    from beliefbox_pipeline.commands.threshold import threshold
+
+    threshold(model, name, recall, precision, output)
 
 
 @app.command(rich_help_panel=_MODELS)
@@ -297,6 +339,14 @@ def evaluate(experiment: Experiment) -> None:
     from beliefbox_pipeline.stages.evaluate import evaluate
 
     evaluate(_workspace(), experiment)
+
+
+@app.command(rich_help_panel=_STAGES)
+def handover(experiment: Experiment) -> None:
+    """Train the pick on every labelled row, into models/."""
+    from beliefbox_pipeline.stages.train import handover
+
+    handover(_workspace(), experiment)
 
 
 @app.command(rich_help_panel=_STAGES)

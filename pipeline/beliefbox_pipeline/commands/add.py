@@ -1,6 +1,7 @@
 """`beliefbox add`: understanding a user's table, and saying what was understood."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,8 +13,10 @@ import pandas as pd
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.inputs.column_fitting import MOST_CATEGORIES, fit_preprocessing
 from beliefbox.inputs.preprocessing import NumberColumn, Preprocessing
+from beliefbox.training.recipes import table_recipe
 from beliefbox_pipeline.commands.new_experiment import experiment_for, split_settings
 from beliefbox_pipeline.commands.select import save_selection
+from beliefbox_pipeline.datasets.dataset import Dataset
 from beliefbox_pipeline.datasets.labels import NO_LABEL
 from beliefbox_pipeline.datasets.own_table import table_dataset
 from beliefbox_pipeline.datasets.splitter import Splitter
@@ -30,6 +33,7 @@ from beliefbox_pipeline.tables.workbook import naming_other_sheets
 from beliefbox_pipeline.terminal import say, show_table, warn
 
 _POSITION = re.compile(r"-?[0-9]{1,9}")
+_ASKED = "as asked"
 _NAMES_SHOWN = 8
 _CLASSES_SHOWN = 30
 
@@ -73,14 +77,14 @@ def add(workspace: Workspace, request: Request) -> None:
             f"{request.file}, column {data['label']!r}: has {len(counts):,} different values in "
             f"{counts.sum():,} labelled rows, so it does not hold classes. Check --label"
         )
-    data |= split_settings(counts.to_numpy())
-    splitter = Splitter(dataset, settings := DataSettings.model_validate(data))
-    training, validation, unlabelled = splitter.sides(seed=0)
+    recipe = table_recipe(int(counts.sum()), dataset.rows.table.shape[1])
+    data |= split_settings(counts.to_numpy(), bool(request.test)) | recipe.encoding
+    splitter, (training, validation, unlabelled) = _split(dataset, data)
     seen = np.concatenate([training, unlabelled])
-    preprocessing = fit_preprocessing(dataset.rows.table, settings, seen)
+    preprocessing = fit_preprocessing(dataset.rows.table, splitter.settings, seen)
 
     document = read_yaml(workspace.params, keep_comments=True)
-    document["experiments"][name] = experiment_for(data, preprocessing, len(training), len(seen))
+    document["experiments"][name] = experiment_for(data, recipe)
     own = [each for each in params.selected if params.experiments[each].data.source == "table"]
     save_selection(workspace, document, [*own, name])
 
@@ -90,6 +94,18 @@ def add(workspace: Workspace, request: Request) -> None:
     for notice in splitter.notices(training, validation, preprocessing):
         warn(notice)
     say(f"Wrote experiment {name} into {workspace.params}, and selected it. Run `dvc repro`.")
+
+
+def _split(dataset: Dataset, data: dict[str, Any]) -> tuple[Splitter, tuple[Any, Any, Any]]:
+    """The sides of the last fold. Too few groups or moments for folds get one split, in `data`."""
+    if folds := data.get("folds"):
+        with suppress(BeliefboxError):
+            splitter = Splitter(dataset, DataSettings.model_validate(data))
+            return splitter, [splitter.sides(0, fold) for fold in range(1, folds + 1)][-1]
+        del data["folds"]
+        data |= {"validation_fraction": 0.2, "validation_per_seed": True}
+    splitter = Splitter(dataset, DataSettings.model_validate(data))
+    return splitter, splitter.sides(0)
 
 
 def _experiment_name(request: Request) -> str:
@@ -141,7 +157,7 @@ def _data_settings(
     roles = {role: column(name) for role, name in given.items() if name is not None}
     if len(set(roles.values())) < len(roles):
         raise BeliefboxError(f"{file.path}: the label cannot also be the --group or the --time")
-    left_out, text = dict.fromkeys(columns(request.drop), "as asked"), columns(request.text)
+    left_out, text = dict.fromkeys(columns(request.drop), _ASKED), columns(request.text)
     settled = {*roles.values(), *left_out, *text}
     for name, cells in table.items():
         if name not in settled:
@@ -162,6 +178,7 @@ def _data_settings(
         "sheet": request.sheet,
         "decimal": request.decimal != "auto" and request.decimal,
         "encoding": request.encoding,
+        "id": next((name for name, why in left_out.items() if why != _ASKED), None),
         "unlabelled": [mark for mark in NO_LABEL if mark in labels],
         "identical_rows": request.repeats_apart and "apart",
     }
@@ -218,8 +235,11 @@ def _describe_columns(splitter: Splitter, fitted: Preprocessing, left_out: dict[
             say(f"{kind} ({len(names)}): {', '.join(map(repr, names[:_NAMES_SHOWN]))}{more}")
     for name, reason in left_out.items():
         say(f"Left out {name!r}: {reason}.")
-    units = fitted.visible_units.replace("gaussian", "Gaussian")
-    say(f"That makes {fitted.width:,} inputs, with {units} visible units.")
+    ramps = fitted.width - fitted.places[-1]
+    say(
+        f"That makes {fitted.width:,} inputs"
+        + (f", of which {ramps:,} are ramps." if ramps else ".")
+    )
 
 
 def _describe_classes(splitter: Splitter, training: Any, validation: Any) -> None:
@@ -233,5 +253,7 @@ def _describe_classes(splitter: Splitter, training: Any, validation: Any) -> Non
     show_table(("Class", "Training", "Validation", "Test"), rows[:_CLASSES_SHOWN])
     if len(rows) > _CLASSES_SHOWN:
         say(f"… and {len(rows) - _CLASSES_SHOWN} more classes.")
+    if folds := splitter.settings.folds:
+        say(f"The test rows are those of {folds} folds together, and the others those of one.")
     if splitter.settings.class_weights == "balanced":
         say("The classes are imbalanced: the metric is balanced error, and rare ones weigh more.")

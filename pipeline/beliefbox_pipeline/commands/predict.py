@@ -14,6 +14,7 @@ from beliefbox.trained.model_file import load_model
 from beliefbox.trained.serving import prediction_table
 from beliefbox_pipeline.datasets.model_rows import ModelRows
 from beliefbox_pipeline.tables import spreadsheet
+from beliefbox_pipeline.tables.typed import as_text
 from beliefbox_pipeline.terminal import say, warn
 
 _OUTPUT_CELLS = 2**20
@@ -27,26 +28,36 @@ def predict(
     sheet: str | None,
     decimal: str,
     encoding: str | None,
+    keep: list[str],
+    novelty: bool,
 ) -> None:
     model = load_model(path)
     if not (model.has_head or features):
         raise BeliefboxError(f"{path}: is a pretrained stack, which gives only --features")
+    if novelty:
+        try:
+            model.check_profile()
+        except BeliefboxError as error:
+            raise BeliefboxError(f"{path}: {error}") from None
     piped = output == Path("-")
     inputs = filter(Path.exists, (path, file))
     if not piped and (output.is_dir() or (output.exists() and any(map(output.samefile, inputs)))):
         raise BeliefboxError(f"{output} is a folder or an input. Choose another --output")
     if output.suffix.lower() in (".xlsx", ".parquet", ".npz", ".gz", ".tsv"):
         raise BeliefboxError(f"{output}: the output is CSV, so give it a name that ends in .csv")
-    source, rows = ModelRows(model, file, sheet, decimal, encoding), 0
+    source, rows = ModelRows(model, file, sheet, decimal, encoding, keep=keep), 0
     step = max(1, _OUTPUT_CELLS // (len(model.classes) + features * model.layers[-1]))
 
     with nullcontext(sys.stdout.buffer) if piped else output_stream(output) as stream:
         for chunk in source:
             for start in range(0, len(chunk.inputs), step):
                 try:
-                    answers = _answers(model, chunk.inputs.iloc[start : start + step], features)
+                    answers = _answers(
+                        model, chunk.inputs.iloc[start : start + step], features, novelty
+                    )
                 except BeliefboxError as error:
                     raise BeliefboxError(f"{file}: {error}") from None
+                _prepend(answers, chunk.raw.iloc[start : start + step], keep)
                 # Quoted, so that no spreadsheet splits a class's name at a separator of its own.
                 text = answers.to_csv(header=not rows, index=False, quoting=csv.QUOTE_NONNUMERIC)
                 stream.write(text.encode())
@@ -60,13 +71,22 @@ def predict(
         say(f"Wrote {rows:,} rows to {output}")
 
 
-def _answers(model: Model, inputs: pd.DataFrame, features: bool) -> pd.DataFrame:
+def _answers(model: Model, inputs: pd.DataFrame, features: bool, novelty: bool) -> pd.DataFrame:
     parts = []
     if model.has_head:
         answers = prediction_table(model, inputs).round(8)
         safe = {str(name): spreadsheet.as_text(name) for name in model.classes}
         parts.append(answers.assign(prediction=answers["prediction"].map(safe)))
+    if novelty:
+        parts.append(pd.DataFrame({"novelty": model.novelty(inputs).round(3)}))
     if features:
         names = [f"feature_{unit}" for unit in range(1, model.layers[-1] + 1)]
         parts.append(pd.DataFrame(model.features(inputs), columns=names).astype(float).round(8))
     return pd.concat(parts, axis=1)
+
+
+def _prepend(answers: pd.DataFrame, raw: pd.DataFrame, keep: list[str]) -> None:
+    """As text, so that an id such as 007 stays as it is."""
+    for place, name in enumerate(dict.fromkeys(keep)):
+        heading = spreadsheet.as_text(f"{name} (input)" if name in answers else name)
+        answers.insert(place, heading, as_text(raw[name]).map(spreadsheet.as_text).to_numpy())

@@ -126,19 +126,20 @@ def sweep(workspace: Workspace, name: str, method: str, trials: int | None, appl
 def _search(
     workspace: Workspace, name: str, method: str, experiment: Experiment, keys: set[str]
 ) -> _Search:
-    seed, chain = experiment.seeds[0], experiment.lineage(method)
-    split = read_splits(workspace, name, experiment)[seed]
+    draw, chain = experiment.draws[0], experiment.lineage(method)
+    split = read_splits(workspace, name, experiment)[draw]
     if not is_current(split, experiment.data):
         raise BeliefboxError(f"{split.folder} is out of date. Run `dvc repro stratify@{name}`")
     if len(chain) == 1 or any(key == "layers" or key.startswith("pretrain.") for key in keys):
         return _Search(workspace, name, method, experiment, split, chain, {}, None)
     for earlier in chain[:-1]:
-        stored = read_artifact(workspace, name, experiment, earlier, seed, split)
-        if stored.settings != experiment.entry(earlier).recipe:
-            path = workspace.artifact(name, earlier, seed)
+        stored = read_artifact(workspace, name, experiment, earlier, draw, split)
+        recipe = experiment.entry(earlier).recipe
+        if any(stored.settings.get(key, value) != value for key, value in recipe.items()):
+            path = workspace.artifact(name, earlier, draw)
             raise BeliefboxError(f"{path} was trained with other settings. Run `dvc repro` first")
     start = stored.parameters
-    start_sha256 = file_digest(workspace.artifact(name, chain[-2], seed))
+    start_sha256 = file_digest(workspace.artifact(name, chain[-2], draw))
     return _Search(workspace, name, method, experiment, split, [method], start, start_sha256)
 
 
@@ -154,7 +155,7 @@ def _run_rounds(
     workspace, settings, writing = search.workspace, search.experiment.sweep, Lock()
     if search.start_sha256:
         for earlier in search.experiment.lineage(search.method)[:-1]:
-            outbox.post_stored(workspace.artifact(search.name, earlier, search.seed))
+            outbox.post_stored(workspace.artifact(search.name, earlier, search.experiment.draws[0]))
 
     def run(trial: Trial) -> None:
         outcome = _run_trial(search, trial, partial(workers.advance, needs), outbox, bars)

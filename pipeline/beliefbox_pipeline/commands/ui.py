@@ -18,7 +18,7 @@ from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import console, say
 from beliefbox_pipeline.tracking import store
 from beliefbox_pipeline.tracking.outbox import open_outbox
-from beliefbox_pipeline.tracking.publish import publish
+from beliefbox_pipeline.tracking.publish import publish, publish_handover
 
 _HOST = "127.0.0.1"
 
@@ -34,6 +34,8 @@ def ui(workspace: Workspace, port: int) -> None:
         for name in params.experiments:
             if (workspace.results(name) / "metrics.json").is_file():
                 publish(workspace, name, outbox)
+            if params.experiments[name].handover and workspace.handed_over(name).is_file():
+                publish_handover(workspace, name, outbox)
 
     client = store.open_client(home)
     names = [*params.selected, *params.experiments]

@@ -22,6 +22,10 @@ class Rows:
     times: Array | None = None
     #: Marks test rows of a kind that training lacks, which are also scored apart.
     unseen: Array | None = None
+    #: `row`, its number in its file, and `id` if the table has such a column.
+    ids: pd.DataFrame | None = None
+    #: For test rows under cross-validation, the fold of each, in rising order.
+    folds: Array | None = None
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ def table_dataset(
 ) -> Dataset:
     """The data set of a file whose cells have been read into `table`."""
     roles = [name for name in (settings.label, settings.group, settings.time) if name]
-    require_columns(file.path, file.names, [*roles, *settings.text])
+    require_columns(file.path, file.names, [*roles, *settings.text, *filter(None, [settings.id])])
     inputs, notices = _inputs(file, settings, roles)
     file.require_saved_values(table, [*inputs, *roles])
     label = str(settings.label)
@@ -72,7 +72,10 @@ def _inputs(
     file: TableFile, settings: DataSettings, roles: list[str]
 ) -> tuple[list[str], list[str]]:
     """The columns to learn from, and a notice for each that appeared after `add`."""
-    unused, known = {*roles, *settings.drop}, {*(settings.columns or file.names), *settings.text}
+    unused, known = (
+        {*roles, *settings.drop, settings.id},
+        {*(settings.columns or file.names), *settings.text},
+    )
     candidates = [name for name in file.names if name not in unused]
     inputs = [name for name in candidates if name in known]
     if not inputs:
@@ -120,10 +123,14 @@ def _rows(
         if settings.group
         else None
     )
+    ids: dict[str, Any] = {"row": table.index.to_numpy()}
+    if settings.id in table:
+        ids["id"] = as_text(table[settings.id]).array
     return Rows(
         pd.DataFrame(columns),
         labels,
         groups=None if groups is None else identical_rows(groups),
+        ids=pd.DataFrame(ids),
         times=_times(file, table, settings.time) if settings.time else None,
     )
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
@@ -10,6 +11,8 @@ from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.inputs.spelling import GAPS
 from beliefbox.inputs.splitting import (
     are_few_patterns,
+    assign_folds,
+    assign_periods,
     hold_out,
     hold_out_latest,
     identical_rows,
@@ -42,26 +45,56 @@ class Splitter:
         random = np.random.default_rng([settings.seed, 0])
         self._pool = np.flatnonzero(self.labels != UNLABELLED)
         self._unlabelled = np.flatnonzero(self.labels == UNLABELLED)
-        if dataset.test is None:
-            self._pool, held = self._hold_out("test", self._pool, settings.test_fraction, random)
-            self._unlabelled = self._apart_from(held, self._unlabelled)
-            self.test = Rows(self.rows.table.iloc[held], labels[held], self.groups[held])
+        #: Every row that may be learnt from in the end.
+        self.whole = (self._pool, self._unlabelled)
+        self._folds, self._given_test = np.zeros(len(self.labels), np.int64), dataset.test
+        if dataset.test is not None:
+            ids = _ids(dataset.test)
+            self.test = replace(dataset.test, groups=self._groups(dataset.test), ids=ids)
         else:
-            self.test = replace(dataset.test, groups=self._groups(dataset.test))
-        self._given_test = dataset.test
+            if settings.folds:
+                held = self._fold(settings.folds, random)
+            else:
+                self._pool, held = self._hold_out(
+                    "test", self._pool, settings.test_fraction, random
+                )
+                self._unlabelled = self._apart_from(held, self._unlabelled)
+            self.test = Rows(
+                self.rows.table.iloc[held],
+                labels[held],
+                self.groups[held],
+                ids=_ids(self.rows).iloc[held],
+                folds=self._folds[held] if settings.folds else None,
+            )
         if settings.fraction < 1:
             kept = stratified_fraction(self.labels[self._pool], settings.fraction, random)
             self._pool = self._pool[kept]
 
-    def sides(self, seed: int) -> tuple[Array, Array, Array]:
+    def sides(self, seed: int, fold: int | None = None) -> tuple[Array, Array, Array]:
         """The positions of the training, validation and unlabelled rows."""
-        settings = self.settings
+        settings, pool, unlabelled = self.settings, self._pool, self._unlabelled
         own = [seed] if settings.validation_per_seed else []
+        if fold:
+            own, folds = [*own, fold], self._folds[pool]
+            pool = pool[folds != fold if self.rows.times is None else folds < fold]
+            unlabelled = self._apart_from(np.flatnonzero(self._folds == fold), unlabelled)
         random = np.random.default_rng([settings.seed, 1, *own])
-        training, validation = self._hold_out(
-            "validation", self._pool, settings.validation_fraction, random
+        fraction = settings.validation_fraction
+        training, validation = self._hold_out("validation", pool, fraction, random)
+        return training, validation, self._apart_from(validation, unlabelled)
+
+    def _fold(self, count: int, random: np.random.Generator) -> Array:
+        """Give each labelled row its fold. Returns the tested rows, fold by fold."""
+        pool, times = self._pool, self.rows.times
+        self._folds[pool] = (
+            assign_folds(self.labels[pool], self.groups[pool], count, random)
+            if times is None
+            else assign_periods(times[pool], count)
         )
-        return training, validation, self._apart_from(validation, self._unlabelled)
+        if set(range(1, count + 1)) - set(np.unique(self._folds)):
+            raise self._too_few(f"make {count} folds")
+        tested = np.flatnonzero(self._folds)
+        return tested[np.argsort(self._folds[tested], kind="stable")]
 
     def notices(self, training: Array, validation: Array, fitted: Preprocessing) -> list[str]:
         tested = set(self.test.labels.remove_unused_categories().categories)
@@ -129,13 +162,14 @@ class Splitter:
         else:
             held = hold_out(self.labels[pool], self.groups[pool], fraction, random)
         if not held.any():
-            column = self.settings.group or self.settings.time
-            what = f"values in column {column!r}" if column else "rows"
-            remedy = f". {_REPEATS}" if self._has_few_patterns() else ""
-            raise BeliefboxError(
-                f"{self.origin}: too few distinct {what} to hold out {side} rows{remedy}"
-            )
+            raise self._too_few(f"hold out {side} rows")
         return pool[~held], pool[held]
+
+    def _too_few(self, purpose: str) -> BeliefboxError:
+        column = self.settings.group or self.settings.time
+        what = f"values in column {column!r}" if column else "rows"
+        remedy = f". {_REPEATS}" if self._has_few_patterns() else ""
+        return BeliefboxError(f"{self.origin}: too few distinct {what} to {purpose}{remedy}")
 
     def _apart_from(self, held: Array, unlabelled: Array) -> Array:
         """An unlabelled row from a held-out machine or period would leak it into pretraining."""
@@ -145,3 +179,7 @@ class Splitter:
             leaks = np.isin(self.groups[unlabelled], self.groups[held])
         kept: Array = unlabelled[~leaks]
         return kept
+
+
+def _ids(rows: Rows) -> pd.DataFrame:
+    return pd.DataFrame({"row": np.arange(len(rows.table)) + 1}) if rows.ids is None else rows.ids

@@ -1,12 +1,12 @@
-"""Two classifiers that a DBN should beat to be worth its cost, on the same preprocessed rows."""
+"""Classifiers that a DBN should beat to be worth its cost, on the same rows, without the ramps."""
 
-import warnings
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from beliefbox.core.data import Array, Data, chunks
+from beliefbox.core.data import Array, Data, chunks, spread_sample
 from beliefbox.core.metrics import rank, scores
 from beliefbox.training.phases import Setup
 
@@ -14,41 +14,75 @@ LOG_FLOOR = float(np.log(1e-15))
 
 _INVERSE_PENALTIES = (0.1, 1.0, 10.0, 100.0)
 _TREES = 200
-# Keeps a forest on millions of rows to minutes.
-_ROWS_A_TREE = 50_000
+# These keep millions of rows, or hundreds of classes, to minutes.
+_MOST_ROWS = 50_000
+_MOST_BOOSTED_TREES = 3000
+# A tree holds a number for each class at each node.
+_FOREST_CELLS = 2**23
 
 
-def fit_baseline(name: str, data: Data, setup: Setup) -> Callable[[Array], Array]:
-    """Returns a function from inputs to log-probabilities. Settings are chosen on validation."""
-    from sklearn.ensemble import RandomForestClassifier
-    from sklearn.linear_model import LogisticRegression
+def baseline_answers(name: str, data: Data, setup: Setup, width: int, test: Array) -> list[Array]:
+    """Log-probabilities of the validation and the test rows, from their first `width` inputs."""
+    inputs = data.inputs[: len(data.labels), :width]
+    asked = [data.validation_inputs[:, :width], test[:, :width]]
 
-    rows = len(data.labels)
+    def answers(members: Iterator[Any], rows: Array | slice = slice(None)) -> list[Array]:
+        """The mean of an ensemble's probabilities. Each member is dropped before the next."""
+        totals, count = [np.zeros((len(each), setup.classes)) for each in asked], 0
+        weights = None if data.row_weights is None else data.row_weights[rows]
+        for member in members:
+            member.fit(inputs[rows], data.labels[rows], sample_weight=weights)
+            share = getattr(member, "n_estimators", 1)
+            for total, own in zip(totals, asked, strict=True):
+                for chunk in chunks(len(own), max(width, setup.classes)):
+                    total[chunk, member.classes_] += share * member.predict_proba(own[chunk])
+            count += share
+        return [np.log(np.maximum(total / count, np.exp(LOG_FLOOR))) for total in totals]
+
+    def validation_rank(found: list[Array]) -> tuple[float, float]:
+        own = scores(found[0], data.validation_labels, setup.costs, setup.decision)
+        return rank({f"validation_{key}": value for key, value in own.items()}, setup.metric)
+
     if name == "random-forest":
-        sampled = _ROWS_A_TREE if rows > _ROWS_A_TREE else None
-        candidates = [
-            RandomForestClassifier(_TREES, max_samples=sampled, n_jobs=-1, random_state=setup.seed)
-        ]
-    else:
-        candidates = [LogisticRegression(C=each, max_iter=300) for each in _INVERSE_PENALTIES]
+        return answers(_forest_in_parts(len(inputs), setup))
+    if name == "logistic-regression":
+        from sklearn.linear_model import LogisticRegression
 
-    def predictor(classifier: Any) -> Callable[[Array], Array]:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # slow convergence: validation judges the result
-            classifier.fit(data.inputs[:rows], data.labels, sample_weight=data.row_weights)
-        classifier.n_jobs = None  # threads would add the trees' votes in any order
+        candidates = (LogisticRegression(C=each, max_iter=300) for each in _INVERSE_PENALTIES)
+        return min((answers(iter([each])) for each in candidates), key=validation_rank)
+    # By class, so that a rare one keeps its share of a large table's sample.
+    rows = np.argsort(data.labels, kind="stable")[spread_sample(len(inputs), _MOST_ROWS)]
+    with threadpool_limits(1, "openmp"):
+        return answers(iter([_boosting(setup) if name == "boosting" else _mlp(setup)]), rows)
 
-        def log_probabilities(inputs: Array) -> Array:
-            probabilities = np.zeros((len(inputs), setup.classes))
-            for chunk in chunks(*inputs.shape):
-                probabilities[chunk, classifier.classes_] = classifier.predict_proba(inputs[chunk])
-            floored: Array = np.log(np.maximum(probabilities, np.exp(LOG_FLOOR)))
-            return floored
 
-        return log_probabilities
+def _forest_in_parts(rows: int, setup: Setup) -> Iterator[Any]:
+    from sklearn.ensemble import RandomForestClassifier
 
-    def validation_rank(predict: Callable[[Array], Array]) -> tuple[float, float]:
-        found = scores(predict(data.validation_inputs), data.validation_labels, setup.costs)
-        return rank({f"validation_{key}": value for key, value in found.items()}, setup.metric)
+    leaves = min(rows, _MOST_ROWS)
+    most_leaves = _FOREST_CELLS // (2 * setup.classes)
+    at_once, random = max(1, most_leaves // leaves), np.random.RandomState(setup.seed)
+    for done in range(0, _TREES, at_once):
+        yield RandomForestClassifier(
+            min(at_once, _TREES - done),
+            max_samples=_MOST_ROWS if rows > _MOST_ROWS else None,
+            max_leaf_nodes=most_leaves if leaves > most_leaves else None,
+            random_state=random,
+        )
 
-    return min(map(predictor, candidates), key=validation_rank)
+
+def _boosting(setup: Setup) -> Any:
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    rounds = min(100, _MOST_BOOSTED_TREES // setup.classes)
+    # With many classes, unpenalised leaves overshoot.
+    penalty = 1.0 if rounds < 100 else 0.0
+    return HistGradientBoostingClassifier(
+        max_iter=rounds, l2_regularization=penalty, early_stopping=False, random_state=setup.seed
+    )
+
+
+def _mlp(setup: Setup) -> Any:
+    from sklearn.neural_network import MLPClassifier
+
+    return MLPClassifier(random_state=setup.seed)

@@ -17,8 +17,9 @@ _DEFAULT_TOLERANCE_SHARE = 0.1
 def metrics_of(experiment: Experiment, field: Field, groups: Array | None) -> dict[str, Any]:
     """`groups` numbers the distinct test inputs, and is None if the test rows stay closed."""
     metrics: dict[str, Any] = {"test_rows": 0 if groups is None else len(groups)}
-    metrics["metric"] = experiment.metric
-    for key, entry in _entries(field.entrants, groups).items():
+    metrics["metric"], folds = experiment.metric, experiment.data.folds
+    metrics |= {"folds": folds} if folds else {}
+    for key, entry in _entries(field.entrants, groups, folds).items():
         metrics.setdefault("baselines" if key in BASELINES else "methods", {})[key] = entry
     if groups is not None and REFERENCE in field.entrants:
         usual = metrics["methods"][REFERENCE][f"test_{experiment.metric}"]
@@ -30,23 +31,27 @@ def metrics_of(experiment: Experiment, field: Field, groups: Array | None) -> di
         metrics["delta_path"] = {
             "method": path.method,
             "delta": delta_label(experiment.methods[path.method].delta),
-            "points": _entries(points, groups),
+            "points": _entries(points, groups, folds),
         }
     if experiment.label_curve:
         points_by_label = field.series[LABEL_CURVE].items()
-        metrics["label_curve"] = {label: _entries(each, groups) for label, each in points_by_label}
+        metrics["label_curve"] = {
+            label: _entries(each, groups, folds) for label, each in points_by_label
+        }
     return metrics
 
 
-def _entries(entrants: dict[str, Entrant], groups: Array | None) -> dict[str, dict[str, Any]]:
+def _entries(
+    entrants: dict[str, Entrant], groups: Array | None, folds: int | None
+) -> dict[str, dict[str, Any]]:
     entries: dict[str, dict[str, Any]] = {key: each.means for key, each in entrants.items()}
     if groups is not None:
         for key, entrant in entrants.items():
-            entries[key]["test_margin"] = mean_margin(entrant.losses, groups)
+            entries[key]["test_margin"] = mean_margin(entrant.losses, groups, folds)
         pairs = _comparisons(list(entrants))
         for key, other in pairs:
             found = paired_difference(
-                entrants[key].losses, entrants[other].losses, groups, len(pairs)
+                entrants[key].losses, entrants[other].losses, groups, len(pairs), folds
             )
             entries[key].setdefault("against", {})[other] = asdict(found)
     for key, entrant in entrants.items():

@@ -16,11 +16,17 @@ from beliefbox.core.files import whole_file, write_whole
 from beliefbox.core.metrics import rank
 from beliefbox.methods import PRETRAINED
 from beliefbox.statistics.paired import paired_difference
+from beliefbox.trained.model import Model
+from beliefbox_pipeline.datasets.dataset import Rows
 from beliefbox_pipeline.evaluation.entrants import Entrant, Field, score_field
+from beliefbox_pipeline.evaluation.insight import Insight
 from beliefbox_pipeline.evaluation.metrics_file import metrics_of
+from beliefbox_pipeline.evaluation.pick import pick, usual_pick
 from beliefbox_pipeline.evaluation.scoring import TestSet
+from beliefbox_pipeline.stored.artifacts import read_artifact
 from beliefbox_pipeline.stored.results import BASELINES
 from beliefbox_pipeline.stored.split_files import Split, read_splits, read_test_rows, write_array
+from beliefbox_pipeline.study.draws import Draw
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.sources import SOURCES
 from beliefbox_pipeline.study.workspace import Workspace
@@ -35,16 +41,37 @@ def write_results(workspace: Workspace, name: str, experiment: Experiment) -> No
         field = score_field(workspace, name, experiment, splits, test_rows)
     methods = {key: each for key, each in field.entrants.items() if key not in BASELINES}
     metric = experiment.metric
-    best = min(methods, key=lambda key: rank(methods[key].means, metric))
+    best = pick(methods, experiment)
     seed = min(experiment.seeds, key=lambda seed: rank(methods[best].seeds[seed].scores, metric))
 
     folder = workspace.results(name)
     (folder / "metrics.json").unlink(missing_ok=True)  # it is written last, and marks the end
     shutil.rmtree(folder, ignore_errors=True)
-    details = _details(experiment, splits[seed], field)
-    details["best"] = {"method": best, "seed": seed}
+    details = _details(experiment, list(splits.values())[-1], field)
+    details["best"] = {"method": best, "seed": seed, "usual": usual_pick(list(methods))}
+    models = {
+        draw: read_artifact(workspace, name, experiment, best, draw, split)
+        for draw, split in splits.items()
+    }
+    if experiment.handover:
+        _write_held_out(folder / "details", experiment, models, splits, test_rows, field.test)
+    if test_rows and (test := field.test):
+        own = [
+            (m, test.rows_of(d.fold)) for d, m in models.items() if d.seed == experiment.seeds[0]
+        ]
+        insight = Insight.of(test_rows, test, own)
+        details["probabilities"] = insight.probabilities()
+        tables = {"wrong_rows": insight.wrong_rows()}
+        if experiment.handover or experiment.data.source == "table":
+            tables["importance"] = insight.importance(
+                next(iter(splits.values())).setup(experiment, 0)
+            )
+        for stem, table in tables.items():
+            write_whole(
+                folder / "details" / f"{stem}.csv", table.to_csv(index=False, lineterminator="\n")
+            )
     if field.test and groups is not None:
-        details["against_best"] = _against(best, field.entrants, groups)
+        details["against_best"] = _against(best, field.entrants, groups, experiment.data.folds)
         predictions = folder / "details" / "predictions.parquet"
         _write_predictions(predictions, field.entrants, field.test)
     write_whole(folder / "details" / "details.json", json.dumps(details))
@@ -78,11 +105,14 @@ def _details(experiment: Experiment, split: Split, field: Field) -> dict[str, An
         "unlabelled_rows": len(data.inputs) - len(data.labels),
         "pictured": [key for key, each in trained.items() if each.pictures],
         "starts": {method: experiment.start_of(method) for method in experiment.methods},
+        "handover": experiment.handover,
+        "decides_by_costs": bool(experiment.deciding_costs),
+        "hidden_units": experiment.hidden_units,
         "refit": experiment.data.refit,
         "warnings": [
-            f"{key} seed {seed}: {warning}"
+            f"{key} {draw}: {warning}"
             for key, each in trained.items()
-            for seed, account in each.accounts.items()
+            for draw, account in each.accounts.items()
             for warning in account.warnings
         ],
         "keys": {
@@ -101,11 +131,39 @@ def _details(experiment: Experiment, split: Split, field: Field) -> dict[str, An
     }
 
 
-def _against(best: str, entrants: dict[str, Entrant], groups: Array) -> dict[str, Any]:
+def _write_held_out(
+    folder: Path,
+    experiment: Experiment,
+    models: dict[Draw, Model],
+    splits: dict[Draw, Split],
+    rows: Rows | None,
+    test: TestSet | None,
+) -> None:
+    """What the handed-over model is calibrated on. A test set of its own stays out of that."""
+    own, parts = not experiment.data.has_test_set, []
+    for draw, model in models.items():
+        data, is_first = splits[draw].data(), draw.seed == experiment.seeds[0]
+        if own and rows and test and is_first:
+            tested = test.rows_of(draw.fold)
+            inputs = model.preprocessing.transform(rows.table.iloc[tested])
+            parts.append((model.log_probabilities(inputs), test.labels[tested]))
+        # With folds, the test rows are all the rows already.
+        is_new = is_first or experiment.data.validation_per_seed
+        if is_new and not experiment.data.refit and not (draw.fold and test):
+            parts.append((model.log_probabilities(data.validation_inputs), data.validation_labels))
+    none = np.zeros((0, len(model.classes))), np.zeros(0, np.int32)
+    logs, labels = map(np.concatenate, zip(none, *parts, strict=True))
+    write_array(folder / "held_out_answers.npy", logs.astype(np.float32))
+    write_array(folder / "held_out_labels.npy", labels)
+
+
+def _against(
+    best: str, entrants: dict[str, Entrant], groups: Array, folds: int | None
+) -> dict[str, Any]:
     compared, reference = {}, entrants[best].losses
     for key, entrant in entrants.items():
         if key != best:
-            found = paired_difference(entrant.losses, reference, groups, len(entrants) - 1)
+            found = paired_difference(entrant.losses, reference, groups, len(entrants) - 1, folds)
             compared[key] = {**asdict(found), "verdict": found.verdict}
     return compared
 

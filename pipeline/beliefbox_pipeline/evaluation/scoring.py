@@ -1,13 +1,15 @@
 """Scoring one classifier on the validation rows and, if they are open, on the test rows."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from beliefbox.core.data import Array, balanced_weights
+from beliefbox.core.decision import Decision
 from beliefbox.core.errors import BeliefboxError
-from beliefbox.core.metrics import confusion_matrix, scores
+from beliefbox.core.metrics import confusion_matrix, scores_of
+from beliefbox.trained.model import Model
 from beliefbox.training.phases import Setup
 from beliefbox_pipeline.datasets.dataset import Rows
 from beliefbox_pipeline.evaluation.baselines import LOG_FLOOR
@@ -17,11 +19,11 @@ from beliefbox_pipeline.stored.split_files import Split
 
 @dataclass(frozen=True)
 class TestSet:
-    inputs: Array
     labels: Array
     #: The model's classes, then any that only the test rows have.
     classes: list[str]
     unseen_rows: Array | None
+    folds: Array | None
 
     @classmethod
     def of(cls, rows: Rows, split: Split, setup: Setup) -> "TestSet":
@@ -30,7 +32,42 @@ class TestSet:
             raise BeliefboxError(f"the test rows have a class {unseen[0]!r} that has no costs")
         classes = split.classes + unseen
         labels = rows.labels.set_categories(classes).codes.astype(np.int32)
-        return cls(split.preprocessing.transform(rows.table), labels, classes, rows.unseen)
+        return cls(labels, classes, rows.unseen, rows.folds)
+
+    def rows_of(self, fold: int | None) -> slice:
+        if self.folds is None or fold is None:
+            return slice(0, len(self.labels))
+        return slice(*np.searchsorted(self.folds, [fold, fold + 1]).tolist())
+
+
+@dataclass(frozen=True)
+class Answers:
+    """What a classifier says of some rows, after its calibration and by its rule."""
+
+    log_probabilities: Array
+    predictions: Array
+
+    @classmethod
+    def by(cls, rule: Decision, log_probabilities: Array) -> "Answers":
+        calibrated = rule.calibrated(log_probabilities)
+        return cls(calibrated, rule.decide(np.exp(calibrated)).astype(np.int16))
+
+    @classmethod
+    def of(cls, model: Model, inputs: Array) -> "Answers":
+        return cls.by(model.decision, model.log_probabilities(inputs))
+
+    @classmethod
+    def joined(cls, parts: "Sequence[Answers]", classes: int) -> "Answers":
+        """End to end, with a floor for the classes that the classifier lacks."""
+        logs = np.concatenate([each.log_probabilities for each in parts])
+        logs = np.pad(logs, ((0, 0), (0, classes - logs.shape[1])), constant_values=LOG_FLOOR)
+        return cls(logs, np.concatenate([each.predictions for each in parts]))
+
+
+@dataclass(frozen=True)
+class Validated:
+    losses: Array
+    groups: Array
 
 
 @dataclass(frozen=True)
@@ -46,32 +83,41 @@ class Tested:
 @dataclass(frozen=True)
 class Scored:
     scores: dict[str, float]
+    validation: Validated
     tested: Tested | None
 
 
 def score(
-    log_probabilities: Callable[[Array], Array], split: Split, setup: Setup, test: TestSet | None
+    parts: Sequence[tuple[Answers, Answers]],
+    splits: Sequence[Split],
+    setup: Setup,
+    test: TestSet | None,
 ) -> Scored:
-    data = split.data()
-    found = scores(log_probabilities(data.validation_inputs), data.validation_labels, setup.costs)
+    """From the answers to the validation and test rows of each of one seed's splits."""
+    answers = Answers.joined([each for each, _ in parts], setup.classes)
+    labels = np.concatenate([split.data().validation_labels for split in splits])
+    found = scores_of(answers.predictions, answers.log_probabilities, labels, setup.costs)
     named = {f"validation_{name}": value for name, value in found.items()}
+    groups = np.concatenate([split.validation_groups() for split in splits])
+    validated = Validated(row_losses(answers, labels, setup).astype(np.float32), groups)
     if test is None:
-        return Scored(named, None)
-    unseen = len(test.classes) - setup.classes
-    logs = np.pad(log_probabilities(test.inputs), ((0, 0), (0, unseen)), constant_values=LOG_FLOOR)
-    found = scores(logs, test.labels, setup.costs)
-    predictions = logs.argmax(axis=1).astype(np.int16)
+        return Scored(named, validated, None)
+    answers = Answers.joined([each for _, each in parts], len(test.classes))
+    logs, predictions = answers.log_probabilities, answers.predictions
+    found = scores_of(predictions, logs, test.labels, setup.costs)
     if test.unseen_rows is not None:
-        parts = {"error_seen": ~test.unseen_rows, "error_unseen": test.unseen_rows}
+        kinds = {"error_seen": ~test.unseen_rows, "error_unseen": test.unseen_rows}
         wrong = predictions != test.labels
-        found |= {name: float(wrong[rows].mean()) for name, rows in parts.items() if rows.any()}
+        found |= {name: float(wrong[rows].mean()) for name, rows in kinds.items() if rows.any()}
     tested = Tested(
         predictions,
-        _row_losses(logs, test.labels, setup).astype(np.float32),
+        row_losses(answers, test.labels, setup).astype(np.float32),
         confusion_matrix(test.labels, predictions, len(test.classes)),
         np.array([precisions(own, test.labels == label) for label, own in enumerate(logs.T)]),
     )
-    return Scored({f"test_{name}": value for name, value in found.items()} | named, tested)
+    return Scored(
+        {f"test_{name}": value for name, value in found.items()} | named, validated, tested
+    )
 
 
 def precisions(confidence: Array, truth: Array) -> Array:
@@ -86,8 +132,8 @@ def precisions(confidence: Array, truth: Array) -> Array:
     return at_recalls
 
 
-def _row_losses(log_probabilities: Array, labels: Array, setup: Setup) -> Array:
-    predictions = log_probabilities.argmax(axis=1)
+def row_losses(answers: Answers, labels: Array, setup: Setup) -> Array:
+    log_probabilities, predictions = answers.log_probabilities, answers.predictions
     losses: Array = predictions != labels
     if setup.metric == "balanced_error":
         losses = losses * balanced_weights(labels)

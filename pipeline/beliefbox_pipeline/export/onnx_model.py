@@ -8,6 +8,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from beliefbox.core.decision import Decision
+from beliefbox.core.rbm import scaled
 from beliefbox.inputs.preprocessing import CategoryColumn, NumberColumn
 from beliefbox.inputs.spelling import match_spellings, usual_respellings
 from beliefbox.trained.model import Model
@@ -15,6 +17,7 @@ from beliefbox.trained.model import Model
 _OPSETS = (helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 2))
 # The oldest that holds these operators, so that older runtimes open the file.
 _IR_VERSION = 8
+_ACTIVATIONS = {"sigmoid": "Sigmoid", "rectified": "Relu"}
 _OWN_NAMES = re.compile(r"probabilities|prediction|numbers|categories|(value|constant)_[0-9]+|")
 
 
@@ -65,13 +68,24 @@ def onnx_model(model: Model, per_column: bool = False) -> onnx.ModelProto:
     # The inputs now come numbers first, so the first layer's rows are put in that order.
     is_text = np.repeat([each.kind == "category" for each in columns], [c.width for c in columns])
     order: Any = np.argsort(is_text, kind="stable")
-    for layer in range(len(model.layers)):
-        weights = model.parameters[f"rbm.{layer}.weights"][slice(None) if layer else order]
-        total = graph.add("Gemm", hidden, weights, model.parameters[f"rbm.{layer}.hidden_bias"])
-        hidden = graph.add("Sigmoid", total)
-    head = (model.parameters["head.weights"], model.parameters["head.bias"])
-    graph.add("Softmax", graph.add("Gemm", hidden, *head), axis=1, output="probabilities")
-    winners = graph.add("ArgMax", "probabilities", axis=1, keepdims=0)
+    if ramps := model.preprocessing.ramps:
+        sources, starts, lengths, centres = ramps.arrays
+        values = graph.add("Gather", hidden, np.argsort(order)[sources], axis=1)
+        values = graph.add("Div", graph.add("Sub", values, starts), lengths)
+        values = graph.add("Sub", graph.add("Clip", values, np.float32(0), np.float32(1)), centres)
+        hidden = graph.add("Concat", hidden, values, axis=1)
+        order = np.concatenate([order, np.arange(len(order), model.preprocessing.width)])
+    for layer, rbm in enumerate(model.rbms):
+        weights = scaled(rbm, rbm.weights.T).T[slice(None) if layer else order]
+        total = graph.add("Gemm", hidden, weights, rbm.hidden_bias)
+        hidden = graph.add(_ACTIVATIONS[model.hidden_units], total)
+    rule = model.decision
+    weights, bias = (
+        model.parameters[f"head.{name}"] * rule.sharpness for name in ("weights", "bias")
+    )
+    scores = graph.add("Gemm", hidden, weights, (bias + (rule.offsets or 0)).astype(np.float32))
+    graph.add("Softmax", scores, axis=1, output="probabilities")
+    winners = graph.add("ArgMax", _merits(graph, rule, len(bias)), axis=1, keepdims=0)
     classes = [str(name) for name in model.classes]
     graph.add("Gather", np.array(classes, object), winners, output="prediction")
 
@@ -87,6 +101,20 @@ def onnx_model(model: Model, per_column: bool = False) -> onnx.ModelProto:
     helper.set_model_props(exported, {key: json.dumps(value) for key, value in names.items()})
     onnx.checker.check_model(exported)
     return exported
+
+
+def _merits(graph: _Graph, rule: Decision, classes: int) -> str:
+    """As `Decision.decide` has them."""
+    merits = "probabilities"
+    if rule.costs:
+        merits = graph.add("MatMul", merits, -np.array(rule.costs, np.float32))
+    elif rule.weights:
+        merits = graph.add("Mul", merits, np.array(rule.weights, np.float32))
+    if threshold := rule.threshold:
+        reached = graph.add("GreaterOrEqual", "probabilities", np.float32(threshold.probability))
+        forced = graph.add("Where", reached, np.float32(1e38), np.float32(-1e38))
+        merits = graph.add("Where", np.arange(classes) == threshold.label, forced, merits)
+    return merits
 
 
 def _input_name(column: str) -> str:

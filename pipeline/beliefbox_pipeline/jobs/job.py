@@ -1,11 +1,13 @@
-"""A job: one seed of one entry. This module decides what its model and its account hold."""
+"""A job: one draw of one entry. This module decides what its model and its account hold."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from beliefbox.core.data import Parameters
+from beliefbox.core.decision import Decision, undoing_weights
 from beliefbox.methods import PRETRAINED
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import model_bytes
@@ -17,6 +19,7 @@ from beliefbox_pipeline.stored.artifacts import read_artifact
 from beliefbox_pipeline.stored.checkpoints import Position
 from beliefbox_pipeline.stored.split_files import Split
 from beliefbox_pipeline.study.code import digest, file_digest
+from beliefbox_pipeline.study.draws import Draw
 from beliefbox_pipeline.study.entries import Entry
 from beliefbox_pipeline.study.fingerprints import training_code
 from beliefbox_pipeline.study.params import Experiment
@@ -31,19 +34,19 @@ class Job:
     name: str
     experiment: Experiment
     entry: Entry
-    seed: int
+    draw: Draw
     split: Split
     point: Point | None = None
 
     @property
     def title(self) -> str:
-        return f"{self._home(self.entry.name)} {self.entry.name} seed {self.seed}"
+        return f"{self._home(self.entry.name)} {self.entry.name} {self.draw}"
 
     @cached_property
     def lineage(self) -> list[Path]:
         """The models that it builds on, in order, and then its own."""
         names = self.experiment.lineage(self.entry.name)
-        return [self.workspace.artifact(self._home(each), each, self.seed) for each in names]
+        return [self.workspace.artifact(self._home(each), each, self.draw) for each in names]
 
     @property
     def artifact(self) -> Path:
@@ -56,29 +59,30 @@ class Job:
     @property
     def checkpoint(self) -> Path:
         folder = f"{self._home(self.entry.name).replace('/', '.')}.{self.entry.name}"
-        return self.workspace.checkpoints(folder) / f"seed-{self.seed}.checkpoint"
+        return self.workspace.checkpoints(folder) / f"{self.draw.stem}.checkpoint"
 
     @cached_property
     def phases(self) -> list[Phase]:
-        setup = self.split.setup(self.experiment, self.seed)
+        setup = self.split.setup(self.experiment, self.draw.seed)
         return phases_of(setup, self.entry.method, self.entry.settings)
 
     def read_start(self, path: Path | None) -> Parameters:
         """θ*, from the stored start or from a copy of it."""
         if not (parent := self.entry.start):
             return {}
-        place = (self.workspace, self._home(parent), self.experiment, parent, self.seed)
+        place = (self.workspace, self._home(parent), self.experiment, parent, self.draw)
         return read_artifact(*place, self.split, path).parameters
 
     def account(self, start: Path | None) -> Account:
         """What is known before training. Its key covers the settings, inputs and code."""
         entry, start_sha256 = self.entry, file_digest(start) if start else None
-        own = [self._home(entry.name), entry.name, self.seed, entry.recipe]
+        own = [self._home(entry.name), entry.name, self.draw, entry.recipe]
         return Account(
             key=digest([*own, self.split.sha256, start_sha256, training_code(entry.method)]),
             experiment=f"{self.name}.{self.point.series}" if self.point else self.name,
             method=entry.method,
-            seed=self.seed,
+            seed=self.draw.seed,
+            fold=self.draw.fold,
             settings=entry.recipe,
             input_sha256=self.split.sha256,
             start_sha256=start_sha256,
@@ -100,17 +104,47 @@ class Job:
         """The model file, and its whole account."""
         phase, data = self.phases[-1], self.split.data()
         model = self._model(phase.outcome(end.state))
-        content, warnings, best_epoch = model_bytes(model), layer_warnings(model, data), None
+        warnings, best_epoch = layer_warnings(model, data), None
         if self.entry.method != PRETRAINED:
             best_epoch = end.state.best_epoch
             warnings += majority_warnings(end.history[-1][best_epoch], data, phase.setup.metric)
+            if self.experiment.calibrate and len(data.validation_labels):
+                from beliefbox.trained.calibration import calibrate
+
+                logs = model.log_probabilities(data.validation_inputs)
+                model = replace(
+                    model, decision=calibrate(model.decision, logs, data.validation_labels)
+                )
+        content = model_bytes(model)
         sha256 = hashlib.sha256(content).hexdigest()
         found = {"artifact_sha256": sha256, "best_epoch": best_epoch, "warnings": warnings}
         return content, self.with_history(account, end).model_copy(update=found)
 
     def _model(self, parameters: Parameters) -> Model:
-        about = (self.entry.method, self.seed, self.entry.recipe)
+        settings = self.entry.recipe | {"arguments": self._arguments}
+        rule = self.phases[0].setup.decision or Decision()
+        about = (self.entry.method, self.draw.seed, settings, self.experiment.hidden_units, rule)
         return Model(parameters, self.split.preprocessing, list(self.split.classes), *about)
+
+    @cached_property
+    def _arguments(self) -> dict[str, Any]:
+        """Those of DBNClassifier that the entry's recipe does not hold, so that `load` is true."""
+        given, data, own = self.experiment.data, self.split.data(), self.entry.recipe
+        arguments = given.as_json(include={"scaling", "ramps", "validation_fraction"})
+        if given.refit or own.get("keep") == "last":
+            arguments["validation_fraction"] = 0.0
+        if given.class_factors:
+            weights = undoing_weights(
+                data.labels, data.row_weights, len(self.split.classes)
+            ).weights
+            arguments["class_weight"] = [*zip(self.split.classes, weights or (), strict=True)]
+        elif given.class_weights == "balanced":
+            arguments["class_weight"] = "balanced"
+        if PRETRAINED in self.experiment.lineage(self.entry.name):
+            pretrain = self.experiment.pretrain
+            arguments["pretrain_learning_rate"] = pretrain.learning_rate
+            arguments |= {} if pretrain.updates_per_epoch else {"pretrain_epochs": pretrain.epochs}
+        return arguments
 
     def _home(self, entry: str) -> str:
         return self.point.home(self.name, entry) if self.point else self.name

@@ -40,7 +40,7 @@ def _measure(settings: DeltaPath, job: Job) -> None:
     if (stored := read_likelihood(job.artifact)) and stored.key == key:
         return
     rbm, data = load_model(job.artifact).rbms[0], job.split.data()
-    random = np.random.default_rng(job.seed)
+    random = np.random.default_rng(job.draw.seed)
     rows, held_out = (
         each[spread_sample(len(each), _SAMPLE_ROWS)]
         for each in (data.inputs, data.validation_inputs)

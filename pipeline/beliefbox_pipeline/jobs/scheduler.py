@@ -7,7 +7,7 @@ only if it has the key that the stage works out for itself, from the stored star
 import sys
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -58,8 +58,8 @@ class Scheduler:
                 if job.artifact not in self._tickets:
                     self._add(Ticket(job, self._tickets.get(job.start) if job.start else None))
 
-    def finish(self, keys: list[tuple[Job, str]]) -> list[Ticket]:
-        """Wait for jobs whose starts are stored. If one diverges, the others still finish."""
+    def finish(self, keys: Sequence[tuple[Job, str | None]]) -> list[Ticket]:
+        """Wait for jobs with these keys, or as they were queued. If one diverges, the rest go on."""
         with self._changed:
             tickets = [self._awaited(job, key) for job, key in keys]
             self._start_ready()
@@ -93,9 +93,9 @@ class Scheduler:
         ticket.resolve()
         return ticket
 
-    def _awaited(self, job: Job, key: str) -> Ticket:
+    def _awaited(self, job: Job, key: str | None) -> Ticket:
         ticket = self._tickets.get(job.artifact)
-        if ticket is None or ticket.key != key:
+        if ticket is None or key not in (None, ticket.key):
             if ticket:  # its settings or its start changed during the run
                 ticket.error = StoppedError()
             ticket = self._add(Ticket(job))

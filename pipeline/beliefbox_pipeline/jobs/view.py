@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from beliefbox_pipeline.jobs.tickets import Ticket
 from beliefbox_pipeline.stored.accounts import Account
+from beliefbox_pipeline.study.series import HANDOVER
 from beliefbox_pipeline.terminal import live_bars, say
 
 _MOST_JOBS_SHOWN = 8
@@ -44,7 +45,7 @@ class StudyView:
 
 
 def outcome_of(account: Account) -> str:
-    if account.best_epoch is None:
+    if account.best_epoch is None or account.experiment.endswith(f".{HANDOVER}"):
         return ""
     error = account.history[""][account.best_epoch]["validation_error"]
     return f", validation error {error:.2%} at epoch {account.best_epoch}"

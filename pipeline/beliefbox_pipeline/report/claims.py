@@ -51,7 +51,10 @@ def judge(metrics: Metrics) -> dict[str, Finding]:
         "Control: pretraining helps": _compare(metrics, ["ffn"], is_worse),
         "Control: DBNOPT beats extra epochs": _compare(metrics, from_tuned, is_better, LONGER),
     }
-    if len(next(iter(metrics["methods"].values()))["seeds"]) >= FEWEST_SEEDS:
+    if (
+        len(next(iter(metrics["methods"].values()))["seeds"]) * metrics.get("folds", 1)
+        >= FEWEST_SEEDS
+    ):
         return findings
     return {
         statement: Finding("undecided", f"Fewer than {FEWEST_SEEDS} seeds. {each.evidence}")

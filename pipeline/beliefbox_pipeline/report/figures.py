@@ -72,14 +72,14 @@ def precision_recall(results: Results) -> bytes:
     panels = panel_grid(figure, len(shown), rows, columns, sharex=True)
     keys = [results.best[0], *(key for key in BASELINES if key in results.entrants)]
     for panel, label in zip(panels, shown, strict=True):
-        for key, colour, dashes in zip(keys, COLOURS, ("-", "--", ":"), strict=False):
+        for key, colour, dashes in zip(keys, COLOURS, ("-", "--", ":", "-.", "--"), strict=False):
             values = details["precisions"][key][label]
             panel.plot(RECALLS, values, dashes, color=colour, label=title_of(key))
         short = _short(details["classes"][label])
         panel.set(title=f"{short} ({counts[label]:,})", xlim=(0, 1.02), ylim=(0, 1.04))
     figure.supxlabel("Recall", fontsize=9)
     figure.supylabel("Precision", fontsize=9)
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=5)
     return as_svg(figure)
 
 
@@ -102,6 +102,29 @@ def confusions(results: Results) -> bytes:
             panel.set_yticks(range(len(names)), names)
     panels[0].set_ylabel("True class")
     figure.colorbar(picture, ax=panels, label="Share of the class's rows (%)", shrink=0.8)
+    return as_svg(figure)
+
+
+def reliability(results: Results) -> bytes:
+    """How often the pick is right, against how sure it is."""
+    found = results.details["probabilities"]
+    stated, observed, rows = (
+        np.array(found["reliability"][k]) for k in ("stated", "observed", "rows")
+    )
+    figure = Figure(figsize=(9, 3.2))
+    panel, counts = figure.subplots(1, 2, sharex=True)
+    # Wilson's interval, which stays within 0 and 1 and does not vanish at either.
+    spread = 1.96**2 / rows
+    middle = (observed + spread / 2) / (1 + spread)
+    reach = np.sqrt(spread * (observed * (1 - observed) + spread / 4)) / (1 + spread)
+    panel.plot([0, 1], [0, 1], color="0.7", linewidth=1)
+    panel.vlines(stated, middle - reach, middle + reach, color=COLOURS[0], linewidth=1)
+    panel.plot(stated, observed, "o", color=COLOURS[0], markersize=4)
+    label = found["reliability_class"]
+    subject = "the likeliest class" if label is None else _short(results.details["classes"][label])
+    panel.set(xlabel=f"Probability of {subject}", ylabel="Share of rows that are of that class")
+    counts.bar_label(counts.bar(stated, rows, 0.04, color=COLOURS[0]), fontsize=8)
+    counts.set(xlabel=f"Probability of {subject}", ylabel="Test rows")
     return as_svg(figure)
 
 

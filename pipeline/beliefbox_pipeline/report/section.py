@@ -37,14 +37,18 @@ def section_of(workspace: Workspace, name: str, experiment: Experiment) -> Secti
     tables = {
         "methods": summary.method_table(results, experiment.paper),
         "classes": summary.class_table(results),
+        **summary.insight_tables(results),
         **judgement_tables(results.metrics, experiment.paper),
     }
     if experiment.show_times:
         tables["times"] = _times(workspace, results)
     with mpl.rc_context(STYLE):
         drawn = {"learning-curves": figures.learning_curves(results)}
-        for kind in ("filters", "samples") if results.details["image"] else ("filters",):
-            drawn[kind] = figures.pictures(results, kind)
+        for kind in ("filters", "samples"):
+            if (results.folder / "details" / f"{kind}.npy").is_file():
+                drawn[kind] = figures.pictures(results, kind)
+        if "probabilities" in results.details:
+            drawn["reliability"] = figures.reliability(results)
         if results.tested:
             drawn["precision-recall"] = figures.precision_recall(results)
             drawn["confusions"] = figures.confusions(results)

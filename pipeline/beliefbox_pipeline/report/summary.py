@@ -1,7 +1,9 @@
 """An experiment's tables and conclusions as text, for the terminal and the page alike."""
 
+import csv
 import statistics
 from collections.abc import Callable
+from itertools import islice
 
 import numpy as np
 
@@ -10,6 +12,8 @@ from beliefbox_pipeline.report.paper import paper_errors
 from beliefbox_pipeline.report.tabular import Table
 from beliefbox_pipeline.report.words import as_score, in_units, seed_count, spelt_out, title_of
 from beliefbox_pipeline.stored.results import BASELINES, Results
+
+_LINES_SHOWN = 10
 
 
 def metric_words(results: Results) -> str:
@@ -49,12 +53,46 @@ def class_table(results: Results) -> Table:
         ):
             pairs = zip(confusion.diagonal(), totals, strict=True)
             columns[name] = [f"{hits / total:.1%}" if total else "–" for hits, total in pairs]
+    if found := details.get("probabilities"):
+        columns["Mean probability"] = [f"{each:.1%}" for each in found["mean"]]
+        for heading, key in (("AUC", "auc"), ("Average precision", "average_precision")):
+            columns[heading] = ["–" if each is None else f"{each:.3f}" for each in found[key]]
     return Table.of_columns(columns)
+
+
+def insight_tables(results: Results) -> dict[str, Table]:
+    """The first lines of the files that list the wrong rows and the columns' importance."""
+    tables, metric = {}, results.metrics["metric"]
+    for stem in ("wrong_rows", "importance"):
+        if (path := results.folder / "details" / f"{stem}.csv").is_file():
+            with path.open(encoding="utf-8", newline="") as stream:
+                headings, *rows = islice(csv.reader(stream), 1 + _LINES_SHOWN)
+            if stem == "importance":
+                headings[1] = f"rise in {metric}" + (", points" if "error" in metric else "")
+                rows = [[name, in_units(float(rise), metric, "+")] for name, rise in rows]
+            titles = [spelt_out(each).capitalize() for each in headings]
+            tables |= {stem.replace("_", "-"): Table(titles, rows)} if rows else {}
+    return tables
+
+
+def model_path(results: Results) -> str:
+    """Within the workspace."""
+    if results.details.get("handover"):
+        return f"models/{results.name}.safetensors"
+    return f"artifacts/{results.name}/{results.best[0]}/{results.best_draw.stem}.safetensors"
 
 
 def conclusions(results: Results) -> list[str]:
     best, words = results.best[0], metric_words(results)
-    lines = [f"The pick, by validation {words}, is {title_of(best)}."]
+    usual = results.details["best"].get("usual")
+    reason = f", by validation {words}"
+    if usual == best:
+        reason = f": no other method clearly beats it on validation {words}"
+    elif usual:
+        reason = f": it clearly beats {title_of(usual)} on validation {words}"
+    lines = [f"The pick is {title_of(best)}{reason}."]
+    if results.details.get("decides_by_costs"):
+        lines.append("Every classifier answers with the class of least expected cost.")
     if results.details["refit"]:
         lines.append("With data.refit the validation rows were trained on, so it means little.")
     if not results.tested:

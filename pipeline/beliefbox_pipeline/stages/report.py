@@ -6,7 +6,7 @@ from beliefbox.core.files import write_whole
 from beliefbox_pipeline.jobs.link import Link
 from beliefbox_pipeline.report.page import render_page
 from beliefbox_pipeline.report.section import section_of
-from beliefbox_pipeline.report.summary import conclusions
+from beliefbox_pipeline.report.summary import conclusions, model_path
 from beliefbox_pipeline.study.params_file import read_params
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import say, show_table, warn
@@ -33,5 +33,5 @@ def report(workspace: Workspace) -> None:
         for warning in section.results.details["warnings"]:
             warn(warning)
     say(f"\nReport:     {workspace.report}\nEvery run:  beliefbox ui")
-    for name, section in sections.items():
-        say(f"Best model: {workspace.artifact(name, *section.results.best)}")
+    for section in sections.values():
+        say(f"Best model: {workspace.root / model_path(section.results)}")

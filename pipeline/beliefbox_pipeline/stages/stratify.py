@@ -4,6 +4,7 @@ from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from beliefbox.core import limits
 from beliefbox.core.data import Array, balanced_weights
@@ -12,6 +13,7 @@ from beliefbox.core.memory import check_memory
 from beliefbox.inputs.column_fitting import fit_preprocessing
 from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.inputs.splitting import with_stand_ins
+from beliefbox.trained.novelty import fit_profile
 from beliefbox_pipeline.datasets.dataset import Dataset
 from beliefbox_pipeline.datasets.own_table import read_table_dataset
 from beliefbox_pipeline.datasets.splitter import Splitter
@@ -29,20 +31,27 @@ def stratify(workspace: Workspace, name: str) -> None:
     dataset = _read(workspace, settings)
     splitter = Splitter(dataset, settings)
     folders = {
-        split_files.split_folder(workspace, name, experiment, s): s for s in experiment.seeds
+        split_files.split_folder(workspace, name, experiment, d): d for d in experiment.draws
     }
     with workspace.only_one(f"stratify.{name}"):
         split_files.clear_splits(workspace, name)
         split_files.write_test_rows(workspace, name, splitter.test)
-        for folder, seed in folders.items():
-            training, validation, unlabelled = splitter.sides(seed)
-            try:
+        try:
+            for folder, draw in folders.items():
+                training, validation, unlabelled = splitter.sides(*draw)
                 fitted = _write(folder, splitter, training, validation, unlabelled)
-            except BeliefboxError as error:
-                raise BeliefboxError(f"{splitter.origin}: {error}") from None
+            if experiment.handover:
+                _write_whole(split_files.whole_folder(workspace, name), splitter)
+        except BeliefboxError as error:
+            raise BeliefboxError(f"{splitter.origin}: {error}") from None
+    tested = len(splitter.test.table)
     say(
         f"{name}: {len(training):,} training, {len(validation):,} validation and "
-        f"{len(splitter.test.table):,} test rows"
+        + (
+            f"about {tested // n:,} test rows in each of {n} folds"
+            if (n := settings.folds)
+            else f"{tested:,} test rows"
+        )
         + (f", and {len(unlabelled):,} unlabelled" if len(unlabelled) else "")
     )
     for notice in splitter.notices(training, validation, fitted):
@@ -64,6 +73,14 @@ def _read(workspace: Workspace, settings: DataSettings) -> Dataset:
     return dataset
 
 
+def _write_whole(folder: Path, splitter: Splitter) -> None:
+    labelled, unlabelled = splitter.whole
+    fitted = _write(folder, splitter, labelled, labelled[:0], unlabelled)
+    table = splitter.rows.table.iloc[np.concatenate(splitter.whole)]
+    with threadpool_limits(1):  # the same bytes on any number of cores
+        split_files.write_profile(folder, fit_profile(table, fitted))
+
+
 def _write(
     folder: Path, splitter: Splitter, training: Array, validation: Array, unlabelled: Array
 ) -> Preprocessing:
@@ -71,7 +88,8 @@ def _write(
     if settings.refit:
         training = np.sort(np.concatenate([training, validation]))
     seen = np.concatenate([training, unlabelled])
-    validation = with_stand_ins(labels, training, validation)
+    if len(validation):
+        validation = with_stand_ins(labels, training, validation)
     preprocessing = fit_preprocessing(table, settings, seen)
     preprocessing = preprocessing.model_copy(update={"reading": splitter.reading})
     remedy = "drop text columns with many values, or set `categories: ordinal`"
@@ -80,6 +98,7 @@ def _write(
     split_files.write_inputs(folder / "validation_inputs.npy", table, validation, preprocessing)
     split_files.write_array(folder / "labels.npy", labels[training])
     split_files.write_array(folder / "validation_labels.npy", labels[validation])
+    split_files.write_array(folder / "validation_groups.npy", splitter.groups[validation])
     if settings.class_weights == "balanced" or settings.class_factors:
         weights = _row_weights(labels[training], splitter.classes, settings)
         split_files.write_array(folder / "row_weights.npy", weights)

@@ -1,4 +1,4 @@
-"""The stages pretrain, finetune, box and joint. Under DVC, the resident does their work."""
+"""The stages pretrain, finetune, box, joint and handover. Under DVC, the resident does their work."""
 
 from contextlib import closing
 
@@ -19,3 +19,7 @@ def ask_trainer(workspace: Workspace, verb: str, *words: str, trains: bool = Tru
 
     with closing(Trainer(workspace, arguments=[])) as trainer:
         getattr(trainer, verb)(*words)
+
+
+def handover(workspace: Workspace, name: str) -> None:
+    ask_trainer(workspace, "hand_over", name)

@@ -7,19 +7,22 @@ from dataclasses import replace
 
 from beliefbox.core.errors import BeliefboxError, DivergedError
 from beliefbox.methods import PRETRAINED
+from beliefbox.trained.model_file import load_model, save_model
+from beliefbox_pipeline.jobs.handover import handed_over, handover_jobs
 from beliefbox_pipeline.jobs.job import Job
 from beliefbox_pipeline.jobs.scheduler import Scheduler
 from beliefbox_pipeline.jobs.view import outcome_of
 from beliefbox_pipeline.jobs.workers import memory_needed
 from beliefbox_pipeline.stored.accounts import account_path, read_account, write_artifact
+from beliefbox_pipeline.stored.results import read_results
 from beliefbox_pipeline.stored.split_files import read_splits
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.params_file import check_method, read_experiment, read_params
-from beliefbox_pipeline.study.series import DELTA_PATH, series_of
+from beliefbox_pipeline.study.series import DELTA_PATH, HANDOVER, series_of
 from beliefbox_pipeline.study.targets import Wanted, wanted_by
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import say, warn
-from beliefbox_pipeline.tracking.publish import publish
+from beliefbox_pipeline.tracking.publish import publish, publish_handover
 from beliefbox_pipeline.tracking.store import check_server_unless_piped
 
 
@@ -72,6 +75,34 @@ class Trainer:
                 measure_likelihoods(jobs, experiment.delta_path)
         self._deliver_unless_wanted(f"evaluate@{name}")
 
+    def hand_over(self, name: str) -> None:
+        workspace = self._workspace
+        experiment = read_experiment(workspace.params, name)
+        if not experiment.handover:
+            raise BeliefboxError(
+                f"{workspace.params}: experiments.{name} needs `handover: true` for this"
+            )
+        results = read_results(workspace, name)
+        check_method(workspace.params, name, experiment, results.best[0])
+        *_, last = jobs = handover_jobs(workspace, experiment, results)
+        check_server_unless_piped()
+        with workspace.only_one(f"{name}.{HANDOVER}"):
+            self._scheduler.queue(jobs)
+            (ticket,) = self._scheduler.finish([(last, None)])
+            if not ticket.model:
+                raise DivergedError(
+                    f"{ticket.error} under experiments.{name} in {workspace.params}"
+                )
+            model = handed_over(load_model(ticket.model), last, results)
+            save_model(model, workspace.handed_over(name))
+            self._scheduler.deliver()
+            publish_handover(workspace, name, self._scheduler.outbox)
+            shutil.rmtree(workspace.finished(workspace.artifacts(name, HANDOVER)))
+            for job in jobs:
+                shutil.rmtree(job.checkpoint.parent, ignore_errors=True)
+        say(f"Wrote {workspace.handed_over(name)}")
+        self._scheduler.deliver()
+
     def publish(self, name: str) -> None:
         self._scheduler.deliver()  # each run first as it was trained, and not as restored
         publish(self._workspace, name, self._scheduler.outbox)
@@ -91,7 +122,7 @@ class Trainer:
 
     def _jobs(self, name: str, experiment: Experiment, method: str) -> list[Job]:
         splits, entry = read_splits(self._workspace, name, experiment), experiment.entry(method)
-        memory_needed(name, experiment, method, splits[experiment.seeds[0]])
+        memory_needed(name, experiment, method, splits[experiment.draws[0]])
         return [Job(self._workspace, name, experiment, entry, *each) for each in splits.items()]
 
     def _series_jobs(self, name: str, experiment: Experiment, series: str) -> list[Job]:

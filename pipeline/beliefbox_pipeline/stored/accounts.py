@@ -20,6 +20,7 @@ class Account(Settings):
     experiment: str
     method: str
     seed: int
+    fold: int | None = None
     settings: dict[str, Any]
     input_sha256: str
     start_sha256: str | None = None

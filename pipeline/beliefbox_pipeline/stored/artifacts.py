@@ -7,6 +7,7 @@ from beliefbox.methods import PRETRAINED
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import load_model
 from beliefbox_pipeline.stored.split_files import Split
+from beliefbox_pipeline.study.draws import Draw
 from beliefbox_pipeline.study.entries import stage_of
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.workspace import Workspace
@@ -17,12 +18,12 @@ def read_artifact(
     name: str,
     experiment: Experiment,
     method: str,
-    seed: int,
+    draw: Draw,
     split: Split,
     copy: Path | None = None,
 ) -> Model:
     """A stored model that suits the experiment as it now is."""
-    path = copy or workspace.artifact(name, method, seed)
+    path = copy or workspace.artifact(name, method, draw)
     name, *point = name.split("/")  # a series' models lie in <experiment>/<series>/<label>
     words = (point[0], name) if point else (stage_of(method), name, method)
     command = f"`beliefbox {' '.join(words[: 2 if method == PRETRAINED else 3])}`"

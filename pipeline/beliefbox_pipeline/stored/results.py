@@ -7,10 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
+from beliefbox_pipeline.study.draws import Draw
 from beliefbox_pipeline.study.workspace import Workspace
 
-BASELINES = {"logistic-regression": "Logistic regression", "random-forest": "Random forest"}
+BASELINES = {
+    "logistic-regression": "Logistic regression",
+    "random-forest": "Random forest",
+    "boosting": "Boosting",
+    "mlp": "MLP",
+}
 REFERENCE, LONGER = "dbn-ffn", "dbn-ffn-longer"
 #: The recalls at which a precision–recall curve is kept.
 RECALLS = np.linspace(0.02, 1, 50)
@@ -34,8 +41,19 @@ class Results:
 
     @property
     def best(self) -> tuple[str, int]:
-        """The method and seed with the best validation metric."""
+        """The pick, and its seed with the best validation metric."""
         return self.details["best"]["method"], self.details["best"]["seed"]
+
+    @property
+    def best_draw(self) -> Draw:
+        return Draw(self.best[1], 1 if self.metrics.get("folds") else None)
+
+    def held_out(self) -> tuple[Array, Array]:
+        """The pick's log-probabilities, uncalibrated, and the labels of held-out rows."""
+        logs, labels = (
+            np.load(self.folder / "details" / f"held_out_{k}.npy") for k in ("answers", "labels")
+        )
+        return logs.astype(np.float64), labels
 
 
 def read_results(workspace: Workspace, name: str) -> Results:

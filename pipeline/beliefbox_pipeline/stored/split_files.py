@@ -1,9 +1,11 @@
 """The files that stratify writes.
 
-`training/<name>/` holds preprocessed arrays, where the name is `shared` or `seed-<n>`.
+`training/<name>/` holds preprocessed arrays, where the name is `shared` or `seed-<n>`, with
+`-fold-<k>` under cross-validation, or `whole` for the model that is handed over.
 `test/` holds raw rows, so that evaluate goes through each model's own preprocessing.
 """
 
+import json
 import shutil
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -12,20 +14,24 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
-from beliefbox.core.data import Array, Data, chunks
+from beliefbox.core.data import Array, Data, Parameters, chunks
+from beliefbox.core.decision import undoing_weights
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import whole_file, write_whole
 from beliefbox.core.settings import Settings
-from beliefbox.core.units import StackUnits
+from beliefbox.core.units import HIDDEN_UNITS, StackUnits
 from beliefbox.inputs.preprocessing import Preprocessing
+from beliefbox.trained.model_file import pack, unpack
 from beliefbox.training.phases import Setup
 from beliefbox_pipeline.datasets.dataset import Rows
 from beliefbox_pipeline.study.code import file_digest
 from beliefbox_pipeline.study.data_settings import DataSettings
+from beliefbox_pipeline.study.draws import Draw
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.workspace import Workspace
 
 _DESCRIPTION = "split.json"
+_PROFILE = "profile.safetensors"
 # Apart from the description, so that a setting that changes no row retrains nothing.
 _SETTINGS = "settings.json"
 
@@ -53,10 +59,24 @@ class Split:
             raise BeliefboxError(
                 f"params.yaml: costs: has {len(costs)} rows, but the classes are {self.classes}"
             )
-        units = StackUnits(self.preprocessing.units)
-        layers, classes = tuple(experiment.layers), len(self.classes)
+        units = StackUnits(self.preprocessing.units, HIDDEN_UNITS[experiment.hidden_units])
+        layers, classes, decision = tuple(experiment.layers), len(self.classes), None
+        if experiment.calibrate or experiment.deciding_costs:
+            data = self.data()
+            decision = undoing_weights(data.labels, data.row_weights, classes)
+            decision = decision.model_copy(update={"costs": experiment.deciding_costs})
         choices = (experiment.metric, costs, experiment.xla, experiment.data.refit)
-        return Setup(layers, classes, units, seed, *choices)
+        return Setup(
+            layers, classes, units, seed, *choices, experiment.variance == "learned", decision
+        )
+
+    def validation_groups(self) -> Array:
+        """Equal numbers mark validation rows that are one draw. The first release kept none."""
+        path = self.folder / "validation_groups.npy"
+        groups: Array = (
+            np.load(path) if path.exists() else np.arange(len(self.data().validation_labels))
+        )
+        return groups
 
 
 def read_data(folder: Path) -> Data:
@@ -76,25 +96,43 @@ def read_data(folder: Path) -> Data:
     return Data(**arrays)
 
 
-def split_folder(workspace: Workspace, name: str, experiment: Experiment, seed: int) -> Path:
-    own = f"seed-{seed}" if experiment.data.validation_per_seed else "shared"
-    return workspace.splits(name) / "training" / own
+def split_folder(workspace: Workspace, name: str, experiment: Experiment, draw: Draw) -> Path:
+    own = f"seed-{draw.seed}" if experiment.data.validation_per_seed else "shared"
+    return workspace.splits(name) / "training" / (f"{own}-fold-{draw.fold}" if draw.fold else own)
 
 
-def read_splits(workspace: Workspace, name: str, experiment: Experiment) -> dict[int, Split]:
-    """Each seed's split."""
-    folders = {seed: split_folder(workspace, name, experiment, seed) for seed in experiment.seeds}
-    splits = {}
-    for folder in set(folders.values()):
-        path = folder / _DESCRIPTION
-        try:
-            found = _Description.model_validate_json(path.read_bytes())
-        except (FileNotFoundError, ValidationError):
-            raise BeliefboxError(
-                f"{path} is missing or damaged. Run `beliefbox stratify {name}`"
-            ) from None
-        splits[folder] = Split(folder, found.classes, found.preprocessing, file_digest(path))
-    return {seed: splits[folder] for seed, folder in folders.items()}
+def whole_folder(workspace: Workspace, name: str) -> Path:
+    return workspace.splits(name) / "training" / "whole"
+
+
+def read_splits(workspace: Workspace, name: str, experiment: Experiment) -> dict[Draw, Split]:
+    folders = {draw: split_folder(workspace, name, experiment, draw) for draw in experiment.draws}
+    splits = {folder: _read_split(folder, name) for folder in set(folders.values())}
+    return {draw: splits[folder] for draw, folder in folders.items()}
+
+
+def read_whole_split(workspace: Workspace, name: str) -> Split:
+    """Every row that may be learnt from, with none held out."""
+    return _read_split(whole_folder(workspace, name), name)
+
+
+def _read_split(folder: Path, name: str) -> Split:
+    path = folder / _DESCRIPTION
+    try:
+        found = _Description.model_validate_json(path.read_bytes())
+    except (FileNotFoundError, ValidationError):
+        raise BeliefboxError(
+            f"{path} is missing or damaged. Run `beliefbox stratify {name}`"
+        ) from None
+    return Split(folder, found.classes, found.preprocessing, file_digest(path))
+
+
+def write_profile(folder: Path, profile: Parameters) -> None:
+    write_whole(folder / _PROFILE, pack(profile, {}))
+
+
+def read_profile(split: Split) -> Parameters:
+    return unpack(split.folder / _PROFILE)[0]
 
 
 def clear_splits(workspace: Workspace, name: str) -> None:
@@ -132,13 +170,16 @@ def note_settings(folder: Path, settings: DataSettings) -> None:
 
 def is_current(split: Split, settings: DataSettings) -> bool:
     path = split.folder / _SETTINGS
-    return path.is_file() and path.read_bytes() == settings.model_dump_json().encode()
+    # A setting that is newer than the split had its default then.
+    usual = DataSettings.model_construct(source="").as_json()
+    return path.is_file() and usual | json.loads(path.read_bytes()) == settings.as_json()
 
 
 def write_test_rows(workspace: Workspace, name: str, rows: Rows) -> None:
     notes = pd.DataFrame({"label": rows.labels, "group": rows.groups})
-    if rows.unseen is not None:
-        notes["unseen"] = rows.unseen
+    further = {"unseen": rows.unseen, "fold": rows.folds}
+    further |= {} if rows.ids is None else {str(k): v.to_numpy() for k, v in rows.ids.items()}
+    notes = notes.assign(**{key: each for key, each in further.items() if each is not None})
     for stem, table in (("rows", rows.table), ("labels", notes)):
         with whole_file(workspace.splits(name) / "test" / f"{stem}.parquet") as partial:
             table.to_parquet(partial, index=False)
@@ -149,5 +190,6 @@ def read_test_rows(workspace: Workspace, name: str) -> Rows:
     if not (folder / "labels.parquet").is_file():
         raise BeliefboxError(f"{folder} is missing. Run `beliefbox stratify {name}`")
     notes, table = (pd.read_parquet(folder / f"{stem}.parquet") for stem in ("labels", "rows"))
-    unseen = notes["unseen"].to_numpy() if "unseen" in notes else None
-    return Rows(table, pd.Categorical(notes["label"]), notes["group"].to_numpy(), unseen=unseen)
+    unseen, folds = (notes[key].to_numpy() if key in notes else None for key in ("unseen", "fold"))
+    labels, ids = pd.Categorical(notes["label"]), notes.filter(["row", "id"])
+    return Rows(table, labels, notes["group"].to_numpy(), unseen=unseen, ids=ids, folds=folds)

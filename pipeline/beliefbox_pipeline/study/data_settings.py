@@ -39,6 +39,7 @@ class TableSettings(Settings):
     unlabelled: list[str] = Field(default_factory=list)
     text: list[str] = Field(default_factory=list)
     drop: list[str] = Field(default_factory=list)
+    id: str | None = None
     group: str | None = None
     time: str | None = None
 
@@ -49,11 +50,16 @@ class DataSettings(Encoding, TableSettings):
     fraction: Annotated[Finite, Field(gt=0, le=1)] = 1.0
     validation_fraction: Fraction = 0.1
     test_fraction: Fraction = 0.2
+    folds: Annotated[int, Field(ge=2, le=100)] | None = None
     validation_per_seed: bool = False
     identical_rows: Literal["together", "apart"] = "together"
     class_weights: Literal["none", "balanced"] = "none"
     class_factors: dict[str, Positive] = Field(default_factory=dict)
     refit: bool = False
+
+    @property
+    def has_test_set(self) -> bool:
+        return bool(self.test_file) or self.source not in ("table", "digits")
 
     @model_validator(mode="before")
     @classmethod
@@ -72,6 +78,8 @@ class DataSettings(Encoding, TableSettings):
             raise SettingError("source", f"{self.source!r} is not one of {known}")
         elif stray := sorted(self.model_fields_set & set(TableSettings.model_fields)):
             raise SettingError(stray[0], "only `source: table` has this setting")
+        if self.folds and self.has_test_set:
+            raise SettingError("folds", "this data has test rows of its own, so it needs no folds")
         if self.group and self.time:
             raise SettingError("time", "split by group or by time, not by both")
         return self

@@ -25,6 +25,7 @@ def upgrade_dvc_file(workspace: Workspace) -> bool:
         place = report["deps"].index("results")
     except (LookupError, TypeError, ValueError):  # up to date, or no longer ours to edit
         return False
+    stages.insert(list(stages).index("report"), "handover", current["handover"])
     outputs.append(current["evaluate"]["do"]["outs"][-1])
     report["deps"][place] = current["report"]["deps"][-1]
     report["outs"] = [current["report"]["outs"][0] if e == "report" else e for e in report["outs"]]

@@ -19,6 +19,7 @@ _ROOTS = {
     "train": ["jobs.job", "jobs.task"],
     "likelihood": ["jobs.kept_likelihood"],
     "evaluate": ["evaluation.*"],
+    "handover": ["jobs.handover", "jobs.task"],
     "report": ["report.*"],
 }
 _LIBRARIES = {"train": ["tensorflow", "numpy"], "evaluate": ["scikit-learn"]}
@@ -42,10 +43,18 @@ def training_code(method: str) -> str:
 def fingerprint(stage: str, experiment: Experiment, method: str = PRETRAINED) -> dict[str, Any]:
     if stage == "stratify":
         seeds = experiment.seeds if experiment.data.validation_per_seed else None
-        return {"code": code(stage), "data": experiment.data.as_json(), "seeds": seeds}
+        return {
+            "code": code(stage),
+            "data": experiment.data.as_json(),
+            "seeds": seeds,
+            "whole": experiment.handover,
+        }
+    if stage == "handover":
+        jobs = {each: fingerprint("train", experiment, each) for each in experiment.jobs}
+        return {"code": code(stage), "data": experiment.data.as_json(), "jobs": jobs}
     if stage == "evaluate":
         read = experiment.as_json(
-            include={"seeds", "metric", "costs", "score_test", "baselines", "tolerance"}
+            include={"seeds", "metric", "costs", "score_test", "baselines", "tolerance", "handover"}
         )
         read["series"] = {
             key: [[point.label, point.methods] for point in points]

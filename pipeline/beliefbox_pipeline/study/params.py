@@ -9,6 +9,7 @@ from beliefbox.core.settings import (
     DescentSettings,
     Epochs,
     Finite,
+    HiddenUnits,
     LabelBudget,
     Layers,
     MethodSettings,
@@ -17,10 +18,12 @@ from beliefbox.core.settings import (
     Seed,
     Settings,
     Updates,
+    Variance,
     first_problem,
 )
 from beliefbox.methods import METHODS, PRETRAINED, lineage, settings_read_by
 from beliefbox_pipeline.study.data_settings import DataSettings, SettingError
+from beliefbox_pipeline.study.draws import Draw
 from beliefbox_pipeline.study.entries import Entry
 from beliefbox_pipeline.study.sources import SOURCES
 
@@ -114,7 +117,11 @@ class Experiment(Settings):
     metric: MetricName = "error"
     costs: list[list[Finite]] | None = None
     score_test: bool = True
-    baselines: bool = False
+    baselines: bool | Literal["all"] = False
+    hidden_units: HiddenUnits = "sigmoid"
+    variance: Variance = "fixed"
+    calibrate: bool = False
+    handover: bool = False
     threads: int = Field(1, ge=1, le=1_024)
     xla: bool | None = None
     checkpoint_every: int = Field(25, ge=1)
@@ -136,6 +143,16 @@ class Experiment(Settings):
         return self.costs or (source.costs if source else None)
 
     @property
+    def deciding_costs(self) -> Costs | None:
+        """Those that choose the answers. A public data set's own only score them, unless asked."""
+        return self.cost_matrix if self.costs or self.metric == "cost" else None
+
+    @property
+    def draws(self) -> list[Draw]:
+        folds: list[int | None] = [*range(1, self.data.folds + 1)] if self.data.folds else [None]
+        return [Draw(seed, fold) for seed in self.seeds for fold in folds]
+
+    @property
     def jobs(self) -> list[str]:
         """What is to be trained, in the method table's order, with pretraining if it is used."""
         needs_pretraining = any(self.start_of(method) == PRETRAINED for method in self.methods)
@@ -150,11 +167,13 @@ class Experiment(Settings):
     def entry(self, name: str) -> Entry:
         settings = self.settings_of(name)
         recipe: dict[str, Any] = {"layers": self.layers, "threads": self.threads, "xla": self.xla}
+        recipe |= {"hidden_units": self.hidden_units, "variance": self.variance}
         if name == PRETRAINED:
             recipe |= settings.as_json()
         else:
             recipe |= settings.as_json(include=settings_read_by(name))
             recipe |= {"metric": self.metric, "costs": self.cost_matrix}
+            recipe |= {"decides_by_costs": bool(self.deciding_costs), "calibrate": self.calibrate}
         return Entry(name, name, settings, self.start_of(name), recipe)
 
     def ranges_for(self, method: str) -> dict[str, Range]:
@@ -186,6 +205,15 @@ class Experiment(Settings):
         boxed = [method for method in self.methods if METHODS[method].boxed]
         if self.delta_path and self.delta_path.method not in boxed:
             raise SettingError("delta_path.method", "must be one of the boxed methods listed here")
+        plain = (self.hidden_units, self.variance) == ("sigmoid", "fixed")
+        if self.delta_path and not (plain and self.data.categories != "softmax"):
+            raise SettingError(
+                "delta_path",
+                "measures a likelihood, which needs sigmoid hidden units, a fixed variance and no "
+                "softmax categories",
+            )
+        if self.data.refit and self.calibrate:
+            raise SettingError("calibrate", "needs held-out validation rows: unset data.refit")
         if self.label_curve and self.data.refit:
             raise SettingError("label_curve", "needs held-out validation rows: unset data.refit")
         listed = self.label_curve.methods if self.label_curve else []

@@ -11,7 +11,17 @@ from beliefbox_pipeline.study.params_file import read_yaml, yaml_text
 from beliefbox_pipeline.study.series import series_of
 from beliefbox_pipeline.study.workspace import Workspace
 
-_STAGES = ("download", "stratify", "pretrain", "finetune", "box", "joint", "series", "evaluate")
+_STAGES = (
+    "download",
+    "stratify",
+    "pretrain",
+    "finetune",
+    "box",
+    "joint",
+    "series",
+    "evaluate",
+    "handover",
+)
 _HEADING = "# Written by `beliefbox select` from params.yaml. Commit it, and do not edit it.\n"
 
 #: Stage, then job name, then the values that dvc.yaml fills in.
@@ -43,6 +53,8 @@ def derive_plan(params: Params) -> Plan:
             start = _start_path(name, parent)
             add("series", f"{name}.{series}", series=series, experiment=name, start=start)
         add("evaluate", name, experiment=name)
+        if experiment.handover:
+            add("handover", name, experiment=name)
     return plan
 
 
@@ -57,7 +69,10 @@ def write_plan(workspace: Workspace, params: Params) -> None:
 
 def check_plan(workspace: Workspace, params: Params) -> None:
     stored: Any = read_yaml(workspace.plan) if workspace.plan.exists() else None
-    if stored != {"plan": derive_plan(params)}:
+    derived = derive_plan(params)
+    # The first release wrote no `handover`.
+    earlier = {stage: jobs for stage, jobs in derived.items() if jobs or stage != "handover"}
+    if stored not in ({"plan": derived}, {"plan": earlier}):
         raise BeliefboxError(
             f"{workspace.plan} no longer matches {workspace.params}. "
             f"Run `beliefbox select {' '.join(params.selected)}`"

@@ -8,6 +8,7 @@ from beliefbox.methods import METHODS
 from beliefbox_pipeline.study.params import Experiment
 
 DELTA_PATH, LABEL_CURVE = "delta-path", "label-curve"
+HANDOVER = "handover"
 ALL_LABELS = "all"
 
 

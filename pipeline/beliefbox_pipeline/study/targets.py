@@ -63,8 +63,11 @@ def _needs(name: str, stages: dict[str, dict[str, str]]) -> list[str]:
     item = stages[name]
     if name == "report":
         return [each for each in stages if each.startswith("evaluate@")]
+    if name.startswith("handover@"):
+        return [f"evaluate@{item['experiment']}"]
     if name.startswith("evaluate@"):
-        return [key for key, each in stages.items() if each.get("experiment") == item["experiment"]]
+        own = (key for key, each in stages.items() if each.get("experiment") == item["experiment"])
+        return [key for key in own if not key.startswith("handover@")]
     return [
         key
         for key, each in stages.items()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from beliefbox.core.errors import BeliefboxError
+from beliefbox_pipeline.study.draws import Draw
 from beliefbox_pipeline.terminal import say
 
 if TYPE_CHECKING:
@@ -70,8 +71,11 @@ class Workspace:
     def artifacts(self, experiment: str, method: str) -> Path:
         return self.root / "artifacts" / experiment / method
 
-    def artifact(self, experiment: str, method: str, seed: int) -> Path:
-        return self.artifacts(experiment, method) / f"seed-{seed}.safetensors"
+    def artifact(self, experiment: str, method: str, draw: Draw) -> Path:
+        return self.artifacts(experiment, method) / f"{draw.stem}.safetensors"
+
+    def handed_over(self, experiment: str) -> Path:
+        return self.root / "models" / f"{experiment}.safetensors"
 
     def finished(self, artifact: Path) -> Path:
         """A copy of a model or a folder of them, out of DVC's reach until dvc.lock lists it."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from beliefbox_pipeline.stored.accounts import Account
+from beliefbox_pipeline.study.draws import Draw
 from beliefbox_pipeline.tracking.record import Record
 from beliefbox_pipeline.tracking.store import ARTIFACTS, chosen_uri, is_server, open_client
 
@@ -90,12 +91,16 @@ class Courier:
         run = self._search(experiment, "key", account.key)
         if run is None:
             tags = {"key": account.key, "method": account.method, "seed": str(account.seed)}
+            tags |= {"fold": str(account.fold)} if account.fold else {}
             tags |= {"input_sha256": account.input_sha256, **record.tags, **self._link(account)}
             if record.git_commit:
                 tags["mlflow.source.git.commit"] = record.git_commit
-            if record.artifact:
+            if record.artifact and "handover" not in tags:
                 tags["restored"] = "true"
-            label = f"trial {tags['trial']}" if "trial" in tags else f"seed {account.seed}"
+            label = (
+                f"trial {tags['trial']}" if "trial" in tags else Draw(account.seed, account.fold)
+            )
+            label = "handover" if "handover" in tags else label
             name = f"{account.method} {label}"
             run = _Run.of(client.create_run(experiment, tags=tags, run_name=name))
         stored = record.artifact and Path(record.artifact).is_file()

@@ -5,8 +5,11 @@ import io
 import re
 
 from beliefbox.methods import PRETRAINED
-from beliefbox_pipeline.stored.accounts import read_account
+from beliefbox.trained.model_file import load_model
+from beliefbox_pipeline.stored.accounts import Account, read_account
 from beliefbox_pipeline.stored.results import read_results
+from beliefbox_pipeline.study.code import file_digest
+from beliefbox_pipeline.study.draws import Draw
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.tables.spreadsheet import as_text
 from beliefbox_pipeline.tracking.outbox import Outbox
@@ -16,12 +19,21 @@ from beliefbox_pipeline.tracking.record import Record
 def publish(workspace: Workspace, name: str, outbox: Outbox) -> None:
     """Give each run its test results, making the run again first if it is gone."""
     results = read_results(workspace, name)
-    seeds, classes = results.details["seeds"], results.details["classes"]
-    for seed in seeds:
-        outbox.post_stored(workspace.artifact(name, PRETRAINED, seed))
+    seeds, classes, folds = (
+        results.details["seeds"],
+        results.details["classes"],
+        results.metrics.get("folds"),
+    )
+    draws = [
+        Draw(seed, fold) for seed in seeds for fold in (range(1, folds + 1) if folds else [None])
+    ]
+    for draw in draws:
+        outbox.post_stored(workspace.artifact(name, PRETRAINED, draw))
     for method, scores in results.metrics["methods"].items():
-        for index, seed in enumerate(seeds):
-            artifact = workspace.artifact(name, method, seed)
+        for draw in draws:
+            # A fold's run shows its seed's figures, which are over all the folds.
+            seed, index = draw.seed, seeds.index(draw.seed)
+            artifact = workspace.artifact(name, method, draw)
             if not (account := read_account(artifact)):
                 continue
             found = scores["seeds"][str(seed)]
@@ -36,9 +48,35 @@ def publish(workspace: Workspace, name: str, outbox: Outbox) -> None:
                 status="FINISHED",
                 summary=summary,
                 artifact=str(artifact.resolve()),
-                register_model=(method, seed) == results.best,
+                register_model=(method, draw) == (results.best[0], results.best_draw)
+                and not results.details.get("handover"),
             )
             outbox.post(record, files)
+
+
+def publish_handover(workspace: Workspace, name: str, outbox: Outbox) -> None:
+    """A run that holds the model which is handed over, and its place in the registry."""
+    path = workspace.handed_over(name)
+    model, sha256 = load_model(path), file_digest(path)
+    expected = (model.card or {}).get("expected")
+    account = Account(
+        key=sha256,
+        experiment=name,
+        method=model.method,
+        seed=model.seed,
+        settings={key: each for key, each in model.settings.items() if key != "arguments"},
+        input_sha256="",
+        artifact_sha256=sha256,
+    )
+    record = Record(
+        account=account,
+        status="FINISHED",
+        tags={"handover": "true"},
+        summary={f"expected_{expected['metric']}": expected["value"]} if expected else {},
+        artifact=str(path.resolve()),
+        register_model=True,
+    )
+    outbox.post(record)
 
 
 def _recalls(classes: list[str], confusion: list[list[int]]) -> dict[str, float]:

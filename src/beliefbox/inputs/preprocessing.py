@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -147,6 +147,13 @@ class Preprocessing(_Pickled):
             if self.ramps:
                 inputs[chunk, own:] = self.ramps.encode(block)
         return inputs
+
+    def inputs_by_column(self) -> list[list[int]]:
+        """The places of each column's inputs, its ramps included."""
+        own = {start: list(range(start, end)) for start, end in pairwise(self.places)}
+        for place, ramp in enumerate(self.ramps.each if self.ramps else (), self.places[-1]):
+            own[ramp.source].append(place)
+        return list(own.values())
 
     def scaled(self, rows: pd.DataFrame) -> Array:
         """The columns' own inputs, without the ramps."""

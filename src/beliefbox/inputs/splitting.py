@@ -92,3 +92,24 @@ def hold_out_latest(times: Array, fraction: float) -> Array:
     later = len(times) - np.cumsum(counts)[:-1]
     mask: Array = times > moments[np.abs(later - fraction * len(times)).argmin()]
     return mask
+
+
+def assign_folds(labels: Array, groups: Array, folds: int, random: np.random.Generator) -> Array:
+    """Each row's fold, from 1. Groups stay whole, and classes are spread evenly."""
+    _, groups = np.unique(groups, return_inverse=True)
+    sizes, strata = np.bincount(groups), _strata(labels, groups)
+    homes, totals = np.zeros(len(sizes), np.int64), [0] * folds
+    for stratum in np.unique(strata):
+        members, own = random.permutation(np.flatnonzero(strata == stratum)), [0] * folds
+        for group in members[np.argsort(-sizes[members], kind="stable")]:
+            home = min(range(folds), key=lambda fold: (own[fold], totals[fold]))
+            own[home] += sizes[group]
+            totals[home] += sizes[group]
+            homes[group] = home + 1
+    return np.asarray(homes[groups])
+
+
+def assign_periods(times: Array, folds: int) -> Array:
+    """Each row's period, from 0 to `folds`. A period is tested after training on those before."""
+    ordered = np.sort(times)
+    return np.asarray(np.searchsorted(ordered, times) * (folds + 1) // len(times))

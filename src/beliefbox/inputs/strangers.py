@@ -17,6 +17,8 @@ from beliefbox.inputs.preprocessing import (
 _FAR_SMALLER = 50
 # So small a share of far values is the tail of any measurement.
 _NOTABLE_SHARE = 0.05
+# But one value that lies this many ranges away is worth a word.
+_ABSURD_RANGES = 10
 
 
 class Strangers:
@@ -25,6 +27,7 @@ class Strangers:
     def __init__(self, preprocessing: Preprocessing) -> None:
         self._preprocessing, self._rows = preprocessing, 0
         self._counts, self._examples = Counter[str](), dict[str, Any]()
+        self._absurd: set[str] = set()
 
     def count(self, table: pd.DataFrame, numbers: bool = True) -> "Strangers":
         self._rows += len(table)
@@ -35,6 +38,11 @@ class Strangers:
                 strange = far_numbers(column, table[column.name], self._preprocessing.clip)
             else:
                 continue
+            if isinstance(column, NumberColumn) and column.seen and strange.any():
+                values, seen = as_numbers(table[column.name]), column.seen
+                if (absurd := _beyond(values, seen.low, seen.high, _ABSURD_RANGES)).any():
+                    self._absurd.add(column.name)
+                    self._examples[column.name] = values[absurd][0]
             if strange.any():
                 self._counts[column.name] += int(strange.sum())
                 self._examples.setdefault(column.name, table[column.name].iloc[strange.argmax()])
@@ -54,7 +62,7 @@ class Strangers:
                     f"{start} a category that training never saw, such as {str(example)[:40]!r}"
                     + (f". That is most of them. Training saw {known}" if share > 0.5 else "")
                 )
-            elif share > _NOTABLE_SHARE:
+            elif share > _NOTABLE_SHARE or column.name in self._absurd:
                 seen = column.seen
                 usual = f" ({seen.low:g} to {seen.high:g})" if seen else ""
                 notices.append(
@@ -78,7 +86,8 @@ def far_numbers(
     return far
 
 
-def _beyond(values: Array, low: float, high: float) -> Array:
-    """Outside the range by more than its length."""
-    outside: Array = (values < 2 * low - high) | (values > 2 * high - low)
+def _beyond(values: Array, low: float, high: float, ranges: int = 1) -> Array:
+    """Outside the range by more than so many times its length."""
+    reach = ranges * (high - low)
+    outside: Array = (values < low - reach) | (values > high + reach)
     return outside

@@ -29,7 +29,7 @@ class Difference:
 
 
 def paired_difference(
-    losses: Array, reference: Array, groups: Array, comparisons: int
+    losses: Array, reference: Array, groups: Array, comparisons: int, folds: int | None = None
 ) -> Difference:
     """Compare two (seeds, rows) arrays of losses, each scaled so that its mean is the metric.
 
@@ -39,7 +39,7 @@ def paired_difference(
     Bonferroni's correction makes all `comparisons` intervals hold together.
     """
     differences = losses - reference
-    error, freedom = _standard_error(differences, groups, centre=0.0)
+    error, freedom = _standard_error(differences, groups, 0.0, folds)
     if error == 0:
         return Difference(0.0, 0.0, 0.0)
     reach = stdtrit(freedom, 1 - (1 - CONFIDENCE) / 2 / comparisons)
@@ -47,9 +47,9 @@ def paired_difference(
     return Difference(float(differences.mean()), float(reach * error), float(detectable))
 
 
-def mean_margin(losses: Array, groups: Array) -> float:
+def mean_margin(losses: Array, groups: Array, folds: int | None = None) -> float:
     """Half the width of the interval of one method's mean loss, over seeds and test rows."""
-    error, freedom = _standard_error(losses, groups, centre=float(losses.mean()))
+    error, freedom = _standard_error(losses, groups, float(losses.mean()), folds)
     # A perfect score on a few rows is no certainty: the next row could be wrong.
     return float(stdtrit(freedom, (1 + CONFIDENCE) / 2) * max(error, 1 / losses.shape[1]))
 
@@ -60,12 +60,19 @@ def margin_over_seeds(values: Array) -> float:
     return float(stdtrit(len(values) - 1, (1 + CONFIDENCE) / 2) * error)
 
 
-def _standard_error(values: Array, groups: Array, centre: float) -> tuple[float, float]:
-    """That of the mean of a (seeds, rows) array, and its degrees of freedom."""
+def _standard_error(
+    values: Array, groups: Array, centre: float, folds: int | None
+) -> tuple[float, float]:
+    """That of the mean of a (seeds, rows) array, and its degrees of freedom.
+
+    Folds share training rows, so their errors move together. Nadeau and Bengio's (2003) correction
+    takes 1/k + 1/(k − 1) of one fold's variance in place of 1/k.
+    """
     seeds, rows = values.shape
     _, groups = np.unique(groups, return_inverse=True)
     by_group = np.bincount(groups, values.mean(axis=0) - centre) / rows
     row_variance, row_freedom = float(by_group @ by_group), max(len(by_group) - 1, 1)
+    row_variance *= 1 + folds / (folds - 1) if folds else 1
     seed_variance = float(values.mean(axis=1).var(ddof=1) / seeds) if seeds > 1 else 0.0
     variance = row_variance + seed_variance
     if variance == 0:

@@ -76,13 +76,16 @@ class Model:
 
     def novelty(self, table: pd.DataFrame) -> Array:
         """For each row, the share of the training rows that are less strange than it is."""
+        self.check_profile()
+        self.preprocessing.check_columns(table.columns)
+        return novelty(self.evidence or {}, self.preprocessing, table)
+
+    def check_profile(self) -> None:
         if not (self.evidence and "profile.quantiles" in self.evidence):
             raise BeliefboxError(
                 "this model holds no profile of its training rows, and so cannot judge novelty. "
                 "Use the one in models/, or one that DBNClassifier saved"
             )
-        self.preprocessing.check_columns(table.columns)
-        return novelty(self.evidence, self.preprocessing, table)
 
     def hidden(self, inputs: Array) -> list[Array]:
         """Every hidden layer's means, from preprocessed inputs."""

@@ -1,0 +1,79 @@
+"""`beliefbox score`. It streams, and never imports TensorFlow."""
+
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from beliefbox.core.data import Array
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.metrics import confusion_matrix, confusion_scores
+from beliefbox.trained.model import Model
+from beliefbox.trained.model_file import load_model
+from beliefbox_pipeline.datasets.labels import NO_LABEL
+from beliefbox_pipeline.datasets.model_rows import ModelRows
+from beliefbox_pipeline.report.card import card_lines
+from beliefbox_pipeline.report.words import as_score, spelt_out
+from beliefbox_pipeline.terminal import say, show_table, warn
+
+_CLASSES_SHOWN = 30
+
+
+def score(
+    path: Path,
+    file: Path | None,
+    label: str | None,
+    sheet: str | None,
+    decimal: str,
+    encoding: str | None,
+) -> None:
+    model = load_model(path)
+    if not model.has_head:
+        raise BeliefboxError(f"{path}: is a pretrained stack, and only a classifier has scores")
+    if file is None:
+        say("\n".join(card_lines(model)))
+        return
+    reading = model.preprocessing.reading
+    if not (label := label or (reading.label if reading else None)):
+        raise BeliefboxError(f"{path}: does not name its label. Name {file}'s with --label")
+    rows = ModelRows(model, file, sheet, decimal, encoding, label)
+    confusion, log_loss, unknown = _tally(model, rows)
+    if not (known := int(confusion.sum())):
+        raise BeliefboxError(f"{file}: column {label!r} has no labels")
+    found = confusion_scores(confusion, model.decision.costs) | {"log_loss": log_loss / known}
+    say("\n".join(card_lines(model)))
+    say(f"\n{file}: {known:,} labelled rows")
+    say(", ".join(f"{spelt_out(name)} {as_score(value, name)}" for name, value in found.items()))
+    show_classes(model, confusion)
+    for name, count in unknown.most_common(5):
+        warn(f"{count:,} rows are of {name!r}, a class that the model lacks, and are not scored")
+    for notice in rows.notices():
+        warn(notice)
+
+
+def show_classes(model: Model, confusion: Array) -> None:
+    def share(part: int, whole: int) -> str:
+        return f"{part / whole:.1%}" if whole else "–"
+
+    counts = zip(
+        model.classes, confusion.diagonal(), confusion.sum(1), confusion.sum(0), strict=True
+    )
+    rows = [(k, f"{own:,}", share(hits, own), share(hits, given)) for k, hits, own, given in counts]
+    show_table(("Class", "Rows", "Recall", "Precision"), rows[:_CLASSES_SHOWN])
+    if len(rows) > _CLASSES_SHOWN:
+        say(f"… and {len(rows) - _CLASSES_SHOWN} more classes.")
+
+
+def _tally(model: Model, rows: ModelRows) -> tuple[Array, float, Counter[str]]:
+    numbers = {str(name): number for number, name in enumerate(model.classes)}
+    confusion, log_loss = np.zeros((len(numbers),) * 2, np.int64), 0.0
+    unknown = Counter[str]()
+    for chunk in rows:
+        assert chunk.labels is not None
+        known = chunk.labels.isin(list(numbers))
+        unknown.update(chunk.labels[~known & ~chunk.labels.isin(["", *NO_LABEL])])
+        truth = chunk.labels[known].map(numbers).to_numpy(np.int64)
+        chances = model.predict_proba(chunk.inputs[known])
+        confusion += confusion_matrix(truth, model.decision.decide(chances), len(numbers))
+        log_loss -= np.log(chances[np.arange(len(truth)), truth].clip(1e-15)).sum()
+    return confusion, log_loss, unknown

@@ -1,0 +1,61 @@
+"""`beliefbox threshold`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.metrics import confusion_matrix, confusion_scores
+from beliefbox.inputs.spelling import match_spellings
+from beliefbox.trained.calibration import threshold_for
+from beliefbox.trained.model_file import load_model, save_model
+from beliefbox_pipeline.commands.score import show_classes
+from beliefbox_pipeline.report.card import rule_of
+from beliefbox_pipeline.terminal import say, warn
+
+_FEW_ROWS = 30
+
+
+def threshold(
+    path: Path, name: str, recall: float | None, precision: float | None, output: Path
+) -> None:
+    if (recall is None) == (precision is None):
+        raise BeliefboxError("give either --recall or --precision")
+    goal, level = ("precision", precision or 0) if recall is None else ("recall", recall)
+    if not 0 < level <= 1:
+        raise BeliefboxError(f"--{goal} is {level:g}, and must be a share such as 0.9")
+    model = load_model(path)
+    if output.is_dir() or (output.exists() and output.samefile(path)):
+        raise BeliefboxError(f"{output} is a folder or the model itself. Choose another --output")
+    if not (model.evidence and "held_out.labels" in model.evidence):
+        raise BeliefboxError(
+            f"{path}: holds no probabilities of held-out rows. Use a model in models/, or one "
+            "that DBNClassifier calibrated"
+        )
+    classes = list(map(str, model.classes))
+    if (found := match_spellings([name], classes)[0]) is None:
+        raise BeliefboxError(f"{path}: has no class {name!r}. It has: {', '.join(classes[:30])}")
+    chances, label = model.evidence["held_out.probabilities"].astype(float), classes.index(found)
+    labels = model.evidence["held_out.labels"].astype(np.int64)
+    rows = int((labels == label).sum())
+    if not (rule := threshold_for(chances, labels, label, goal, level)):
+        raise BeliefboxError(
+            f"{path}: no threshold gives {found!r} a {goal} of {level:g} on the held-out rows, "
+            f"of which {rows:,} are of that class"
+        )
+    decision = model.decision.model_copy(update={"threshold": rule})
+    confusion = confusion_matrix(labels, decision.decide(chances), len(classes))
+    scores = confusion_scores(confusion, decision.costs)
+    # The card's figure was that of the old rule.
+    if card := model.card:
+        how = f"the {len(labels):,} held-out rows that also set the threshold"
+        metric = card["expected"]["metric"] if card["expected"]["metric"] in scores else "error"
+        now = {"metric": metric, "value": scores[metric], "error": scores["error"], "margin": None}
+        card = card | {"expected": now | {"baselines": {}, "estimated_by": how}}
+    model = replace(model, decision=decision, card=card)
+    save_model(model, output)
+    say(f"Wrote {output}, which answers {rule_of(model)}.\nOn {len(labels):,} held-out rows:")
+    show_classes(model, confusion)
+    if rows < _FEW_ROWS:
+        warn(f"only {rows} of them are {found!r}, so the {goal} on new rows may be far from this")

@@ -1,0 +1,39 @@
+"""Which method to hand over. The test rows have no say, and neither has noise."""
+
+import numpy as np
+
+from beliefbox.core.metrics import rank
+from beliefbox.statistics.paired import paired_difference
+from beliefbox_pipeline.evaluation.entrants import Entrant
+from beliefbox_pipeline.stored.results import REFERENCE
+from beliefbox_pipeline.study.params import Experiment
+
+
+def usual_pick(methods: list[str]) -> str:
+    return REFERENCE if REFERENCE in methods else methods[0]
+
+
+def pick(methods: dict[str, Entrant], experiment: Experiment) -> str:
+    """DBN-FFN, unless others clearly beat it on the validation rows. Then the best of those."""
+    usual = usual_pick(list(methods))
+    if experiment.data.refit:  # the validation rows were trained on
+        return usual
+    reference = [each.validation for each in methods[usual].seeds.values()]
+    # Seeds that share their rows are repeats on them. Other seeds' rows are more rows.
+    rows = 1 if experiment.data.validation_per_seed else len(reference)
+    groups = np.concatenate([each.groups for each in reference]).reshape(rows, -1)[0]
+
+    def losses(method: str) -> np.ndarray:
+        seeds = methods[method].seeds.values()
+        return np.concatenate([each.validation.losses for each in seeds]).reshape(rows, -1)
+
+    rivals = [method for method in methods if method != usual]
+    better = [
+        method
+        for method in rivals
+        if paired_difference(
+            losses(method), losses(usual), groups, len(rivals), experiment.data.folds
+        ).verdict
+        == "better"
+    ]
+    return min(better or [usual], key=lambda key: rank(methods[key].means, experiment.metric))

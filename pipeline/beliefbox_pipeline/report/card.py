@@ -1,0 +1,41 @@
+"""A model in words: its card, if it was handed over, and its decision rule."""
+
+from beliefbox.trained.model import Model
+from beliefbox_pipeline.report.words import as_score, in_units, spelt_out, title_of
+
+
+def card_lines(model: Model) -> list[str]:
+    sizes = "-".join(map(str, [model.preprocessing.width, *model.layers, len(model.classes)]))
+    columns = len(model.preprocessing.columns)
+    lines = [f"Model:     {title_of(model.method)}, {sizes}, {model.hidden_units} units"]
+    if card := model.card:
+        data, expected, own = card["data"], card["expected"], card["recipe"][model.method]
+        metric, unlabelled = expected["metric"], data["unlabelled_rows"]
+        margin = f" ± {in_units(expected['margin'], metric)} (95%)" if expected["margin"] else ""
+        rivals = [f"{title_of(k)} {as_score(v, metric)}" for k, v in expected["baselines"].items()]
+        lines += [
+            f"Data:      {data['source']}, {sum(data['rows_by_class']):,} labelled rows"
+            + (f" and {unlabelled:,} unlabelled" if unlabelled else "")
+            + f", {columns:,} columns",
+            f"Recipe:    {own['optimiser']} at rate {own['learning_rate']:g} for {own['epochs']} "
+            f"epochs, as in the experiment {card['experiment']}",
+            f"Expected:  {spelt_out(metric)} {as_score(expected['value'], metric)}{margin}",
+            f"Estimate:  by {expected['estimated_by']}",
+            *([f"Baselines: {', '.join(rivals)}"] if rivals else []),
+        ]
+    else:
+        lines.append("Card:      none. Only a model that a study hands over, in models/, has one")
+    return [*lines, f"Decision:  {rule_of(model)}"]
+
+
+def rule_of(model: Model) -> str:
+    decision, rule = model.decision, "the likeliest class"
+    if decision.costs:
+        rule = "the class of least expected cost"
+    elif decision.weights:
+        rule = "the likeliest class, after weighing each by its class weight"
+    if threshold := decision.threshold:
+        name = model.classes[threshold.label]
+        others = f", and otherwise {rule} of the others" if len(model.classes) > 2 else ""
+        return f"{name!r} when its probability is {threshold.probability:.4g} or more{others}"
+    return rule
