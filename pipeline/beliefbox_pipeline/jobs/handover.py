@@ -17,7 +17,7 @@ from beliefbox_pipeline.study.workspace import Workspace
 
 
 def handover_jobs(workspace: Workspace, experiment: Experiment, results: Results) -> list[Job]:
-    """The pick and all that it builds on, with the first seed. No row is left to choose an epoch."""
+    """The pick and all that it builds on, with the first seed. Each keeps its last epoch."""
     name, lineage = results.name, experiment.lineage(results.best[0])
     split, point = read_whole_split(workspace, name), Point(HANDOVER, "all", experiment, lineage)
     draw = Draw(experiment.seeds[0])
@@ -28,7 +28,7 @@ def handover_jobs(workspace: Workspace, experiment: Experiment, results: Results
 
 
 def handed_over(model: Model, job: Job, results: Results) -> Model:
-    """Its calibration is that of the study's models of the pick, on the rows that they never saw."""
+    """It is calibrated as the study's models of the pick are, by rows that they never saw."""
     evidence, decision = read_profile(job.split), model.decision
     logs, labels = results.held_out()
     if job.experiment.calibrate and len(labels):

@@ -59,7 +59,7 @@ class Scheduler:
                     self._add(Ticket(job, self._tickets.get(job.start) if job.start else None))
 
     def finish(self, keys: Sequence[tuple[Job, str | None]]) -> list[Ticket]:
-        """Wait for jobs with these keys, or as they were queued. If one diverges, the rest go on."""
+        """Wait for jobs with these keys, or as queued. Divergence stops only its job."""
         with self._changed:
             tickets = [self._awaited(job, key) for job, key in keys]
             self._start_ready()

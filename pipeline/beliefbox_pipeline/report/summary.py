@@ -62,7 +62,8 @@ def class_table(results: Results) -> Table:
 
 def insight_tables(results: Results) -> dict[str, Table]:
     """The first lines of the files that list the wrong rows and the columns' importance."""
-    tables, metric = {}, results.metrics["metric"]
+    tables: dict[str, Table] = {}
+    metric = results.metrics["metric"]
     for stem in ("wrong_rows", "importance"):
         if (path := results.folder / "details" / f"{stem}.csv").is_file():
             with path.open(encoding="utf-8", newline="") as stream:

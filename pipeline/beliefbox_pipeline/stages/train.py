@@ -1,4 +1,4 @@
-"""The stages pretrain, finetune, box, joint and handover. Under DVC, the resident does their work."""
+"""The stages that train. Under DVC, the resident does their work."""
 
 from contextlib import closing
 

@@ -240,7 +240,12 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         own = {"method": model.method, "hidden_units": model.hidden_units}
         own |= {"metric": "error"} if model.settings.get("metric") == "cost" else {}
         stored = {"optimiser": "sgd", **model.settings, "costs": model.decision.costs}
-        return stored | model.settings.get("arguments", {}) | super()._arguments_from(model) | own
+        return (
+            stored
+            | dict(model.settings.get("arguments", {}))
+            | super()._arguments_from(model)
+            | own
+        )
 
 
 def _decision(choices: Choices, data: Data, classes: int) -> Decision:

@@ -103,7 +103,9 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
             inputs = model.preprocessing.transform(table.iloc[chunk])
             scores[chunk] = generation.unnormalised_log_likelihood(model, inputs)
         # A model that kept no count of gaps is taken to have seen one in a thousand.
-        costs = (model.evidence or {}).get("profile.gap_costs", np.log(1000))
+        costs = ({"profile.gap_costs": np.log([1000])} | (model.evidence or {}))[
+            "profile.gap_costs"
+        ]
         return np.asarray(
             scores - (gaps_in(table, model.preprocessing) * (costs + 0.5)).sum(axis=1)
         )

@@ -103,8 +103,8 @@ def assign_folds(labels: Array, groups: Array, folds: int, random: np.random.Gen
         members, own = random.permutation(np.flatnonzero(strata == stratum)), [0] * folds
         for group in members[np.argsort(-sizes[members], kind="stable")]:
             home = min(range(folds), key=lambda fold: (own[fold], totals[fold]))
-            own[home] += sizes[group]
-            totals[home] += sizes[group]
+            own[home] += int(sizes[group])
+            totals[home] += int(sizes[group])
             homes[group] = home + 1
     return np.asarray(homes[groups])
 

@@ -19,6 +19,7 @@ from beliefbox.training.optimisers import optimiser_for
 from beliefbox.training.phases import Phase, Row, State, Supervised
 from beliefbox.training.starts import initial_state
 from beliefbox.training.tensors import as_arrays, as_tensors, on_device, padded
+from beliefbox.training.widening import Widening
 
 _LEAST_ROWS = 4096
 
@@ -30,13 +31,18 @@ def advance(phase: Phase, state: State, data: Data, epochs: int) -> tuple[State,
     an epoch in which a loss or a weight stopped being finite.
     """
     (pool, _), monitor = phase.rows(data), Monitor(phase, data, state.parameters)
-    program, walls = _program(phase, len(pool), data), box.walls(state.centre, phase.delta)
-    loop = Loop(program, Fixed(_columns(phase, state.parameters, data), as_tensors(walls)))
-    moving = _moving(phase, program, state)
+    wide = Widening.of(phase, data)
+    program, walls = _program(phase, len(pool), wide), box.walls(state.centre, phase.delta)
+    wide_walls = box.walls(wide.widened(state.centre), phase.delta) if wide.spare else walls
+    columns = _columns(phase, state.parameters, replace(data, inputs=wide.inputs(data.inputs)))
+    loop, moving = (
+        Loop(program, Fixed(columns, as_tensors(wide_walls))),
+        _moving(phase, program, state, wide),
+    )
     rows: list[Row] = []
 
     def record(epoch: int, terms: Row) -> State:
-        parameters = {**state.parameters, **as_arrays(moving.parameters)}
+        parameters = {**state.parameters, **wide.narrowed(as_arrays(moving.parameters))}
         row = {"epoch": epoch, **terms, **monitor.measure(parameters)}
         if phase.method.boxed:
             row["share_at_wall"] = box.share_at_wall(parameters, walls)
@@ -63,7 +69,7 @@ def advance(phase: Phase, state: State, data: Data, epochs: int) -> tuple[State,
         for name, own in moving.moments.items()
         for kind, value in own.items()
     }
-    return replace(state, moments=moments, chains=as_arrays(moving.chains)), rows
+    return replace(state, moments=wide.narrowed(moments), chains=as_arrays(moving.chains)), rows
 
 
 def train(
@@ -79,17 +85,20 @@ def train(
     return stored
 
 
-def _program(phase: Phase, rows: int, data: Data) -> Program:
-    own, xla = phase.settings, wants_xla(phase, rows, data.inputs.shape[1])
+def _program(phase: Phase, rows: int, wide: Widening) -> Program:
+    own, xla = phase.settings, wants_xla(phase, rows, wide.width)
     sampler = Sampler(own.gibbs_steps, own.persistent, own.mean_field)
-    return Program(phase.method.objective, phase.setup.units, sampler, optimiser_for(own), xla)
+    units = wide.units(phase.setup.units)
+    return Program(phase.method.objective, units, sampler, optimiser_for(own), xla)
 
 
-def _moving(phase: Phase, program: Program, state: State) -> Moving:
+def _moving(phase: Phase, program: Program, state: State, wide: Widening) -> Moving:
     own = ("head.", *(f"rbm.{layer}." for layer in phase.trained_layers))
-    trained = as_tensors({k: v for k, v in state.parameters.items() if k.startswith(own)})
+    trained = as_tensors(
+        {k: v for k, v in wide.widened(state.parameters).items() if k.startswith(own)}
+    )
     moments = {name: program.optimiser.init(value) for name, value in trained.items()}
-    for key, value in state.moments.items():
+    for key, value in wide.widened(state.moments).items():
         name, _, kind = key.partition("/")
         moments[name][kind] = tf.constant(value)
     return Moving(trained, moments, as_tensors(state.chains))

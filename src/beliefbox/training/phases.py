@@ -100,7 +100,10 @@ class Phase(ABC):
         return self.setup.refit
 
     def batch_size(self, rows: int) -> int:
-        return min(self.settings.batch_size, rows)
+        """Adam's counted updates fill each batch even from fewer rows, so one loop serves all."""
+        own = self.settings
+        fills = own.optimiser == "adam" and own.updates_per_epoch
+        return own.batch_size if fills else min(own.batch_size, rows)
 
     def rows_per_epoch(self, rows: int) -> int:
         updates = self.settings.updates_per_epoch

@@ -100,7 +100,7 @@ def test_a_deselected_experiment_survives_a_checkout_and_is_pushed(study, tmp_pa
     run(study, "dvc", "push")
     commit_all(study)
     run(tmp_path, "git", "clone", "--quiet", study, clone := tmp_path / "clone")
-    assert "deselected.dvc" not in run(clone, "dvc", "repro", "--dry")
+    assert "deselected.dvc" not in run(clone, "dvc", "dag", "--dot", "report")  # it needs no pull
     cli(clone, "select", "small")
     assert not (clone / "deselected.dvc").exists()
     run(clone, "dvc", "pull")

@@ -1,11 +1,15 @@
 """The stages that are trained ahead are those that DVC itself would run."""
 
+from contextlib import chdir
+
 import pytest
+from dvc.repo import Repo
+from dvc.repo.reproduce import collect_stages, plan_repro
 
 from beliefbox_pipeline.study.params_file import read_params
 from beliefbox_pipeline.study.targets import wanted_by
 from beliefbox_pipeline.study.workspace import Workspace
-from studies import cli, make_workspace, run, small_experiment, stages_run
+from studies import make_workspace, small_experiment
 
 TRAINING = ("pretrain", "finetune", "box", "joint", "series")
 
@@ -14,9 +18,7 @@ TRAINING = ("pretrain", "finetune", "box", "joint", "series")
 def folder(tmp_path_factory):
     methods = {name: {} for name in ("dbn-ffn", "ffn-dbn", "el-dbnopt", "bl")}
     experiment = small_experiment(methods=methods, delta_path={})
-    folder = make_workspace(tmp_path_factory.mktemp("targets") / "study", experiment)
-    cli(folder, "prepare")
-    return folder
+    return make_workspace(tmp_path_factory.mktemp("targets") / "study", experiment)
 
 
 def trained(folder, line):
@@ -28,9 +30,15 @@ def trained(folder, line):
     "targets",
     ["", "report", "box", "dvc.yaml:box@small.el-dbnopt", "-s box -f", "series joint", "stratify"],
 )
-def test_dvcs_dry_run_lists_the_same_stages(folder, targets):
-    listed = stages_run(run(folder, "dvc", "repro", "--dry", *targets.split()))
-    assert trained(folder, f"repro {targets}") == {s for s in listed if s.startswith(TRAINING)}
+def test_dvc_itself_plans_the_same_stages(folder, targets):
+    words = targets.split()
+    with chdir(folder), Repo() as repo:
+        stages = collect_stages(repo, [each for each in words if each[0] != "-"] or ["dvc.yaml"])
+        planned = stages if "-s" in words else plan_repro(repo.index.graph, stages)
+        names = [stage.addressing for stage in planned]
+    assert trained(folder, f"repro {targets}") == {n for n in names if n.startswith(TRAINING)}
+    if not words:  # every split is there before anything trains
+        assert names.index("stratify@small") < min(map(names.index, trained(folder, "repro")))
 
 
 @pytest.mark.parametrize(
