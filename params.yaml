@@ -3,30 +3,35 @@
 selected: [digits]
 
 experiments:
+  # The default recipe, as `beliefbox add` gives it, with three folds and two baselines for speed.
   digits:
-    about: scikit-learn's 8x8 digits. No download, and about a minute on two cores.
-    data: {source: digits}
-    seeds: [0, 1, 2]
-    layers: [256]
+    about: scikit-learn's 8x8 digits, with the default recipe. No download, and about two minutes.
+    data: {source: digits, folds: 3, validation_fraction: 0.1, scaling: standard, visible_units: gaussian, categories: softmax, ramps: 4}
+    seeds: [0]
+    layers: [128, 128]
+    hidden_units: rectified
+    variance: learned
     baselines: true
-    pretrain: {epochs: 30, learning_rate: 0.05, batch_size: 20}
+    calibrate: true
+    handover: true
+    pretrain: {optimiser: adam, batch_size: 64, epochs: 6, updates_per_epoch: 50, learning_rate: 0.001, gaussian_rate_factor: 1.0, mean_field: true}
     methods:
-      dbn-ffn: {epochs: 60, learning_rate: 0.5, schedule: linear, batch_size: 20}
-      ffn-dbn: {epochs: 60, learning_rate: 0.5, schedule: linear, batch_size: 20, delta: 0.3}
-      el-dbn: {epochs: 60, learning_rate: 0.5, schedule: linear, batch_size: 20, delta: 0.3}
-      ffn-dbnopt: {epochs: 30, learning_rate: 0.5, schedule: linear, batch_size: 20, delta: 0.01}
-      el-dbnopt: {epochs: 30, learning_rate: 0.5, schedule: linear, batch_size: 20, delta: 0.01}
-      dbn-loss: {epochs: 60, learning_rate: 0.5, schedule: linear, batch_size: 20, rho: 0.01}
-      bl: {epochs: 60, learning_rate: 0.5, schedule: linear, batch_size: 20, mu: 0.0001}
-      ffn: {epochs: 60, learning_rate: 0.5, schedule: linear, batch_size: 20}
+      dbn-ffn: {optimiser: adam, batch_size: 64, epochs: 20, updates_per_epoch: 50, learning_rate: 0.005, schedule: linear, dropout: 0.3, label_smoothing: 0.1, keep: last}
+      ffn-dbn: {optimiser: adam, batch_size: 64, epochs: 20, updates_per_epoch: 50, learning_rate: 0.005, schedule: linear, dropout: 0.3, label_smoothing: 0.1, keep: last, delta: 0.1}
+      el-dbn: {optimiser: adam, batch_size: 64, epochs: 20, updates_per_epoch: 50, learning_rate: 0.005, schedule: linear, dropout: 0.3, label_smoothing: 0.1, keep: last, delta: 0.1}
+      ffn-dbnopt: {optimiser: adam, batch_size: 64, epochs: 10, updates_per_epoch: 50, learning_rate: 0.002, schedule: linear, dropout: 0.3, label_smoothing: 0.1, keep: last, delta: 0.02}
+      el-dbnopt: {optimiser: adam, batch_size: 64, epochs: 10, updates_per_epoch: 50, learning_rate: 0.002, schedule: linear, dropout: 0.3, label_smoothing: 0.1, keep: last, delta: 0.02}
+      dbn-loss: {optimiser: adam, batch_size: 64, epochs: 20, updates_per_epoch: 50, learning_rate: 0.005, schedule: linear, dropout: 0.3, label_smoothing: 0.1, keep: last, rho: 0.01, mean_field: true}
+      bl: {optimiser: adam, batch_size: 64, epochs: 20, updates_per_epoch: 50, learning_rate: 0.005, schedule: linear, dropout: 0.3, label_smoothing: 0.1, keep: last, mu: 1e-05}
+      ffn: {optimiser: adam, batch_size: 64, epochs: 20, updates_per_epoch: 50, learning_rate: 0.005, schedule: linear, dropout: 0.3, label_smoothing: 0.1, keep: last}
       dbn-ffn-longer: {}
     sweep:
       trials: 20
       ranges:
-        learning_rate: {low: 0.05, high: 2, log: true}
+        learning_rate: {low: 0.0005, high: 0.02, log: true}
         delta: {low: 0.003, high: 1, log: true}
         rho: {low: 0.0001, high: 0.1, log: true}
-        mu: {low: 0.000001, high: 0.01, log: true}
+        mu: {low: 0.0000001, high: 0.001, log: true}
 
   # Short runs on the paper's data. They show the pipeline at work, and are no test of the paper.
   mnist-quick:

@@ -76,3 +76,7 @@ plan:
     digits:
       experiment: digits
       fingerprint: .beliefbox/fingerprints/evaluate.digits.json
+  handover:
+    digits:
+      experiment: digits
+      fingerprint: .beliefbox/fingerprints/handover.digits.json

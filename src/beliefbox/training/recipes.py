@@ -10,6 +10,7 @@ from beliefbox.methods import METHODS, settings_read_by
 
 _BATCH = 64
 _RAMP_INPUTS = 400
+_MANY_ROWS = 2500
 # More columns than this are mostly pixels or spectra, which share a scale and need no ramps.
 _WIDE_COLUMNS = 200
 
@@ -51,8 +52,8 @@ def table_recipe(rows: int, columns: int, layers: list[int] | None = None) -> Re
     }
     further = {"epochs": epochs // 2, "learning_rate": _rounded(0.002 * damping), "delta": 0.02}
     own: dict[str, dict[str, Any]] = {
-        "ffn-dbn": {"delta": 0.3},
-        "el-dbn": {"delta": 0.3},
+        "ffn-dbn": {"delta": 0.1},
+        "el-dbn": {"delta": 0.1},
         "ffn-dbnopt": further,
         "el-dbnopt": further,
         "dbn-loss": {"rho": 0.01, "mean_field": True},
@@ -69,11 +70,12 @@ def table_recipe(rows: int, columns: int, layers: list[int] | None = None) -> Re
         "gaussian_rate_factor": 1.0,
         "mean_field": True,
     }
+    most_ramps = 4 if rows < _MANY_ROWS else 8
     encoding = {
         "scaling": "minmax" if wide else "standard",
         "visible_units": "gaussian",
         "categories": "softmax",
-        "ramps": 0 if wide else min(8, max(2, _RAMP_INPUTS // columns)),
+        "ramps": 0 if wide else min(most_ramps, max(2, _RAMP_INPUTS // columns)),
     }
     return Recipe(layers, "rectified", "learned", encoding, pretrain, methods, shared)
 

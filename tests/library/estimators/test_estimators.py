@@ -36,7 +36,10 @@ def classifier(**more):
     [pytest.param(name, marks=() if name == "dbn-ffn" else pytest.mark.slow) for name in METHODS],
 )
 def test_the_classifier_passes_every_check_of_scikit_learn(method):
-    results = check_estimator(classifier(method=method, delta=1.0, epochs=3), on_skip=None)
+    # As with scikit-learn's forests, weighing a row and repeating it draw other random numbers.
+    inexact = {"check_sample_weight_equivalence_on_dense_data": "equal only in expectation"}
+    estimator = classifier(method=method, delta=1.0, epochs=3, updates_per_epoch=30, xla=False)
+    results = check_estimator(estimator, expected_failed_checks=inexact, on_skip=None)
     assert sum(each["status"] == "passed" for each in results) > 45
 
 
@@ -75,7 +78,7 @@ def test_pickle_clone_save_and_load_keep_the_model(tmp_path):
 
 def test_unlabelled_rows_reach_pretraining():
     def reconstruction(**more):
-        fitted = classifier(pretrain_epochs=20).fit(X[::6], Y[::6], **more)
+        fitted = classifier(pretrain_epochs=20, optimiser="sgd").fit(X[::6], Y[::6], **more)
         return fitted.history_["rbm.0"][-1]["reconstruction_error"]
 
     assert reconstruction(X_unlabeled=pd.concat([X] * 3)) < 0.8 * reconstruction()

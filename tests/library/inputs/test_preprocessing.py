@@ -70,3 +70,21 @@ def test_any_numbers_become_inputs_that_suit_the_units(values, scaling):
     low, high = (0, 1) if fitted.visible_units == "binary" else (-6, 6)
     inputs = fitted.transform(table)
     assert ((low <= inputs) & (inputs <= high)).all()
+
+
+@given(st.lists(st.integers(-50, 50), min_size=3, max_size=60), st.integers(2, 8))
+def test_ramps_interpolate_between_quantiles_and_are_centred(values, bins):
+    table = pd.DataFrame({"text": "a", "x": values})
+    fitted = fit_preprocessing(
+        table, Encoding(scaling="none", visible_units="gaussian", ramps=bins)
+    )
+    found, ramps = fitted.transform(table)[:, 2:], fitted.ramps.each if fitted.ramps else []
+    assert len(ramps) <= bins
+    if 2 < len(set(values)) <= bins + 1:
+        assert [each.start for each in ramps] == sorted(set(values))[:-1]
+    for column, ramp in zip(found.T, ramps, strict=True):
+        exact = np.interp(values, [ramp.start, ramp.start + ramp.length], [0, 1])
+        np.testing.assert_allclose(column, exact - exact.mean(), atol=1e-6)
+    if ramps:  # together they lose nothing of the column
+        restored = found @ [each.length for each in ramps]
+        np.testing.assert_allclose(restored, values - np.mean(values), atol=1e-4)

@@ -15,6 +15,7 @@ from beliefbox.trained import model_file
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "version-1"
 STORED = FIXTURES / "model.safetensors"
+CURRENT = FIXTURES.with_name("version-2") / "model.safetensors"
 
 
 @pytest.fixture(scope="module")
@@ -22,16 +23,18 @@ def path(tmp_path_factory):
     return tmp_path_factory.mktemp("models") / "damaged.safetensors"
 
 
-def test_a_version_1_model_still_gives_its_predictions():
-    model, expected = load_model(STORED), pd.read_csv(FIXTURES / "predictions.csv")
+@pytest.mark.parametrize("stored", [STORED, CURRENT])
+def test_a_model_of_each_version_gives_its_predictions_when_saved_again(stored, path):
+    save_model(load_model(stored), path)
+    model, expected = load_model(path), pd.read_csv(stored.with_name("predictions.csv"))
     rows = pd.read_csv(FIXTURES / "rows.csv")
     assert model.predict(rows).tolist() == expected.pop("prediction").tolist()
     np.testing.assert_allclose(model.predict_proba(rows), expected, atol=1e-6)
 
 
 def test_saving_what_was_loaded_gives_the_same_bytes(path):
-    save_model(load_model(STORED), path)
-    assert path.read_bytes() == STORED.read_bytes()
+    save_model(load_model(CURRENT), path)
+    assert path.read_bytes() == CURRENT.read_bytes()
 
 
 @given(st.integers(0, STORED.stat().st_size - 1))
@@ -62,8 +65,8 @@ def test_an_altered_class_or_weight_is_caught_by_the_checksum(path, old, new):
 
 
 def test_a_newer_version_is_refused(path):
-    save_file({"x": np.zeros(1)}, path, {"beliefbox": json.dumps({"format_version": 2})})
-    with pytest.raises(BeliefboxError, match=r"version 2 is newer.*Upgrade"):
+    save_file({"x": np.zeros(1)}, path, {"beliefbox": json.dumps({"format_version": 3})})
+    with pytest.raises(BeliefboxError, match=r"version 3 is newer.*Upgrade"):
         load_model(path)
 
 

@@ -13,11 +13,11 @@ import oracle
 from beliefbox.core.data import Data
 from beliefbox.core.errors import DivergedError
 from beliefbox.core.settings import MethodSettings, PretrainSettings
-from beliefbox.core.units import GAUSSIAN, StackUnits
+from beliefbox.core.units import GAUSSIAN, RECTIFIED, StackUnits
 from beliefbox.graph import box
 from beliefbox.inputs.budget import labelled_rows
 from beliefbox.methods import METHODS, PRETRAINED
-from beliefbox.training import descent, tensors
+from beliefbox.training import descent, tensors, widening
 from beliefbox.training.advance import advance, train
 from beliefbox.training.batches import steps_of
 from beliefbox.training.phases import Setup, phases_of
@@ -300,3 +300,38 @@ def test_folds_that_differ_by_a_few_rows_are_compiled_once(monkeypatch):
     for rows in (141, 160, 161, 403):
         run("ffn", 1, replace(DATA, inputs=X[:rows], labels=Y[:rows]))
     assert len(shapes) == 1
+
+
+def test_adam_equals_the_papers_algorithm():
+    data = replace(DATA, inputs=X[:20], labels=Y[:20])
+    setup = replace(SETUP, layers=(7,), units=StackUnits(GAUSSIAN, RECTIFIED))
+    start, state, _ = run("ffn", 5, data, setup, optimiser="adam", learning_rate=0.01, keep="last")
+    names = ["rbm.0.weights", "rbm.0.hidden_bias", "head.weights", "head.bias"]
+    values = [start[name].astype(float) for name in names]
+    means, squares = [0] * 4, [0] * 4
+    for step in range(1, 6):
+        w, c, v, a = values
+        hidden = np.maximum(X[:20] @ w + c, 0)
+        out = (softmax(hidden @ v + a, axis=1) - np.eye(10)[Y[:20]]) / 20
+        back = out @ v.T * (hidden > 0)
+        for k, slope in enumerate([X[:20].T @ back, back.sum(0), hidden.T @ out, out.sum(0)]):
+            means[k], squares[k] = (
+                0.9 * means[k] + 0.1 * slope,
+                0.999 * squares[k] + 0.001 * slope**2,
+            )
+            root = np.sqrt(squares[k] / (1 - 0.999**step))
+            values[k] = values[k] - 0.01 * means[k] / (1 - 0.9**step) / (root + 1e-8)
+    for name, value in zip(names, values, strict=True):
+        np.testing.assert_allclose(state.best[name], value, atol=1e-4)
+
+
+@pytest.mark.parametrize("method", [PRETRAINED, "el-dbn", "dbn-loss", "bl"])
+def test_spare_inputs_change_nothing_and_adam_is_the_same_however_it_is_cut(method, monkeypatch):
+    data = replace(DATA, inputs=X[:100, :41], labels=Y[:100], validation_inputs=X[403:700, :41])
+    setup = replace(SETUP, units=StackUnits(GAUSSIAN, RECTIFIED), learned_variance=True)
+    own = {"optimiser": "adam", "learning_rate": 0.003, "mean_field": True}
+    whole, cut = (run(method, 3, data, setup, cuts=each, **own)[1] for each in ([3], [1, 2]))
+    assert same_bytes(whole.parameters, cut.parameters) and same_bytes(whole.moments, cut.moments)
+    monkeypatch.setattr(widening, "_STEP", 1)
+    for name, value in run(method, 3, data, setup, **own)[1].parameters.items():
+        np.testing.assert_allclose(whole.parameters[name], value, atol=1e-4)

@@ -169,23 +169,29 @@ def test_users_text_stays_text(folder):
 
 def test_imbalance_gets_weights_and_a_class_too_small_to_split_is_named(folder):
     table = TABLE.assign(status=["rare"] * 2 + ["few"] * 10 + ["usual"] * (len(TABLE) - 12))
-    assert "class 'rare' has no validation or test rows" in add(folder, table.to_csv(index=False))
+    assert "class 'rare' has no validation rows" in add(folder, table.to_csv(index=False))
     assert experiment(folder).metric == "balanced_error"
     cli(folder, "stratify", "t")
-    split = folder / "data/splits/t/training/seed-0"
+    split = folder / "data/splits/t/training/shared-fold-1"
     totals = np.bincount(np.load(split / "labels.npy"), np.load(split / "row_weights.npy"))
     np.testing.assert_allclose(totals, totals[0], rtol=1e-5)
 
 
-def sides(folder, seed=0):
+def sides(folder, fold):
     """The `row` column's values on each side: labelled, unlabelled, validation and test."""
     set_value(folder, "data.scaling", "none", "t")
+    set_value(folder, "data.folds", fold and 5, "t")
     cli(folder, "stratify", "t")
-    split = folder / f"data/splits/t/training/seed-{seed}"
+    split = folder / "data/splits/t/training" / (f"shared-fold-{fold}" if fold else "shared")
     seen, count = np.load(split / "inputs.npy")[:, 0], len(np.load(split / "labels.npy"))
     test = pd.read_parquet(folder / "data/splits/t/test/rows.parquet")["row"]
+    if fold:
+        test = test[pd.read_parquet(folder / "data/splits/t/test/labels.parquet")["fold"] == fold]
     found = (seen[:count], seen[count:], np.load(split / "validation_inputs.npy")[:, 0], test)
     return [np.asarray(each).astype(int) for each in found]
+
+
+EITHER_SPLIT = pytest.mark.parametrize("fold", [None, 2])
 
 
 @pytest.fixture
@@ -196,27 +202,37 @@ def logbook():
     return pd.DataFrame({"row": rows + 0.5, "machine": rows // 30, "day": days, "status": status})
 
 
-def test_a_group_stays_on_one_side_unlabelled_rows_included(folder, logbook):
+@EITHER_SPLIT
+def test_a_group_stays_on_one_side_unlabelled_rows_included(folder, logbook, fold):
     add(folder, logbook.to_csv(index=False), "--group", "machine", "--drop", "day")
-    labelled, unlabelled, validation, test = (set(each // 30) for each in sides(folder))
+    labelled, unlabelled, validation, test = (set(each // 30) for each in sides(folder, fold))
     assert unlabelled == labelled and validation and test
     assert len(labelled) + len(validation) + len(test) == len(labelled | validation | test) == 20
-    other = sides(folder, seed=1)
-    assert set(other[2] // 30) != validation and set(other[3] // 30) == test
 
 
-def test_the_latest_period_is_held_out_unlabelled_rows_included(folder, logbook):
+def test_with_too_few_groups_for_folds_each_seed_has_its_own_validation_rows(folder, logbook):
+    table = logbook.assign(machine=logbook["machine"] % 4).drop(columns="day")
+    add(folder, table.to_csv(index=False), "--group", "machine")
+    assert experiment(folder).data.folds is None
+    cli(folder, "stratify", "t")
+    found = folder.glob("data/splits/t/training/seed-*/validation_groups.npy")
+    assert len({path.read_bytes() for path in found}) > 1
+
+
+@EITHER_SPLIT
+def test_the_latest_period_is_held_out_unlabelled_rows_included(folder, logbook, fold):
     add(folder, logbook.to_csv(index=False), "--time", "day", "--drop", "machine")
-    labelled, unlabelled, validation, test = (each // 5 for each in sides(folder))
+    labelled, unlabelled, validation, test = (each // 5 for each in sides(folder, fold))
     assert max(labelled.max(), unlabelled.max()) < validation.min() <= validation.max() < test.min()
     logbook["day"] = logbook["day"].dt.strftime("%d/%m/%Y")
     output = add(folder, logbook.to_csv(index=False), "--time", "day", "--replace", fails=True)
     assert "row 2, column 'day'" in output and "2024-01-31" in output
 
 
-def test_identical_rows_stay_on_one_side(folder, logbook):
+@EITHER_SPLIT
+def test_identical_rows_stay_on_one_side(folder, logbook, fold):
     add(folder, pd.concat([logbook[["row", "status"]]] * 3).to_csv(index=False))
-    labelled, _, validation, test = map(set, sides(folder))
+    labelled, _, validation, test = map(set, sides(folder, fold))
     assert len(labelled) + len(validation) + len(test) == len(labelled | validation | test) == 400
 
 
@@ -230,7 +246,8 @@ def test_changing_the_test_rows_changes_no_trained_artifact(folder):
         TABLE[:9].assign(load=1e9, mode="new", status=["unheard of"] * 8 + ["fine"]),
     ):
         test.to_csv(folder / "test.csv", index=False)
-        shutil.rmtree(folder / "artifacts", ignore_errors=True)
+        for name in ("artifacts", ".beliefbox/finished"):
+            shutil.rmtree(folder / name, ignore_errors=True)
         cli(folder, "stratify", "t")
         run(folder, "beliefbox", "finetune", "t", "ffn")
         trained.append(contents(folder, "artifacts", "data/splits/t/training"))

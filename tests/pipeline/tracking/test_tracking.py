@@ -68,11 +68,9 @@ def test_every_run_has_its_settings_metrics_links_and_files_after_a_move(study, 
     assert {Path(each.path).stem for each in layer} == names
 
 
-def test_the_best_method_by_validation_is_registered(study):
-    methods = json.loads((study / "results/small/metrics.json").read_text())["methods"]
-    best = min(
-        methods, key=lambda m: (methods[m]["validation_error"], methods[m]["validation_log_loss"])
-    )
+def test_without_a_handover_the_picks_best_seed_is_registered(study):
+    details = json.loads((study / "results/small/details/details.json").read_text())
+    best = details["best"]["method"]
     client = open_client(study)
     version = client.get_model_version_by_alias("small", "best")
     assert version.tags["method"] == best

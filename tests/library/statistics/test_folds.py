@@ -1,0 +1,76 @@
+"""Folds, and their intervals on simulated studies in which the learners really are refitted."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import norm
+
+from beliefbox.inputs.splitting import assign_folds, assign_periods
+from beliefbox.statistics.paired import mean_margin, paired_difference
+
+ROWS, FOLDS, INPUTS, STUDIES = 100, 5, 20, 600
+
+
+def cross_validated(X, y, folds):
+    """Each row's loss under the nearest-mean rule, and that rule's mean true error."""
+    losses, errors = np.empty(len(y)), []
+    for fold in range(FOLDS):
+        direction = (X[folds != fold] * y[folds != fold, None]).mean(0)
+        losses[folds == fold] = X[folds == fold] @ direction * y[folds == fold] < 0
+        errors.append(direction[0] / np.linalg.norm(direction))
+    return losses[None], np.array(errors)
+
+
+def studies(signals):
+    random, folds = np.random.default_rng(0), np.arange(ROWS) % FOLDS
+    for _ in range(STUDIES):
+        y = random.choice([-1, 1], ROWS)
+        tables = [
+            random.normal(size=(ROWS, INPUTS)) + np.outer(y, np.eye(INPUTS)[0] * s) for s in signals
+        ]
+        found = [cross_validated(X, y, folds) for X in tables]
+        yield [
+            (losses, norm.cdf(-s * own).mean())
+            for (losses, own), s in zip(found, signals, strict=True)
+        ]
+
+
+def share_told_apart(signals, folds):
+    pairs = ((first, second) for (first, _), (second, _) in studies(signals))
+    return np.mean(
+        [paired_difference(*p, np.arange(ROWS), 1, folds).verdict != "tied" for p in pairs]
+    )
+
+
+def test_equal_learners_are_rarely_told_apart_where_independent_rows_would_be_too_often():
+    assert share_told_apart((0.3, 0.3), FOLDS) <= 0.05 < 0.07 < share_told_apart((0.3, 0.3), None)
+
+
+def test_a_large_difference_is_still_found():
+    assert share_told_apart((0.3, 1.5), FOLDS) > 0.9
+
+
+@pytest.mark.parametrize("signal", [0.3, 1.0])
+def test_the_interval_holds_the_true_error(signal):
+    held = [
+        abs(losses.mean() - error) <= mean_margin(losses, np.arange(ROWS), FOLDS)
+        for ((losses, error),) in studies([signal])
+    ]
+    assert 0.95 <= np.mean(held) < 0.999
+
+
+@given(st.lists(st.integers(0, 3), min_size=10, max_size=80), st.integers(2, 5), st.integers(1, 4))
+def test_folds_keep_groups_whole_and_spread_each_class(labels, count, size):
+    labels, groups = np.repeat(labels, size), np.repeat(np.arange(len(labels)), size)
+    folds = assign_folds(labels, groups, count, np.random.default_rng(0))
+    assert np.ptp(folds.reshape(-1, size), axis=1).max() == 0
+    for label in set(labels):
+        assert np.ptp(np.bincount(folds[labels == label], minlength=count + 1)[1:]) <= size
+
+
+@given(st.lists(st.integers(0, 30), min_size=1), st.integers(2, 5))
+def test_a_later_period_holds_only_later_times(times, count):
+    times, periods = np.array(times), assign_periods(np.array(times), count)
+    assert periods.min() == 0 and periods.max() <= count
+    assert (times[:, None] > times)[periods[:, None] > periods].all()

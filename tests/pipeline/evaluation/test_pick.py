@@ -1,0 +1,32 @@
+"""Noise does not pick."""
+
+import numpy as np
+
+from beliefbox.methods import METHODS
+from beliefbox_pipeline.evaluation.entrants import Entrant
+from beliefbox_pipeline.evaluation.pick import pick
+from beliefbox_pipeline.evaluation.scoring import Scored, Validated
+from beliefbox_pipeline.study.params import Experiment
+from studies import small_experiment
+
+
+def picks(errors, rows, studies=100):
+    random, experiment = np.random.default_rng(0), Experiment(**small_experiment())
+
+    def scored(method):
+        losses = (random.random(rows) < errors.get(method, 0.15)) * 1.0
+        scores = {"validation_error": losses.mean(), "validation_log_loss": 0.0}
+        return Scored(scores, Validated(losses, np.arange(rows)), None)
+
+    fields = (
+        {m: Entrant({s: scored(m) for s in range(3)}) for m in METHODS} for _ in range(studies)
+    )
+    return [pick(field, experiment) for field in fields]
+
+
+def test_among_equals_the_pick_is_dbn_ffn():
+    assert picks({}, rows=60).count("dbn-ffn") >= 95
+
+
+def test_a_method_that_is_clearly_better_is_picked():
+    assert picks({"bl": 0.07}, rows=1000).count("bl") >= 90
