@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 
 from beliefbox.core.data import Array, Data, chunks, spread_sample
@@ -46,19 +49,16 @@ def baseline_answers(name: str, data: Data, setup: Setup, width: int, test: Arra
     if name == "random-forest":
         return answers(_forest_in_parts(len(inputs), setup))
     if name == "logistic-regression":
-        from sklearn.linear_model import LogisticRegression
-
         candidates = (LogisticRegression(C=each, max_iter=300) for each in _INVERSE_PENALTIES)
         return min((answers(iter([each])) for each in candidates), key=validation_rank)
     # By class, so that a rare one keeps its share of a large table's sample.
     rows = np.argsort(data.labels, kind="stable")[spread_sample(len(inputs), _MOST_ROWS)]
     with threadpool_limits(1, "openmp"):
-        return answers(iter([_boosting(setup) if name == "boosting" else _mlp(setup)]), rows)
+        own = _boosting(setup) if name == "boosting" else MLPClassifier(random_state=setup.seed)
+        return answers(iter([own]), rows)
 
 
 def _forest_in_parts(rows: int, setup: Setup) -> Iterator[Any]:
-    from sklearn.ensemble import RandomForestClassifier
-
     leaves = min(rows, _MOST_ROWS)
     most_leaves = _FOREST_CELLS // (2 * setup.classes)
     at_once, random = max(1, most_leaves // leaves), np.random.RandomState(setup.seed)
@@ -72,17 +72,9 @@ def _forest_in_parts(rows: int, setup: Setup) -> Iterator[Any]:
 
 
 def _boosting(setup: Setup) -> Any:
-    from sklearn.ensemble import HistGradientBoostingClassifier
-
     rounds = min(100, _MOST_BOOSTED_TREES // setup.classes)
     # With many classes, unpenalised leaves overshoot.
     penalty = 1.0 if rounds < 100 else 0.0
     return HistGradientBoostingClassifier(
         max_iter=rounds, l2_regularization=penalty, early_stopping=False, random_state=setup.seed
     )
-
-
-def _mlp(setup: Setup) -> Any:
-    from sklearn.neural_network import MLPClassifier
-
-    return MLPClassifier(random_state=setup.seed)

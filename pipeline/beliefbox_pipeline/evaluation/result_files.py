@@ -3,7 +3,6 @@
 import json
 import shutil
 from dataclasses import asdict
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +35,6 @@ def write_results(workspace: Workspace, name: str, experiment: Experiment) -> No
     splits = read_splits(workspace, name, experiment)
     test_rows = read_test_rows(workspace, name) if experiment.score_test else None
     groups = test_rows.groups if test_rows else None
-    import_module("scipy.linalg")  # it has a BLAS of its own, which is to be limited too
     with threadpool_limits(1):  # on small products, more threads mostly wait for one another
         field = score_field(workspace, name, experiment, splits, test_rows)
     methods = {key: each for key, each in field.entrants.items() if key not in BASELINES}

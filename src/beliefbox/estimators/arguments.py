@@ -64,7 +64,7 @@ def resolve(
     given = {name: value for name, value in arguments.items() if value is not None}
     optimiser = given.get("optimiser", "sgd" if given.keys() & _OF_SGD else "adam")
     plain = optimiser == "sgd"
-    recipe = _PLAIN_SGD if plain else table_recipe(*shape, layers)
+    recipe = _PLAIN_SGD if plain else table_recipe(*shape, layers, _updates(arguments, shape[0]))
     usual = {
         "optimiser": optimiser,
         "validation_fraction": 0.1 if plain or "patience" in given else 0.0,
@@ -96,6 +96,14 @@ def resolve(
         )
     encoded = checked(Encoding, **recipe.encoding | encoding)
     return Resolved(layers or recipe.layers, choices, encoded, phases)
+
+
+def _updates(arguments: dict[str, Any], rows: int) -> int | None:
+    """How many the caller's own `epochs` allow."""
+    lengths = _among(arguments, ("epochs", "updates_per_epoch", "batch_size"))
+    own = checked(MethodSettings, **{k: v for k, v in lengths.items() if v is not None})
+    each = own.updates_per_epoch or -(-rows // own.batch_size)
+    return None if arguments["epochs"] is None else own.epochs * each
 
 
 def _among(values: dict[str, Any], names: Any) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from typing import Any
 from beliefbox.methods import METHODS, settings_read_by
 
 _BATCH = 64
+_FEWEST_UPDATES = 1000
 _RAMP_INPUTS = 400
 _MANY_ROWS = 2500
 # More columns than this are mostly pixels or spectra, which share a scale and need no ramps.
@@ -32,19 +33,23 @@ class Recipe:
         return self.methods.get(METHODS[method].mirrors or method) or self.shared
 
 
-def table_recipe(rows: int, columns: int, layers: list[int] | None = None) -> Recipe:
+def table_recipe(
+    rows: int, columns: int, layers: list[int] | None = None, updates: int | None = None
+) -> Recipe:
     """For `rows` labelled rows. A phase's length is set in updates, on which learning depends."""
     wide = columns > _WIDE_COLUMNS
     layers = layers or ([512, 256] if wide else [128, 128])
     # Adam moves every weight by about its rate, so a wide layer's units move further.
     damping = min(1.0, 128 / max(layers)) ** 0.5
-    updates = min(max(30 * rows // _BATCH, 1000), 30_000)
+    # A caller who allows only a few updates needs longer ones.
+    haste = min(max(_FEWEST_UPDATES / max(updates or _FEWEST_UPDATES, 1), 1) ** 0.5, 8)
+    updates = min(max(30 * rows // _BATCH, _FEWEST_UPDATES), 30_000)
     epochs = 20
     descent = {"optimiser": "adam", "batch_size": _BATCH}
     shared = descent | {
         "epochs": epochs,
         "updates_per_epoch": updates // epochs,
-        "learning_rate": _rounded(0.005 * damping),
+        "learning_rate": _rounded(0.005 * damping * haste),
         "schedule": "linear",
         "dropout": 0.3,
         "label_smoothing": 0.1,
