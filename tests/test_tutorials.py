@@ -10,7 +10,7 @@ import sys
 import pandas as pd
 import pytest
 
-from studies import REPOSITORY, commit_all, run, stages_run
+from studies import REPOSITORY, commit_all, free_port, listening, run, stages_run, wait_until
 
 
 def follow(tutorial, folder, env):
@@ -44,13 +44,15 @@ def install(folder, requirement):
 @pytest.mark.slow
 def test_your_own_table_from_a_wheel_then_an_upgrade_from_a_git_url(checkout, tmp_path):
     run(tmp_path, sys.executable, "-m", "pip", "wheel", "--no-deps", checkout)
-    follow(
-        "tutorial-your-own-table.md", tmp_path, install(tmp_path / "old", *tmp_path.glob("*.whl"))
-    )
+    port = free_port()
+    env = install(tmp_path / "old", *tmp_path.glob("*.whl")) | {"PORT": str(port)}
+    output = follow("tutorial-your-own-table.md", tmp_path, env)
+    assert re.findall(r'"prediction": "(\w+)"', output) == ["north", "south"]
+    wait_until(lambda: not listening(port))
     study = tmp_path / "study"
     assert (study / "dvc.yaml").read_bytes() == (REPOSITORY / "dvc.yaml").read_bytes()
     metrics = json.loads((study / "results/wine/metrics.json").read_text())
-    assert len(metrics["methods"]) == 9 and len(metrics["baselines"]) == 2
+    assert len(metrics["methods"]) == 9 and len(metrics["baselines"]) == 4
     assert max(each["test_error"] for each in metrics["methods"].values()) < 0.12
     truth, found = (pd.read_csv(study / name) for name in ("wine.csv", "predictions.csv"))
     assert (truth["grower"] == found["prediction"]).mean() > 0.95
