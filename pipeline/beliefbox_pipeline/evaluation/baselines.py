@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
@@ -46,6 +47,8 @@ def baseline_answers(name: str, data: Data, setup: Setup, width: int, test: Arra
         own = scores(found[0], data.validation_labels, setup.costs, setup.decision)
         return rank({f"validation_{key}": value for key, value in own.items()}, setup.metric)
 
+    if len(np.unique(data.labels)) == 1:  # as an early period may have
+        return answers(iter([DummyClassifier()]))
     if name == "random-forest":
         return answers(_forest_in_parts(len(inputs), setup))
     if name == "logistic-regression":

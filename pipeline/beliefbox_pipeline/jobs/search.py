@@ -16,7 +16,7 @@ from optuna.trial import TrialState
 from pydantic import Field, ValidationError
 
 from beliefbox.core.files import write_whole
-from beliefbox.core.settings import MethodSettings, Settings
+from beliefbox.core.settings import MethodSettings, PretrainSettings, Settings
 from beliefbox_pipeline.study.params import Range, SweepSettings
 
 _DIGITS = 3
@@ -106,8 +106,9 @@ def _distribution(key: str, values: Range) -> BaseDistribution:
     if values.choices:  # by position, because Optuna's choices cannot be lists
         return CategoricalDistribution(range(len(values.choices)))
     assert values.low is not None and values.high is not None
-    field = MethodSettings.model_fields.get(key.removeprefix("pretrain."))
-    if field is None or field.annotation is float:
+    owner = PretrainSettings if key.startswith("pretrain.") else MethodSettings
+    field = owner.model_json_schema()["properties"][key.removeprefix("pretrain.")]
+    if any(kind.get("type") == "number" for kind in field.get("anyOf", [field])):
         return FloatDistribution(values.low, values.high, log=values.log)
     return IntDistribution(int(values.low), int(values.high), log=values.log)
 

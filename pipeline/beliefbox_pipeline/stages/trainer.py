@@ -117,7 +117,7 @@ class Trainer:
 
     def _deliver_unless_wanted(self, later_stage: str) -> None:
         """MLflow must be whole when DVC returns, but only the last stage need wait for that."""
-        if self._arguments and later_stage not in self._wanted.stages:
+        if later_stage not in self._wanted.stages:
             self._scheduler.deliver()
 
     def _jobs(self, name: str, experiment: Experiment, method: str) -> list[Job]:

@@ -47,6 +47,13 @@ class Courier:
     def connect(self) -> None:
         self._client = self._client or open_client(self._home)
 
+    def answers(self) -> bool:
+        try:
+            self._client.search_experiments(max_results=1)
+        except Exception:
+            return False
+        return True
+
     def forget(self) -> None:
         """After a failure, nobody knows what arrived or what still exists."""
         for known in (self._runs, self._experiments, self._makers):
@@ -57,6 +64,13 @@ class Courier:
         self.connect()
         run = self._runs.get(record.account.key) or self._find_or_create(record)
         self._log(run, record)
+        if record.status != run.status:
+            ending = record.status != "RUNNING"
+            change = self._client.set_terminated if ending else self._client.update_run
+            change(run.id, status=record.status)
+        run.status = record.status
+        self._runs[record.account.key] = run
+        # Last, as a store may refuse files and still take the rest.
         for path in sorted(files.rglob("*")):
             if path.is_file() and path.suffix != ".partial":
                 folder = path.parent.relative_to(files).as_posix()
@@ -64,12 +78,6 @@ class Courier:
                 path.unlink()
         if record.register_model:
             self._register(run, record)
-        if record.status != run.status:
-            ending = record.status != "RUNNING"
-            change = self._client.set_terminated if ending else self._client.update_run
-            change(run.id, status=record.status)
-        run.status = record.status
-        self._runs[record.account.key] = run
 
     def _log(self, run: _Run, record: Record) -> None:
         """In one call, as each costs a transaction. MLflow's client cuts it into batches."""

@@ -41,6 +41,7 @@ class Outbox:
         #: Undelivered records by run, in the order of their first posting: parents come first.
         self._fresh: dict[str, Record] = {}
         self._places: dict[str, Path] = {}
+        self._refused: dict[Path, str] = {}
         self._began: dict[str, float] = {}
         self._mutex, self._closing = threading.Lock(), threading.Event()
         self._hurry = threading.Event()
@@ -89,7 +90,9 @@ class Outbox:
         while not self._closing.is_set():
             was_well = self._failure is None
             if not self.deliver() and was_well and not self._closing.is_set():
-                warn(f"MLflow at {shown_uri()} is not taking metrics. They wait, and work goes on")
+                warn(
+                    f"MLflow at {shown_uri()} is not taking everything. It waits, and work goes on"
+                )
             self._hurry.wait(_ROUND_SECONDS)
             self._hurry.clear()
 
@@ -104,9 +107,24 @@ class Outbox:
                     self._deliver_own()
         except Exception as error:  # whatever MLflow, its database or its network may raise
             self._courier.forget()
-            self._failure = (str(error) or type(error).__name__).splitlines()[0][:200]
+            self._failure = _first_line(error)
             return False
-        self._failure = None
+        self._failure = next(iter(self._refused.values()), None)
+        return not self._refused
+
+    def _hand_over(self, record: Record, place: Path) -> bool:
+        """A record that a live store refuses waits for the next run, and holds up no other."""
+        if place in self._refused and not self._closing.is_set():  # it gets a last try at the end
+            return False
+        try:
+            self._courier.deliver(record, place / "files")
+        except Exception as error:
+            if not self._courier.answers():
+                raise
+            self._courier.forget()
+            self._refused[place] = _first_line(error)
+            return False
+        self._refused.pop(place, None)
         return True
 
     def _deliver_own(self) -> None:
@@ -116,7 +134,8 @@ class Outbox:
             if record.status == "RUNNING" and time.monotonic() - self._began[key] < _SHORT_SECONDS:
                 continue
             place = self._places[key]
-            self._courier.deliver(record, place / "files")
+            if not self._hand_over(record, place):
+                continue
             with self._mutex:
                 if self._fresh[key] is record:
                     del self._fresh[key]
@@ -131,10 +150,11 @@ class Outbox:
                 record = Record.model_validate_json(path.read_bytes())
                 if record.status == "RUNNING":
                     record = record.model_copy(update={"status": "KILLED"})
-                self._courier.deliver(record, path.parent / "files")
-                path.unlink()
-            shutil.rmtree(folder, ignore_errors=True)
-            lock_path.unlink(missing_ok=True)
+                if self._hand_over(record, path.parent):
+                    path.unlink()
+            if not any(folder.glob(f"*/{_RECORD}")):
+                shutil.rmtree(folder, ignore_errors=True)
+                lock_path.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -150,6 +170,10 @@ def deliver_leftovers(workspace: Workspace) -> None:
     """Costs nothing, not even the import of MLflow, when there are none."""
     if any(_outboxes(workspace).glob("*/")):
         Outbox(workspace).close()
+
+
+def _first_line(error: Exception) -> str:
+    return (str(error) or type(error).__name__).splitlines()[0][:200]
 
 
 def _outboxes(workspace: Workspace) -> Path:

@@ -1,9 +1,13 @@
 """Where runs are kept: an SQLite file in the workspace, or what MLFLOW_TRACKING_URI names."""
 
 import os
+import shutil
 import sqlite3
+import subprocess
+import sys
 import uuid
 from contextlib import closing
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -12,6 +16,7 @@ from filelock import FileLock
 
 from beliefbox.core.errors import BeliefboxError
 from beliefbox_pipeline.export.mlflow_setup import configure_mlflow
+from beliefbox_pipeline.terminal import say
 
 ARTIFACTS = "mlartifacts"
 _HEALTH_SECONDS = 5
@@ -40,9 +45,23 @@ def shown_uri() -> str:
 
 
 def check_server() -> None:
-    uri = chosen_uri()
-    if not (uri and is_server(uri)):
+    """Refuse a store named by MLFLOW_TRACKING_URI that would take no runs."""
+    if not (uri := chosen_uri()):
         return
+    if is_server(uri):
+        _check_that_it_is_up(uri)
+    try:
+        open_client(Path()).search_experiments(max_results=1)
+    except Exception as error:  # whatever MLflow, its database or its network may raise
+        cause = (str(error) or type(error).__name__).replace(uri, shown_uri()).splitlines()[0][:200]
+        raise BeliefboxError(
+            f"MLflow cannot use {shown_uri()} ({cause}). Check the address and its credentials, "
+            "or unset MLFLOW_TRACKING_URI to track in mlflow.db"
+        ) from None
+
+
+def _check_that_it_is_up(uri: str) -> None:
+    """In seconds, where MLflow's client would wait far longer."""
     import requests
 
     try:
@@ -79,6 +98,7 @@ def open_store(home: Path) -> str:
     with FileLock(home / ".beliefbox" / "database.lock"):
         if not path.exists():
             _create(path)
+        _migrate(path)
         _follow_a_move(home)
     return _sqlite_uri(path)
 
@@ -105,6 +125,35 @@ def _create(path: Path) -> None:
     partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
     MlflowClient(_sqlite_uri(partial)).search_experiments()
     partial.replace(path)
+
+
+def _migrate(path: Path) -> None:
+    """After an upgrade of MLflow. A copy is migrated, and the old file stays as a backup."""
+    from mlflow import MlflowClient
+    from mlflow.exceptions import MlflowException
+
+    try:
+        MlflowClient(_sqlite_uri(path))
+        return
+    except MlflowException as error:
+        if "out-of-date database schema" not in str(error):
+            raise
+    backup = path.with_name(f"{path.name}.before-{version('mlflow')}")
+    partial = path.with_name(f"{path.name}.migration.partial")
+    shutil.copyfile(path, partial)
+    command = [sys.executable, "-m", "mlflow", "db", "upgrade", _sqlite_uri(partial)]
+    if subprocess.run(command, capture_output=True, check=False).returncode:
+        partial.unlink()
+        raise BeliefboxError(
+            f"{path}: MLflow {version('mlflow')} cannot migrate it, and it is unchanged. "
+            "If a later MLflow wrote it, install that one"
+        )
+    shutil.copyfile(path, backup)
+    # Into the same file, which MLflow already has open.
+    with closing(sqlite3.connect(partial)) as new, closing(sqlite3.connect(path)) as old:
+        new.backup(old)
+    partial.unlink()
+    say(f"Migrated {path.name} for MLflow {version('mlflow')}. The old one is {backup.name}")
 
 
 def _follow_a_move(home: Path) -> None:

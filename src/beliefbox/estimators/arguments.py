@@ -65,9 +65,10 @@ def resolve(
     optimiser = given.get("optimiser", "sgd" if given.keys() & _OF_SGD else "adam")
     plain = optimiser == "sgd"
     recipe = _PLAIN_SGD if plain else table_recipe(*shape, layers, _updates(arguments, shape[0]))
+    chooses_an_epoch = "patience" in given or given.get("metric") != "error"
     usual = {
         "optimiser": optimiser,
-        "validation_fraction": 0.1 if plain or "patience" in given else 0.0,
+        "validation_fraction": 0.1 if plain or chooses_an_epoch else 0.0,
         "calibrate": not plain,
         "hidden_units": recipe.hidden_units,
         "variance": recipe.variance,

@@ -49,13 +49,14 @@ class DBNEstimator(BaseEstimator):  # type: ignore[misc]
         """A fitted estimator from a model file, whether `save` or the pipeline wrote it."""
         model, estimator = load_model(path), cls()
         stored = model.settings.get("estimator") or estimator._arguments_from(model)
-        arguments = {name: stored[name] for name in estimator.get_params() if name in stored}
+        # A classifier's None stands for its recipe, and leaves a transformer's default alone.
+        arguments = {k: stored[k] for k in estimator.get_params() if stored.get(k) is not None}
         if arguments.get("delta") == "Infinity":
             arguments["delta"] = float("inf")
         if isinstance(arguments.get("class_weight"), list):
             arguments["class_weight"] = dict(arguments["class_weight"])
         # Layers that were left to the recipe stay so.
-        layers = model.layers if arguments.get("hidden_layer_sizes", True) else None
+        layers = model.layers if stored.get("hidden_layer_sizes", True) else None
         estimator.set_params(**{**arguments, "hidden_layer_sizes": layers})
         estimator.n_features_in_ = len(model.preprocessing.columns)
         if model.settings.get("named_columns", True):

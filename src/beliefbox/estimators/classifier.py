@@ -33,6 +33,10 @@ from beliefbox.training.health import layer_warnings, majority_warnings
 from beliefbox.training.phases import Phase, Setup, phases_of
 
 _CALIBRATION_FRACTION = 0.2
+_SKIPPED_STEPS = (
+    "X_unlabeled is on another scale than X. A Pipeline does not pass it through its earlier "
+    'steps unless it has transform_input=["X_unlabeled"], so transform it as X was'
+)
 
 
 class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
@@ -229,7 +233,10 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         text = dict.fromkeys(table.select_dtypes(exclude=["number", "bool"]), object)
         numbers = {name: float for name in table.columns if name not in text}
         parts = (table, self._table(X_unlabeled, reset=False))
-        return pd.concat([part.astype(text | numbers) for part in parts])
+        labelled, unlabelled = (part.astype(text | numbers) for part in parts)
+        if _on_other_scales(labelled[list(numbers)], unlabelled[list(numbers)]):
+            warn_of([_SKIPPED_STEPS])
+        return pd.concat([labelled, unlabelled])
 
     def _adopt(self, model: Model, origin: object = None) -> None:
         if not model.has_head:
@@ -246,6 +253,16 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
             | super()._arguments_from(model)
             | own
         )
+
+
+def _on_other_scales(labelled: pd.DataFrame, unlabelled: pd.DataFrame) -> bool:
+    """Whether, in most columns that vary, the two have ranges far apart or of other sizes."""
+    if labelled.empty:
+        return False
+    low, high = labelled.min(), labelled.max()
+    varying, (least, middle, most) = high > low, unlabelled.quantile([0.1, 0.5, 0.9]).to_numpy()
+    apart = (middle < low) | (middle > high) | (most - least > 3 * (high - low))
+    return bool(len(labelled) >= 10 and varying.any() and apart[varying].mean() >= 0.5)
 
 
 def _decision(choices: Choices, data: Data, classes: int) -> Decision:

@@ -10,7 +10,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from beliefbox.core.data import Array, Data, chunks
+from beliefbox.core.data import Array, Data, chunks, spread_sample
 from beliefbox.core.decision import Decision
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.settings import PretrainSettings
@@ -25,6 +25,8 @@ from beliefbox.training.health import layer_warnings
 from beliefbox.training.phases import Setup, phases_of
 
 _LAYERS = (256,)
+_FEWEST_FIRST_ROWS, _ENOUGH_ROWS = 10, 100
+_CHAIN_STARTS = 256
 
 
 class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstimator):  # type: ignore[misc]
@@ -68,12 +70,19 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
         return self
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
-        """One pass over X for each layer. The first call fixes the preprocessing."""
+        """One pass over X for each layer. The first call fixes the preprocessing.
+
+        A first call of a few rows cannot, so it then starts afresh until it has seen a hundred.
+        """
         first = not hasattr(self, "model_")
         table = self._table(X, reset=first)
         settings = self._pretrain_settings().model_copy(update={"epochs": 1})
-        if first:
+        early = self.__dict__.pop("_early_rows", None)
+        if first or early is not None:
+            table = table if first else pd.concat([early, table])
             self._continue(self._untrained(table), table, settings, calls=0)
+            if len(table) < (_FEWEST_FIRST_ROWS if first else _ENOUGH_ROWS):
+                self._early_rows = table
         else:
             self._continue(self.model_, table, settings, self.model_.settings.get("calls", 1))
         return self
@@ -117,7 +126,11 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
         check_is_fitted(self)
         if n_samples < 1 or gibbs_steps < 1:
             raise BeliefboxError("n_samples and gibbs_steps must be at least 1")
-        random = check_random_state(self.random_state if random_state is None else random_state)
+        if random_state is None:  # one stream, so that each call gives new rows
+            random_state = self.__dict__.setdefault(
+                "_sampling", check_random_state(self.random_state)
+            )
+        random = check_random_state(random_state)
         key = random.randint(2**32, size=2, dtype=np.uint32)
         inputs = generation.sample(self.model_, n_samples, gibbs_steps, np.random.default_rng(key))
         return self.model_.preprocessing.inverse_transform(inputs)
@@ -151,6 +164,8 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
 
     def _untrained(self, table: pd.DataFrame) -> Model:
         self.history_ = {}
+        for name in ("_early_rows", "_sampling"):
+            self.__dict__.pop(name, None)
         preprocessing = fit_preprocessing(table, self._encoding())
         evidence = {"profile.gap_costs": gap_costs(table, preprocessing)}
         return Model(
@@ -177,4 +192,9 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
             decision=Decision(),
             card=None,
         )
+        starts = generation.chain_starts(
+            self.model_, inputs[spread_sample(len(inputs), _CHAIN_STARTS)]
+        )
+        evidence = (model.evidence or {}) | {"profile.chain_starts": starts}
+        self.model_ = replace(self.model_, evidence=evidence)
         return self.model_, data

@@ -27,18 +27,23 @@ def unnormalised_log_likelihood(model: Model, inputs: Array) -> Array:
     return np.asarray(-free_energy(model.rbms[0], np.asarray(inputs, np.float64)))
 
 
+def chain_starts(model: Model, inputs: Array) -> Array:
+    """What the top hidden layer receives from each row."""
+    *below, top = model.rbms
+    return np.asarray(hidden_input(top, upward(below, inputs)[-1]), np.float32)
+
+
 def sample(model: Model, rows: int, gibbs_steps: int, random: np.random.Generator) -> Array:
-    """Run chains that start from noise."""
-    return _run_chains(model, np.zeros((rows, model.layers[-1])), gibbs_steps, Draws(random))
+    """Run chains from the starts that the model kept of its training rows, or else from noise."""
+    starts = (model.evidence or {}).get("profile.chain_starts", np.zeros((1, model.layers[-1])))
+    return _run_chains(model, random.choice(starts, rows), gibbs_steps, Draws(random))
 
 
 def sample_from(
     model: Model, inputs: Array, gibbs_steps: int, random: np.random.Generator
 ) -> Array:
     """Run a chain from each row. From noise, one may stick in a mode that CD never visited."""
-    *below, top = model.rbms
-    total = hidden_input(top, upward(below, inputs)[-1])
-    return _run_chains(model, total, gibbs_steps, Draws(random))
+    return _run_chains(model, chain_starts(model, inputs), gibbs_steps, Draws(random))
 
 
 def _run_chains(model: Model, top_input: Array, gibbs_steps: int, draws: Draws) -> Array:

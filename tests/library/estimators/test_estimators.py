@@ -2,6 +2,7 @@ import gc
 import pickle
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from sklearn.datasets import load_wine
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import oracle
@@ -200,3 +202,39 @@ def test_a_stray_word_or_a_date_is_refused_and_leaves_no_stale_model():
 @pytest.mark.parametrize(("method", "phases"), [("bl", ["rbm.0", "bl"]), ("ffn", ["ffn"])])
 def test_only_a_joint_method_can_start_from_pretrained_weights(method, phases):
     assert list(classifier(method=method, from_pretrained=True).fit(X, Y).history_) == phases
+
+
+def test_fits_in_two_threads_leave_standard_error_open():
+    program = """
+import sys, threading
+from beliefbox.core.quiet import import_tensorflow
+threads = [threading.Thread(target=import_tensorflow) for _ in range(2)]
+[thread.start() for thread in threads], [thread.join() for thread in threads]
+print("still heard", file=sys.stderr)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stderr == "still heard\n"
+
+
+def test_unlabelled_rows_that_skipped_a_pipelines_steps_are_noticed():
+    pipeline = make_pipeline(StandardScaler(), classifier())
+    with pytest.warns(TrainingWarning, match="transform_input"):
+        pipeline.fit(X.to_numpy(), Y, dbnclassifier__X_unlabeled=X.to_numpy())
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "X_unlabeled")
+        assert classifier().fit(X[::9], Y[::9], X_unlabeled=X).score(X, Y) > 0.7
+
+
+def test_samples_are_new_at_each_call_and_start_in_the_datas_modes():
+    more = {"hidden_layer_sizes": (6,), "pretrain_epochs": 60, "pretrain_learning_rate": 0.2}
+    first, second = (DBNTransformer(**{**SMALL, **more}).fit(PATTERNS) for _ in range(2))
+    samples = first.sample(300, gibbs_steps=1)
+    assert np.array_equal(samples, second.sample(300, gibbs_steps=1))
+    assert not np.array_equal(samples, first.sample(300, gibbs_steps=1))
+    assert (np.abs(samples[:, :4].sum(1) - samples[:, 4:].sum(1)) >= 2).mean() > 0.9
+
+
+def test_a_stream_that_starts_with_one_row_still_learns_its_scaling():
+    fitted = DBNTransformer(**SMALL).partial_fit(X[:1]).partial_fit(X[1:120])
+    assert fitted.model_.preprocessing == DBNTransformer(**SMALL).fit(X[:120]).model_.preprocessing
+    assert fitted.partial_fit(X[120:]).model_.settings["calls"] == 2

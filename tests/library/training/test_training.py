@@ -246,10 +246,17 @@ def test_a_budget_pays_for_validation_and_covers_the_classes(budget, seed):
 
 
 @pytest.mark.parametrize(("method", "reads_inputs"), [("ffn", False), ("dbn-loss", True)])
-def test_nothing_is_learnt_from_a_label_outside_the_budget(method, reads_inputs):
+def test_nothing_is_learnt_from_a_label_outside_the_budget(method, reads_inputs, monkeypatch):
     training, validation = labelled_rows(DATA, 50, seed=0)
     settings = {"stored": run(method, 0)[0], "label_budget": 50, "updates_per_epoch": 7}
     changed = replace(DATA, inputs=1 - DATA.inputs, validation_inputs=1 - DATA.validation_inputs)
+    changed = replace(changed, labels=9 - DATA.labels, validation_labels=9 - DATA.validation_labels)
+    changed.labels[training] = DATA.labels[training]
+    changed.validation_labels[validation] = DATA.validation_labels[validation]
+    # The budget is drawn by class, so it is held as it was.
+    monkeypatch.setattr(
+        "beliefbox.training.phases.labelled_rows", lambda *_: (training, validation)
+    )
     changed.inputs[training] = DATA.inputs[training]
     changed.validation_inputs[validation] = DATA.validation_inputs[validation]
     (_, first, history), (_, second, other) = (

@@ -18,6 +18,8 @@ MODELS = (
     params.DataSettings,
     params.SweepSettings,
     params.Range,
+    params.DeltaPath,
+    params.LabelCurve,
     MethodSettings,
     PretrainSettings,
 )
@@ -142,4 +144,4 @@ def test_a_version_1_params_file_still_opens(tmp_path):
 
 def test_every_setting_is_documented():
     manual = (REPOSITORY / "docs" / "settings.md").read_text()
-    assert [key for key in KEYS if f"`{key}`" not in manual] == []
+    assert [key for key in KEYS if not re.search(rf"`(\w*\.)?{key}`", manual)] == []

@@ -2,14 +2,20 @@
 
 import json
 import sys
+import threading
 from contextlib import ExitStack, contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from beliefbox import load_model
+from beliefbox_pipeline.stored.accounts import Account
 from beliefbox_pipeline.study.code import file_digest
+from beliefbox_pipeline.study.workspace import Workspace
+from beliefbox_pipeline.tracking.outbox import deliver_leftovers, open_outbox
+from beliefbox_pipeline.tracking.record import Record
 from beliefbox_pipeline.tracking.store import open_client
 from studies import (
     cli,
@@ -17,6 +23,7 @@ from studies import (
     group_members,
     listening,
     litter,
+    make_workspace,
     query,
     run,
     running,
@@ -155,3 +162,64 @@ def test_a_server_that_dies_costs_no_training_and_gets_its_metrics_later(tmp_pat
     assert [step for _, key, step, _ in values if key == "validation_error"] == list(range(401))
     assert len(list(tmp_path.glob("mlartifacts/**/*.safetensors"))) == 6
     assert litter(folder) == [] and not (folder / "mlflow.db").exists()
+
+
+class Unauthorised(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_error(401)
+
+    do_POST = do_GET
+
+
+def test_a_store_that_would_take_no_runs_is_refused_at_the_start(tmp_path):
+    folder = make_workspace(tmp_path / "study", small_experiment())
+    with HTTPServer(("127.0.0.1", 0), Unauthorised) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        for uri in (
+            f"http://me:secret@127.0.0.1:{server.server_port}",
+            (tmp_path / "runs").as_uri(),
+        ):
+            output = run(
+                folder, "beliefbox", "prepare", fails=True, env={"MLFLOW_TRACKING_URI": uri}
+            )
+            assert "MLflow cannot use" in output and "secret" not in output
+        server.shutdown()
+
+
+def test_a_refused_upload_holds_up_nothing_and_arrives_later(tmp_path, capsys):
+    workspace = Workspace(tmp_path)
+    (tmp_path / "mlartifacts").mkdir()
+    (tmp_path / "mlartifacts" / "first").write_text("a file, where its folder should be")
+    for name in ("first", "second"):
+        account = Account(
+            key=name, experiment=name, method=name, seed=0, settings={}, input_sha256=""
+        )
+        with open_outbox(workspace) as outbox:
+            outbox.post(Record(account=account, status="FINISHED"), {"note.txt": name.encode()})
+    assert "could not write to MLflow" in capsys.readouterr().err
+    assert [status for _, status in tracked(tmp_path / "mlflow.db")[0]] == ["FINISHED"] * 2
+    assert [path.read_text() for path in tmp_path.glob("mlartifacts/**/note.txt")] == ["second"]
+    (tmp_path / "mlartifacts" / "first").unlink()
+    deliver_leftovers(workspace)
+    assert len(list(tmp_path.glob("mlartifacts/**/note.txt"))) == 2 and litter(tmp_path) == []
+
+
+def test_an_older_mlflows_database_is_backed_up_and_migrated(tmp_path):
+    program = """
+import sqlalchemy
+from alembic import command, script
+from mlflow.store.db.utils import InitialBase, _get_alembic_config
+uri = "sqlite:///mlflow.db"
+engine, config = sqlalchemy.create_engine(uri), _get_alembic_config(uri)
+InitialBase.metadata.create_all(engine)
+with engine.begin() as connection:
+    config.attributes["connection"] = connection
+    command.upgrade(config, list(script.ScriptDirectory.from_config(config).walk_revisions())[8].revision)
+    connection.exec_driver_sql(
+        "INSERT INTO experiments (experiment_id, name, lifecycle_stage) VALUES (7, 'old', 'active')"
+    )
+"""
+    run(tmp_path, sys.executable, "-c", program)
+    before = (tmp_path / "mlflow.db").read_bytes()
+    assert open_client(tmp_path).get_experiment("7").name == "old"
+    assert [path.read_bytes() for path in tmp_path.glob("mlflow.db.*")] == [before]

@@ -1,0 +1,19 @@
+import pytest
+
+from beliefbox_pipeline.jobs.search import Journal, next_round
+from beliefbox_pipeline.study.params import Range, SweepSettings
+
+
+@pytest.mark.parametrize(
+    ("key", "kind"),
+    [
+        ("max_norm", float),
+        ("delta", float),
+        ("pretrain.gaussian_rate_factor", float),
+        ("patience", int),
+        ("pretrain.epochs", int),
+    ],
+)
+def test_a_range_is_drawn_as_its_setting_is_typed(key, kind):
+    trials = next_round(0, Journal(key=""), SweepSettings(), {key: Range(low=1, high=4)}, epochs=1)
+    assert {type(trial.values[key]) for trial in trials} == {kind}
