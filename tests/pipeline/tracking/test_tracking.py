@@ -214,7 +214,8 @@ engine, config = sqlalchemy.create_engine(uri), _get_alembic_config(uri)
 InitialBase.metadata.create_all(engine)
 with engine.begin() as connection:
     config.attributes["connection"] = connection
-    command.upgrade(config, list(script.ScriptDirectory.from_config(config).walk_revisions())[8].revision)
+    revisions = list(script.ScriptDirectory.from_config(config).walk_revisions())
+    command.upgrade(config, revisions[8].revision)
     connection.exec_driver_sql(
         "INSERT INTO experiments (experiment_id, name, lifecycle_stage) VALUES (7, 'old', 'active')"
     )
