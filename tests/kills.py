@@ -19,6 +19,7 @@ import psutil
 
 from studies import (
     contents,
+    group_members,
     litter,
     make_workspace,
     run,
@@ -26,6 +27,7 @@ from studies import (
     small_experiment,
     stages_run,
     tracked,
+    wait_until,
 )
 
 TARGETS = ("DVC alone", "the stage alone", "the resident alone", "the whole group", "Ctrl-C")
@@ -69,14 +71,16 @@ def kill(dvc, target):
 
 def disturbed_run(folder, targets, chance, longest_wait):
     """Run until the study ends or the targets do. Returns each kill's target and stage."""
-    kills, log = [], folder.with_suffix(".log")
+    kills, runs, log = [], [], folder.with_suffix(".log")
     # What a kill leaves running stays running, as it would for a user.
     with ExitStack() as survivors:
         while True:
             dvc = survivors.enter_context(running(folder, "dvc", "repro", log=log))
+            runs.append(dvc)
             try:
                 wait = chance.uniform(0.1, 1) * longest_wait if targets else 900
                 assert dvc.wait(wait) == 0, log.read_text()[-3000:]
+                wait_until(lambda: not any(map(group_members, runs)), 45)  # nothing lingers
                 return kills
             except TimeoutExpired:
                 while dvc.poll() is None and not kill(dvc, targets[0]):

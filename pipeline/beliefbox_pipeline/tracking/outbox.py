@@ -34,7 +34,8 @@ class Outbox:
         self._all.mkdir(parents=True, exist_ok=True)
         self._folder = self._all / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}"
         self._owner = FileLock(self._folder.with_suffix(".lock"), thread_local=False)
-        self._owner.acquire()
+        with FileLock(self._all.with_suffix(".opening")):  # so that it is never taken for abandoned
+            self._owner.acquire()
         self._folder.mkdir()
         self._courier = Courier(workspace.tracking_home)
         self._commit = _git_commit(workspace.root)
@@ -101,7 +102,10 @@ class Outbox:
         try:
             # One process at a time, so that no run or experiment is made twice.
             with FileLock(self._all.with_suffix(".lock")):
-                for folder in sorted(self._all.glob("*/")):
+                with FileLock(self._all.with_suffix(".opening")):
+                    # A kill can leave a lock without its folder.
+                    folders = {each.with_suffix("") for each in self._all.iterdir()}
+                for folder in sorted(folders):
                     self._deliver_abandoned(folder)
                 if own:
                     self._deliver_own()
@@ -168,7 +172,7 @@ def open_outbox(workspace: Workspace) -> Iterator[Outbox]:
 
 def deliver_leftovers(workspace: Workspace) -> None:
     """Costs nothing, not even the import of MLflow, when there are none."""
-    if any(_outboxes(workspace).glob("*/")):
+    if any(_outboxes(workspace).glob("*")):
         Outbox(workspace).close()
 
 

@@ -129,15 +129,13 @@ def _create(path: Path) -> None:
 
 def _migrate(path: Path) -> None:
     """After an upgrade of MLflow. A copy is migrated, and the old file stays as a backup."""
-    from mlflow import MlflowClient
-    from mlflow.exceptions import MlflowException
+    from mlflow.store.db.utils import _get_latest_schema_revision
 
-    try:
-        MlflowClient(_sqlite_uri(path))
+    # Asked first, because MLflow's client migrates some old databases in place, with no backup.
+    with closing(sqlite3.connect(path, timeout=60)) as connection:
+        stored = connection.execute("SELECT version_num FROM alembic_version").fetchall()
+    if stored == [(_get_latest_schema_revision(),)]:
         return
-    except MlflowException as error:
-        if "out-of-date database schema" not in str(error):
-            raise
     backup = path.with_name(f"{path.name}.before-{version('mlflow')}")
     partial = path.with_name(f"{path.name}.migration.partial")
     shutil.copyfile(path, partial)
@@ -149,10 +147,7 @@ def _migrate(path: Path) -> None:
             "If a later MLflow wrote it, install that one"
         )
     shutil.copyfile(path, backup)
-    # Into the same file, which MLflow already has open.
-    with closing(sqlite3.connect(partial)) as new, closing(sqlite3.connect(path)) as old:
-        new.backup(old)
-    partial.unlink()
+    partial.replace(path)
     say(f"Migrated {path.name} for MLflow {version('mlflow')}. The old one is {backup.name}")
 
 

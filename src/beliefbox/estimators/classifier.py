@@ -256,13 +256,13 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
 
 
 def _on_other_scales(labelled: pd.DataFrame, unlabelled: pd.DataFrame) -> bool:
-    """Whether, in most columns that vary, the two have ranges far apart or of other sizes."""
+    """Whether, in many columns that vary, the two have ranges far apart or of other sizes."""
     if labelled.empty:
         return False
     low, high = labelled.min(), labelled.max()
     varying, (least, middle, most) = high > low, unlabelled.quantile([0.1, 0.5, 0.9]).to_numpy()
     apart = (middle < low) | (middle > high) | (most - least > 3 * (high - low))
-    return bool(len(labelled) >= 10 and varying.any() and apart[varying].mean() >= 0.5)
+    return bool(len(labelled) >= 10 and varying.any() and apart[varying].mean() >= 0.25)
 
 
 def _decision(choices: Choices, data: Data, classes: int) -> Decision:
