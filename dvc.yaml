@@ -38,6 +38,15 @@ stages:
       outs:
         - artifacts/${item.experiment}/pretrained: {persist: true}
 
+  # Pretraining for the entries that have their own `layers` or `pretrain`.
+  stack:
+    foreach: ${plan.stack}
+    do:
+      cmd: beliefbox pretrain ${item.experiment} ${item.method}
+      deps: ["${item.fingerprint}", "data/splits/${item.experiment}/training"]
+      outs:
+        - artifacts/${item.experiment}/${item.method}: {persist: true}
+
   finetune:
     foreach: ${plan.finetune}
     do: &method
@@ -87,6 +96,18 @@ stages:
         - .beliefbox/evaluated/${item.experiment}
       outs:
         - models/${item.experiment}.safetensors: {persist: true}
+
+  # One recipe on many tables. It replaces only the tables and entries that are out of date.
+  suite:
+    foreach: ${plan.suite}
+    do:
+      cmd: beliefbox suite ${item.suite}
+      deps: ["${item.fingerprint}", "${item.rows}"]
+      outs:
+        - suites/${item.suite}/artifacts: {persist: true}
+        - suites/${item.suite}/results: {persist: true}
+        - .beliefbox/evaluated/${item.suite}: {persist: true}
+      metrics: ["results/${item.suite}/metrics.json"]
 
   report:
     cmd: beliefbox report

@@ -14,6 +14,7 @@ plan:
     digits:
       experiment: digits
       fingerprint: .beliefbox/fingerprints/pretrain.digits.json
+  stack: {}
   finetune:
     digits.dbn-ffn:
       stage: finetune

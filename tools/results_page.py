@@ -18,7 +18,7 @@ from beliefbox_pipeline.report.paper import paper_errors
 from beliefbox_pipeline.report.series_figures import series_figures
 from beliefbox_pipeline.report.tabular import Table
 from beliefbox_pipeline.report.words import as_score, seed_count, spelt_out, title_of
-from beliefbox_pipeline.stored.results import REFERENCE
+from beliefbox_pipeline.study.claims import REFERENCE
 from beliefbox_pipeline.study.params_file import read_params, read_yaml
 
 ROOT = Path(__file__).parents[1]

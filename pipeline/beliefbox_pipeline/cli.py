@@ -51,7 +51,9 @@ app = typer.Typer(
 )
 
 Experiment = Annotated[str, typer.Argument(help="An experiment in params.yaml.")]
-Method = Annotated[str, typer.Argument(help="A method's id, such as ffn-dbnopt.")]
+Method = Annotated[
+    str, typer.Argument(help="A method's id, such as ffn-dbnopt, or an entry's name.")
+]
 ModelFile = Annotated[Path, typer.Argument(help="A .safetensors model file.")]
 Sheet = Annotated[str | None, typer.Option(help="The Excel sheet to read, if not the first.")]
 
@@ -157,7 +159,7 @@ def add(
 def select(
     names: Annotated[list[str] | None, typer.Argument(help="Without any, list them all.")] = None,
 ) -> None:
-    """Choose the experiments that `dvc repro` runs."""
+    """Choose the experiments and suites that `dvc repro` runs."""
     from beliefbox_pipeline.commands.select import list_experiments, select
 
     if names:
@@ -181,6 +183,19 @@ def sweep(
     from beliefbox_pipeline.commands.sweep import sweep
 
     sweep(_workspace(), experiment, method, trials, apply)
+
+
+@app.command(rich_help_panel=_STUDY)
+def compare(
+    experiments: Annotated[list[str], typer.Argument(help="Two or more finished experiments.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Also write the numbers to this CSV file.")
+    ] = None,
+) -> None:
+    """Set experiments that share their test rows against the first, with paired intervals."""
+    from beliefbox_pipeline.commands.compare import compare
+
+    compare(_workspace(), experiments, output)
 
 
 @app.command(rich_help_panel=_STUDY)
@@ -277,7 +292,7 @@ def prepare() -> None:
 
 @app.command(rich_help_panel=_STAGES)
 def download(
-    source: Annotated[str, typer.Argument(help="digits, mnist, kdd99-10pct, kdd99 or isolet.")],
+    source: Annotated[str, typer.Argument(help="A name in data/sources.json, such as mnist.")],
 ) -> None:
     """Fetch a public data set and check its checksums."""
     from beliefbox_pipeline.stages.download import download
@@ -294,9 +309,12 @@ def stratify(experiment: Experiment) -> None:
 
 
 @app.command(rich_help_panel=_STAGES)
-def pretrain(experiment: Experiment) -> None:
+def pretrain(
+    experiment: Experiment,
+    stack: Annotated[str, typer.Argument(help="Which, if entries have their own.")] = "pretrained",
+) -> None:
     """Train the RBMs, layer by layer."""
-    _train("pretrain", experiment, "pretrained")
+    _train("pretrain", experiment, stack)
 
 
 @app.command(rich_help_panel=_STAGES)
@@ -347,6 +365,14 @@ def handover(experiment: Experiment) -> None:
     from beliefbox_pipeline.stages.train import handover
 
     handover(_workspace(), experiment)
+
+
+@app.command(rich_help_panel=_STAGES)
+def suite(name: Annotated[str, typer.Argument(help="A selected suite in params.yaml.")]) -> None:
+    """Train and score a suite's tables, and judge the claims across them."""
+    from beliefbox_pipeline.stages.train import ask_trainer
+
+    ask_trainer(_workspace(), "run_suite", name)
 
 
 @app.command(rich_help_panel=_STAGES)

@@ -7,19 +7,25 @@ from typing import TYPE_CHECKING, Any
 from beliefbox.moved import MovedModules
 
 if TYPE_CHECKING:
+    from beliefbox.checks import check_method
     from beliefbox.core.errors import BeliefboxError, DivergedError, TrainingWarning
     from beliefbox.estimators import DBNClassifier, DBNTransformer
+    from beliefbox.estimators.comparing import compare
+    from beliefbox.estimators.comparison import Comparison
     from beliefbox.trained.model import Model
     from beliefbox.trained.model_file import load_model, save_model
 
 __version__ = "0.1.0"
 __all__ = [
     "BeliefboxError",
+    "Comparison",
     "DBNClassifier",
     "DBNTransformer",
     "DivergedError",
     "Model",
     "TrainingWarning",
+    "check_method",
+    "compare",
     "load_model",
     "save_model",
 ]
@@ -31,6 +37,9 @@ _HOMES = {
     "TrainingWarning": "core.errors",
     "DBNClassifier": "estimators",
     "DBNTransformer": "estimators",
+    "Comparison": "estimators.comparison",
+    "compare": "estimators.comparing",
+    "check_method": "checks",
     "Model": "trained.model",
     "load_model": "trained.model_file",
     "save_model": "trained.model_file",

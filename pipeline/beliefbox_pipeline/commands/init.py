@@ -6,9 +6,9 @@ from pathlib import Path
 
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import write_whole
-from beliefbox_pipeline.study.dvc_file import template
 from beliefbox_pipeline.study.params_file import read_params
 from beliefbox_pipeline.study.plan import write_plan
+from beliefbox_pipeline.study.template import template
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import say
 

@@ -4,10 +4,12 @@ from typing import Any
 
 from ruamel.yaml.comments import CommentedSeq
 
+from beliefbox.core.files import write_whole
 from beliefbox_pipeline.study.deselected import keep_deselected
 from beliefbox_pipeline.study.dvc_file import upgrade_dvc_file
 from beliefbox_pipeline.study.params_file import read_params, read_yaml, write_params
 from beliefbox_pipeline.study.plan import write_plan
+from beliefbox_pipeline.study.template import template
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import say, show_table
 
@@ -16,8 +18,25 @@ def select(workspace: Workspace, names: list[str]) -> None:
     document = read_yaml(workspace.params, keep_comments=True)
     if not isinstance(document, dict):
         read_params(workspace.params)  # refuses it
+    for name in names:
+        _bring_in_if_built_in(workspace, document, name)
     save_selection(workspace, document, names)
     say(f"Selected {', '.join(document['selected'])}. Run `dvc repro`.")
+
+
+def _bring_in_if_built_in(workspace: Workspace, document: Any, name: str) -> None:
+    """A workspace may lack a built-in suite, and gets its plug-ins only once it needs them."""
+    suite = read_yaml(template() / "params.yaml")["suites"].get(name)
+    own = [document.get(key) or {} for key in ("experiments", "suites")]
+    if not suite or not all(isinstance(each, dict) for each in own) or name in own[0]:
+        return
+    if name not in own[1]:
+        document["suites"] = own[1]
+        own[1][name] = suite
+        say(f"Wrote the suite {name} into {workspace.params}.")
+    for file in suite.get("plugins", []):
+        if not (workspace.root / file).exists():
+            write_whole(workspace.root / file, (template() / file).read_bytes())
 
 
 def save_selection(workspace: Workspace, document: Any, names: list[str]) -> None:
@@ -46,6 +65,16 @@ def list_experiments(workspace: Workspace) -> None:
             each.about,
         )
         for name, each in params.experiments.items()
+    ]
+    rows += [
+        (
+            "*" if name in params.selected else "",
+            name,
+            f"{len(each.data_by_table)} tables",
+            len(getattr(each, "seeds", [0])),
+            each.about,
+        )
+        for name, each in params.suites.items()
     ]
     show_table(("", "Experiment", "Data", "Seeds", "What it is, and what it costs"), rows)
     say("* is selected. Choose with `beliefbox select NAME…`")

@@ -23,6 +23,7 @@ from beliefbox_pipeline.stored.accounts import Account
 from beliefbox_pipeline.stored.artifacts import read_artifact
 from beliefbox_pipeline.stored.split_files import Split, is_current, read_splits
 from beliefbox_pipeline.study.code import digest, file_digest
+from beliefbox_pipeline.study.entries import Entry
 from beliefbox_pipeline.study.fingerprints import training_code
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.params_file import (
@@ -69,12 +70,15 @@ class _Search:
         settings = self.experiment.model_dump(exclude_unset=True)
         if (epochs := self.experiment.sweep.epochs) is not None:
             values = {"epochs": epochs, **values}
-        _assign(settings, self.method, values)
+        _assign(settings, self.experiment.lineage(self.method), values)
         return Experiment.model_validate(settings)
+
+    def entries(self, tried: Experiment) -> list[Entry]:
+        return [tried.entry(each) for each in tried.lineage(self.method)[-len(self.trained) :]]
 
     def key(self, values: dict[str, Any]) -> str:
         tried = self.tried(values)
-        own = [(tried.entry(each).recipe, training_code(each)) for each in self.trained]
+        own = [(each.recipe, training_code(each.method)) for each in self.entries(tried)]
         return digest([self.title, self.seed, self.split.sha256, self.start_sha256, own])
 
 
@@ -93,7 +97,9 @@ def sweep(workspace: Workspace, name: str, method: str, trials: int | None, appl
             "Add, say, `learning_rate: {low: 0.05, high: 1, log: true}`"
         )
     search = _search(workspace, name, method, experiment, set(ranges))
-    shapes = ranges["layers"].choices or [] if "layers" in ranges else [experiment.layers]
+    shapes = (
+        ranges["layers"].choices or [] if "layers" in ranges else [experiment.entry(method).layers]
+    )
     job_bytes = max(
         memory_needed(name, search.tried({"layers": each}), method, search.split) for each in shapes
     )
@@ -166,7 +172,9 @@ def _run_rounds(
     ranges = search.experiment.ranges_for(search.method)
     epochs = search.tried({}).settings_of(search.method).epochs
     for first in sorted({number - number % settings.round for number in pending}):
-        trials = next_round(first, journal, settings, ranges, epochs)
+        trials = next_round(
+            first, journal, settings, ranges, search.experiment.method_of(search.method), epochs
+        )
         side_by_side(workers, run, [trial for trial in trials if trial.number in pending])
 
 
@@ -174,8 +182,10 @@ def _run_trial(
     search: _Search, trial: Trial, advance: Advance, outbox: Outbox, bars: Progress
 ) -> Outcome:
     tried, method, metric = search.tried(trial.values), search.method, search.experiment.metric
-    setup = search.split.setup(tried, search.seed)
-    phases = [p for each in search.trained for p in phases_of(setup, each, tried.settings_of(each))]
+    setup = search.split.setup(tried, search.seed, method)
+    phases = [
+        p for own in search.entries(tried) for p in phases_of(setup, own.method, own.settings)
+    ]
     key = digest([search.key(trial.values), trial.number])
     checkpoint = search.workspace.checkpoints(search.title) / f"trial-{trial.number}.checkpoint"
     # Short tasks, so that a hopeless trial is stopped soon.
@@ -193,7 +203,8 @@ def _run_trial(
         account = Account(
             key=key,
             experiment=f"{search.name}.sweeps",
-            method=method,
+            method=tried.method_of(method),
+            entry=method,
             seed=search.seed,
             settings=tried.entry(method).recipe | searched,
             input_sha256=search.split.sha256,
@@ -265,9 +276,10 @@ def _apply(workspace: Workspace, name: str, method: str, values: dict[str, Any])
     path = workspace.params
     before, document = read_params(path), read_yaml(path, keep_comments=True)
     lists = {key: in_one_line(value) for key, value in values.items() if isinstance(value, list)}
-    _assign(document["experiments"][name], method, values | lists)
+    chain = before.experiments[name].lineage(method)
+    _assign(document["experiments"][name], chain, values | lists)
     expected = before.model_dump(exclude_unset=True)
-    _assign(expected["experiments"][name], method, values)
+    _assign(expected["experiments"][name], chain, values)
     if checked_edit(path, document).model_dump(exclude_unset=True) != expected:
         raise BeliefboxError(
             f"{path}: experiments.{name} shares settings through a YAML anchor, so writing the "
@@ -277,14 +289,16 @@ def _apply(workspace: Workspace, name: str, method: str, values: dict[str, Any])
     say(f"Wrote it into {path}. Run `dvc repro`.")
 
 
-def _assign(experiment: Any, method: str, values: dict[str, Any]) -> None:
+def _assign(experiment: Any, lineage: list[str], values: dict[str, Any]) -> None:
+    """`layers` and `pretrain` are the experiment's, unless the lineage has its own."""
+    entries = [experiment["methods"][each] for each in lineage if each in experiment["methods"]]
     for key, value in values.items():
-        if key == "layers":
-            experiment[key] = value
-        elif key.startswith("pretrain."):
-            experiment["pretrain"][key.removeprefix("pretrain.")] = value
-        else:
-            experiment["methods"][method][key] = value
+        part, _, name = key.partition(".")
+        if part not in ("layers", "pretrain"):
+            entries[-1][key] = value
+            continue
+        for owner in [each for each in entries if part in each] or [experiment]:
+            (owner[part] if name else owner)[name or part] = value
 
 
 def _words(values: dict[str, Any]) -> str:

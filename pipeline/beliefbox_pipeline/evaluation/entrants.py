@@ -12,12 +12,11 @@ import numpy as np
 
 from beliefbox.core.data import Array
 from beliefbox.core.decision import Decision
-from beliefbox.methods import PRETRAINED
 from beliefbox.trained import generation
 from beliefbox.trained.model import Model
+from beliefbox.training.baselines import baseline_answers
 from beliefbox.training.phases import Setup
 from beliefbox_pipeline.datasets.dataset import Rows
-from beliefbox_pipeline.evaluation.baselines import baseline_answers
 from beliefbox_pipeline.evaluation.scoring import Answers, Scored, Tested, TestSet, score
 from beliefbox_pipeline.stored.accounts import Account, read_account
 from beliefbox_pipeline.stored.artifacts import read_artifact
@@ -25,6 +24,7 @@ from beliefbox_pipeline.stored.likelihoods import read_likelihood
 from beliefbox_pipeline.stored.results import BASELINES
 from beliefbox_pipeline.stored.split_files import Split
 from beliefbox_pipeline.study.draws import Draw
+from beliefbox_pipeline.study.entries import is_stack
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.series import series_of
 from beliefbox_pipeline.study.sources import SOURCES
@@ -59,7 +59,7 @@ class Entrant:
 
 @dataclass(frozen=True)
 class Field:
-    pretrained: Entrant
+    stacks: dict[str, Entrant]
     #: The methods, then the baselines.
     entrants: dict[str, Entrant]
     #: By series, then point, then method.
@@ -106,7 +106,7 @@ def score_field(
                     entrant.accounts[draw] = account
                 if home == name and not entrant.pictures:
                     entrant.pictures = _pictures(model, experiment, split)
-                if method != PRETRAINED:
+                if not is_stack(method):
                     held, tested = (
                         Answers.of(model, each) for each in (data.validation_inputs, inputs)
                     )
@@ -120,7 +120,8 @@ def score_field(
         for entrant, parts in answers.items():
             entrant.seeds[seed] = score(parts, list(draws.values()), setup, test)
             entrant.seeds[seed].scores.update(_means(noted[entrant] or [{}]))
-    return Field(own.pop(PRETRAINED, Entrant()), own | baselines, series, test)
+    stacks = {key: own.pop(key) for key in filter(is_stack, experiment.jobs)}
+    return Field(stacks, own | baselines, series, test)
 
 
 def _baseline_answers(

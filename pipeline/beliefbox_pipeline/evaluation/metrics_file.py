@@ -4,10 +4,10 @@ from dataclasses import asdict
 from typing import Any
 
 from beliefbox.core.data import Array
-from beliefbox.methods import METHODS
 from beliefbox.statistics.paired import mean_margin, paired_difference
 from beliefbox_pipeline.evaluation.entrants import Entrant, Field
-from beliefbox_pipeline.stored.results import BASELINES, LONGER, REFERENCE
+from beliefbox_pipeline.stored.results import BASELINES, VERSION
+from beliefbox_pipeline.study.claims import LONGER, REFERENCE
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.series import DELTA_PATH, LABEL_CURVE, delta_label
 
@@ -16,10 +16,12 @@ _DEFAULT_TOLERANCE_SHARE = 0.1
 
 def metrics_of(experiment: Experiment, field: Field, groups: Array | None) -> dict[str, Any]:
     """`groups` numbers the distinct test inputs, and is None if the test rows stay closed."""
-    metrics: dict[str, Any] = {"test_rows": 0 if groups is None else len(groups)}
+    metrics: dict[str, Any] = {"version": VERSION, "reference": experiment.reference}
+    metrics["entries"] = {name: experiment.entry(name).description for name in experiment.jobs}
+    metrics["test_rows"] = 0 if groups is None else len(groups)
     metrics["metric"], folds = experiment.metric, experiment.data.folds
     metrics |= {"folds": folds} if folds else {}
-    for key, entry in _entries(field.entrants, groups, folds).items():
+    for key, entry in _entries(field.entrants, groups, experiment).items():
         metrics.setdefault("baselines" if key in BASELINES else "methods", {})[key] = entry
     if groups is not None and REFERENCE in field.entrants:
         usual = metrics["methods"][REFERENCE][f"test_{experiment.metric}"]
@@ -31,24 +33,25 @@ def metrics_of(experiment: Experiment, field: Field, groups: Array | None) -> di
         metrics["delta_path"] = {
             "method": path.method,
             "delta": delta_label(experiment.methods[path.method].delta),
-            "points": _entries(points, groups, folds),
+            "points": _entries(points, groups, experiment),
         }
     if experiment.label_curve:
         points_by_label = field.series[LABEL_CURVE].items()
         metrics["label_curve"] = {
-            label: _entries(each, groups, folds) for label, each in points_by_label
+            label: _entries(each, groups, experiment) for label, each in points_by_label
         }
     return metrics
 
 
 def _entries(
-    entrants: dict[str, Entrant], groups: Array | None, folds: int | None
+    entrants: dict[str, Entrant], groups: Array | None, experiment: Experiment
 ) -> dict[str, dict[str, Any]]:
     entries: dict[str, dict[str, Any]] = {key: each.means for key, each in entrants.items()}
+    folds = experiment.data.folds
     if groups is not None:
         for key, entrant in entrants.items():
             entries[key]["test_margin"] = mean_margin(entrant.losses, groups, folds)
-        pairs = _comparisons(list(entrants))
+        pairs = _comparisons(list(entrants), experiment)
         for key, other in pairs:
             found = paired_difference(
                 entrants[key].losses, entrants[other].losses, groups, len(pairs), folds
@@ -59,10 +62,10 @@ def _entries(
     return entries
 
 
-def _comparisons(keys: list[str]) -> list[tuple[str, str]]:
-    """Everything against DBN-FFN, and what carries on from it against doing only that."""
-    continued = [key for key in keys if key in METHODS and METHODS[key].start == REFERENCE]
-    pairs = [(key, REFERENCE) for key in keys] + [(key, LONGER) for key in continued]
+def _comparisons(keys: list[str], experiment: Experiment) -> list[tuple[str, str]]:
+    """Everything against the reference, and what carries on from DBN-FFN against that alone."""
+    continued = [k for k in keys if k in experiment.methods and experiment.start_of(k) == REFERENCE]
+    pairs = [(key, experiment.reference) for key in keys] + [(key, LONGER) for key in continued]
     return [(key, other) for key, other in pairs if key != other and other in keys]
 
 
@@ -72,5 +75,5 @@ def _add_likelihood_kept(entrant: Entrant, start: Entrant) -> None:
         own, first = scored.scores, start.seeds[seed].scores
         if "log_likelihood" in own and "log_likelihood" in first:
             floor = first["independent_log_likelihood"]
-            if (gain := first["log_likelihood"] - floor) > 2 * first["log_likelihood_error"]:
+            if (gain := first["log_likelihood"] - floor) > first["log_likelihood_error"]:
                 own["likelihood_kept"] = (own["log_likelihood"] - floor) / gain

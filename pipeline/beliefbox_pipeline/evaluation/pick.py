@@ -5,17 +5,12 @@ import numpy as np
 from beliefbox.core.metrics import rank
 from beliefbox.statistics.paired import paired_difference
 from beliefbox_pipeline.evaluation.entrants import Entrant
-from beliefbox_pipeline.stored.results import REFERENCE
 from beliefbox_pipeline.study.params import Experiment
 
 
-def usual_pick(methods: list[str]) -> str:
-    return REFERENCE if REFERENCE in methods else methods[0]
-
-
 def pick(methods: dict[str, Entrant], experiment: Experiment) -> str:
-    """DBN-FFN, unless others clearly beat it on the validation rows. Then the best of those."""
-    usual = usual_pick(list(methods))
+    """The reference, unless others clearly beat it on validation rows. Then their best."""
+    usual = experiment.reference
     if experiment.data.refit:  # the validation rows were trained on
         return usual
     reference = [each.validation for each in methods[usual].seeds.values()]

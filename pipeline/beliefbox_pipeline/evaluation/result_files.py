@@ -13,14 +13,13 @@ from threadpoolctl import threadpool_limits
 from beliefbox.core.data import Array
 from beliefbox.core.files import whole_file, write_whole
 from beliefbox.core.metrics import rank
-from beliefbox.methods import PRETRAINED
 from beliefbox.statistics.paired import paired_difference
 from beliefbox.trained.model import Model
 from beliefbox_pipeline.datasets.dataset import Rows
 from beliefbox_pipeline.evaluation.entrants import Entrant, Field, score_field
 from beliefbox_pipeline.evaluation.insight import Insight
 from beliefbox_pipeline.evaluation.metrics_file import metrics_of
-from beliefbox_pipeline.evaluation.pick import pick, usual_pick
+from beliefbox_pipeline.evaluation.pick import pick
 from beliefbox_pipeline.evaluation.scoring import TestSet
 from beliefbox_pipeline.stored.artifacts import read_artifact
 from beliefbox_pipeline.stored.results import BASELINES
@@ -46,7 +45,7 @@ def write_results(workspace: Workspace, name: str, experiment: Experiment) -> No
     (folder / "metrics.json").unlink(missing_ok=True)  # it is written last, and marks the end
     shutil.rmtree(folder, ignore_errors=True)
     details = _details(experiment, list(splits.values())[-1], field)
-    details["best"] = {"method": best, "seed": seed, "usual": usual_pick(list(methods))}
+    details["best"] = {"method": best, "seed": seed, "usual": experiment.reference}
     models = {
         draw: read_artifact(workspace, name, experiment, best, draw, split)
         for draw, split in splits.items()
@@ -72,10 +71,18 @@ def write_results(workspace: Workspace, name: str, experiment: Experiment) -> No
         details["against_best"] = _against(best, field.entrants, groups, experiment.data.folds)
         predictions = folder / "details" / "predictions.parquet"
         _write_predictions(predictions, field.entrants, field.test)
+        if metric == "log_loss":  # the only one that the predictions do not give
+            losses = np.stack([each.losses for each in field.entrants.values()])
+            write_array(folder / "details" / "log_losses.npy", losses.astype(np.float32))
     write_whole(folder / "details" / "details.json", json.dumps(details))
-    pictures = [each.pictures for each in (field.pretrained, *methods.values()) if each.pictures]
+    pictures = [
+        each.pictures for each in (*field.stacks.values(), *methods.values()) if each.pictures
+    ]
     for kind in pictures[0]:
-        write_array(folder / "details" / f"{kind}.npy", np.stack([p[kind] for p in pictures]))
+        fewest = min(len(each[kind]) for each in pictures)  # a narrow layer has fewer filters
+        write_array(
+            folder / "details" / f"{kind}.npy", np.stack([p[kind][:fewest] for p in pictures])
+        )
     for method, entrant in methods.items():
         write_whole(folder / "curves" / f"{method}.csv", _mean_curve(entrant))
     metrics = metrics_of(experiment, field, groups)
@@ -88,7 +95,7 @@ def _details(experiment: Experiment, split: Split, field: Field) -> dict[str, An
     classes = test.classes if test else split.classes
     sides = {"training": data.labels, "validation": data.validation_labels}
     sides |= {"test": test.labels} if test else {}
-    trained = {PRETRAINED: field.pretrained} | entrants
+    trained = field.stacks | entrants
     return {
         "metric": experiment.metric,
         "seeds": experiment.seeds,

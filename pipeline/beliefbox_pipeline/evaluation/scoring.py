@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beliefbox.core.data import Array, balanced_weights
+from beliefbox.core import metrics
+from beliefbox.core.data import Array
 from beliefbox.core.decision import Decision
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.metrics import confusion_matrix, scores_of
 from beliefbox.trained.model import Model
+from beliefbox.training.baselines import LOG_FLOOR
 from beliefbox.training.phases import Setup
 from beliefbox_pipeline.datasets.dataset import Rows
-from beliefbox_pipeline.evaluation.baselines import LOG_FLOOR
 from beliefbox_pipeline.stored.results import RECALLS
 from beliefbox_pipeline.stored.split_files import Split
 
@@ -133,12 +134,5 @@ def precisions(confidence: Array, truth: Array) -> Array:
 
 
 def row_losses(answers: Answers, labels: Array, setup: Setup) -> Array:
-    log_probabilities, predictions = answers.log_probabilities, answers.predictions
-    losses: Array = predictions != labels
-    if setup.metric == "balanced_error":
-        losses = losses * balanced_weights(labels)
-    elif setup.metric == "log_loss":
-        losses = -log_probabilities[np.arange(len(labels)), labels]
-    elif setup.metric == "cost":
-        losses = np.asarray(setup.costs)[labels, predictions]
-    return losses
+    found = (answers.predictions, answers.log_probabilities, labels)
+    return metrics.row_losses(*found, setup.metric, setup.costs)

@@ -55,6 +55,8 @@ def _card(job: Job, results: Results) -> dict[str, Any]:
     by_class = np.bincount(data.labels, minlength=len(job.split.classes)).tolist()
     return {
         "experiment": job.name,
+        "entry": job.entry.name,
+        "title": job.entry.description["title"],
         "data": {
             "source": settings.file or settings.source,
             "label": settings.label,

@@ -12,7 +12,7 @@ from beliefbox.methods import PRETRAINED
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import model_bytes
 from beliefbox.training.health import layer_warnings, majority_warnings
-from beliefbox.training.phases import Phase, Pretraining, phases_of
+from beliefbox.training.phases import Phase, Pretraining, Scouting, phases_of
 from beliefbox_pipeline.jobs.course import Course
 from beliefbox_pipeline.stored.accounts import Account
 from beliefbox_pipeline.stored.artifacts import read_artifact
@@ -20,7 +20,7 @@ from beliefbox_pipeline.stored.checkpoints import Position
 from beliefbox_pipeline.stored.split_files import Split
 from beliefbox_pipeline.study.code import digest, file_digest
 from beliefbox_pipeline.study.draws import Draw
-from beliefbox_pipeline.study.entries import Entry
+from beliefbox_pipeline.study.entries import Entry, is_stack
 from beliefbox_pipeline.study.fingerprints import training_code
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.series import Point
@@ -37,6 +37,8 @@ class Job:
     draw: Draw
     split: Split
     point: Point | None = None
+    #: A suite's thousands of small jobs get no runs in MLflow, which would take as long again.
+    tracked: bool = True
 
     @property
     def title(self) -> str:
@@ -63,7 +65,7 @@ class Job:
 
     @cached_property
     def phases(self) -> list[Phase]:
-        setup = self.split.setup(self.experiment, self.draw.seed)
+        setup = self.split.setup(self.experiment, self.draw.seed, self.entry.name)
         return phases_of(setup, self.entry.method, self.entry.settings)
 
     def read_start(self, path: Path | None) -> Parameters:
@@ -76,11 +78,12 @@ class Job:
     def account(self, start: Path | None) -> Account:
         """What is known before training. Its key covers the settings, inputs and code."""
         entry, start_sha256 = self.entry, file_digest(start) if start else None
-        own = [self._home(entry.name), entry.name, self.draw, entry.recipe]
+        own = [self._home(entry.name), entry.name, entry.method, self.draw, entry.recipe]
         return Account(
             key=digest([*own, self.split.sha256, start_sha256, training_code(entry.method)]),
             experiment=f"{self.name}.{self.point.series}" if self.point else self.name,
             method=entry.method,
+            entry=entry.name,
             seed=self.draw.seed,
             fold=self.draw.fold,
             settings=entry.recipe,
@@ -140,8 +143,10 @@ class Job:
             arguments["class_weight"] = [*zip(self.split.classes, weights or (), strict=True)]
         elif given.class_weights == "balanced":
             arguments["class_weight"] = "balanced"
-        if PRETRAINED in self.experiment.lineage(self.entry.name):
-            pretrain = self.experiment.pretrain
+        if extras := self.entry.settings.model_extra:
+            arguments["method_settings"] = extras
+        if is_stack(first := self.experiment.lineage(self.entry.name)[0]):
+            pretrain = self.experiment.settings_of(first)
             arguments["pretrain_learning_rate"] = pretrain.learning_rate
             arguments |= {} if pretrain.updates_per_epoch else {"pretrain_epochs": pretrain.epochs}
         return arguments
@@ -151,4 +156,6 @@ class Job:
 
 
 def metric_prefix(phase: Phase) -> str:
+    if isinstance(phase, Scouting):
+        return "unboxed/"
     return f"rbm.{phase.layer}/" if isinstance(phase, Pretraining) else ""

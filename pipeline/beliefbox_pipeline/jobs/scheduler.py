@@ -46,6 +46,10 @@ class Scheduler:
             self._outbox = self._outbox or self._opened.enter_context(open_outbox(self._workspace))
             return self._outbox
 
+    @property
+    def jobs_at_once(self) -> int:
+        return self._workers.jobs_at_once if self._workers else 1
+
     def deliver(self) -> None:
         """Wait until MLflow has all that is known so far."""
         if self._outbox:
@@ -141,16 +145,17 @@ class Scheduler:
         job = ticket.job
         memory = memory_needed(job.name, job.experiment, job.entry.name, job.split)
         advance = partial(workers.advance, Needs(job.experiment.threads, memory, ticket.urgency))
-        for earlier in job.lineage[:-1]:
+        outbox = self.outbox if job.tracked else None
+        for earlier in job.lineage[:-1] if outbox else ():
             made = self._tickets.get(earlier)
             self.outbox.post_stored(made.model if made and made.model else earlier)
 
         def say(text: str) -> None:
             self._news.append(f"{job.title}: {text}")
 
-        account = train_tracked(job, ticket.start, advance, self.outbox, say, ticket.watch)
+        account = train_tracked(job, ticket.start, advance, outbox, say, ticket.watch)
         with self._changed:
-            ticket.model = self._workspace.finished(job.artifact)
+            ticket.model = job.workspace.finished(job.artifact)
             say(f"trained{outcome_of(account)} ({self._view.summary(self._tickets.values())})")
         return ticket.model
 
@@ -158,7 +163,7 @@ class Scheduler:
     def _alone(self, ticket: Ticket, workers: Workers) -> Iterator[None]:
         """A stage that was started by hand may be training the same job."""
         checkpoint = ticket.job.checkpoint
-        lock = self._workspace.lock(f"{checkpoint.parent.name}.{checkpoint.stem}")
+        lock = ticket.job.workspace.lock(f"{checkpoint.parent.name}.{checkpoint.stem}")
         while not lock.is_locked:
             if workers.closed.is_set():
                 raise StoppedError

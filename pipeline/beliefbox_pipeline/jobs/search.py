@@ -16,8 +16,8 @@ from optuna.trial import TrialState
 from pydantic import Field, ValidationError
 
 from beliefbox.core.files import write_whole
-from beliefbox.core.settings import MethodSettings, PretrainSettings, Settings
-from beliefbox_pipeline.study.params import Range, SweepSettings
+from beliefbox.core.settings import Settings
+from beliefbox_pipeline.study.sweep_settings import Range, SweepSettings, typed_value
 
 _DIGITS = 3
 
@@ -64,11 +64,16 @@ class Trial:
 
 
 def next_round(
-    first: int, journal: Journal, settings: SweepSettings, ranges: dict[str, Range], epochs: int
+    first: int,
+    journal: Journal,
+    settings: SweepSettings,
+    ranges: dict[str, Range],
+    method: str,
+    epochs: int,
 ) -> list[Trial]:
     """The trials numbered from `first`, which depend only on the outcomes before them."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    space = {key: _distribution(key, each) for key, each in ranges.items()}
+    space = {key: _distribution(method, key, each) for key, each in ranges.items()}
     study = optuna.create_study(
         sampler=optuna.samplers.TPESampler(
             n_startup_trials=max(4, settings.round), seed=(settings.seed + first) % 2**32
@@ -102,13 +107,11 @@ def next_round(
     ]
 
 
-def _distribution(key: str, values: Range) -> BaseDistribution:
+def _distribution(method: str, key: str, values: Range) -> BaseDistribution:
     if values.choices:  # by position, because Optuna's choices cannot be lists
         return CategoricalDistribution(range(len(values.choices)))
     assert values.low is not None and values.high is not None
-    owner = PretrainSettings if key.startswith("pretrain.") else MethodSettings
-    field = owner.model_json_schema()["properties"][key.removeprefix("pretrain.")]
-    if any(kind.get("type") == "number" for kind in field.get("anyOf", [field])):
+    if isinstance(typed_value(method, key, values.high), float):
         return FloatDistribution(values.low, values.high, log=values.log)
     return IntDistribution(int(values.low), int(values.high), log=values.log)
 

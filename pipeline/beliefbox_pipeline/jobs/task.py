@@ -8,6 +8,7 @@ from beliefbox.core.data import Data
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.training.phases import Phase, Row, State
 from beliefbox_pipeline.study.fingerprints import training_code
+from beliefbox_pipeline.study.plugins import Plugin, use_plugins
 
 #: The later state, each epoch's metrics and the seconds taken.
 Outcome = tuple[State, list[Row], float]
@@ -23,18 +24,21 @@ class Task:
     threads: int
     #: The fingerprint of its code, as the driver has it.
     code: str
+    plugins: tuple[Plugin, ...]
 
     def run(self, data: Data) -> Outcome:
-        if training_code(self.phase.name) != self.code:
-            raise BeliefboxError(
-                "a worker runs other code than this process. Give every worker the same versions "
-                "of Beliefbox, TensorFlow and NumPy, and restart them"
-            )
         with _setting_up:
             from beliefbox_pipeline.jobs.tensorflow_setup import tf, use_threads
 
             use_threads(self.threads)
             from beliefbox.training.advance import advance
+
+            use_plugins(self.plugins)
+        if training_code(self.phase.name) != self.code:
+            raise BeliefboxError(
+                "a worker runs other code than this process. Give every worker the same versions "
+                "of Beliefbox, TensorFlow and NumPy, and restart them"
+            )
 
         began = time.perf_counter()
         try:

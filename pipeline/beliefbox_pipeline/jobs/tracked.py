@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from beliefbox.core.data import Parameters
 from beliefbox.core.errors import DivergedError
@@ -18,27 +19,33 @@ def train_tracked(
     job: Job,
     start: Path | None,
     advance: Advance,
-    outbox: Outbox,
+    outbox: Outbox | None,
     say: Callable[[str], None],
     watch: Callable[[Course, Position], None],
 ) -> Account:
     """The model goes among the finished ones, from where its stage takes it."""
     account = job.account(start)
     course = job.course(account.key, start)
-    outbox.post(Record(account=account, status="RUNNING"))
+
+    def post(status: Any, **tags: str) -> None:
+        if outbox:
+            outbox.post(Record(account=account, status=status, tags=tags))
+
+    post("RUNNING")
     try:
         for position in course.positions(advance, say):
-            account = post_progress(job, account, position, outbox)
+            if outbox:
+                account = post_progress(job, account, position, outbox)
             watch(course, position)
     except DivergedError as error:
-        outbox.post(Record(account=account, status="FAILED", tags={"failure": str(error)}))
+        post("FAILED", failure=str(error))
         job.checkpoint.unlink(missing_ok=True)
         raise
 
     model, account = job.result(account, position)
     # The record first: once the model is there, no later run comes back to this job.
     seconds = f"{position.seconds:.1f}"
-    outbox.post(Record(account=account, status="FINISHED", tags={"training_seconds": seconds}))
+    post("FINISHED", training_seconds=seconds)
     write_whole(job.workspace.timing(account.key), seconds)
     write_artifact(job.workspace.finished(job.artifact), model, account)
     job.checkpoint.unlink(missing_ok=True)

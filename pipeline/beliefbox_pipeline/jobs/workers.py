@@ -11,6 +11,7 @@ from beliefbox_pipeline.jobs.task import Outcome, Task
 from beliefbox_pipeline.stored.split_files import Split
 from beliefbox_pipeline.study.fingerprints import training_code
 from beliefbox_pipeline.study.params import Experiment
+from beliefbox_pipeline.study.plugins import plugins_in_use
 
 
 class StoppedError(Exception):
@@ -29,11 +30,13 @@ class Needs:
 
 def memory_needed(name: str, experiment: Experiment, method: str, split: Split) -> int:
     """The bytes that one job takes. A job that cannot fit is refused."""
-    data, batch_size = split.data(), experiment.settings_of(method).batch_size
+    data, entry = split.data(), experiment.entry(method)
     rows = len(data.inputs) + len(data.validation_inputs)
-    needed = training_bytes(rows, split.preprocessing.width, experiment.layers, batch_size)
+    needed = training_bytes(
+        rows, split.preprocessing.width, entry.layers, entry.settings.batch_size
+    )
     remedy = f"lower layers, batch_size or data.fraction under experiments.{name}"
-    check_memory(f"{method} with layers {experiment.layers}", needed, remedy)
+    check_memory(f"{method} with layers {entry.layers}", needed, remedy)
     return needed
 
 
@@ -48,7 +51,9 @@ class Workers(ABC):
         self, needs: Needs, split: Split, phase: Phase, state: State, epochs: int
     ) -> Outcome:
         """Wait for a worker, and for its answer. Any thread may call this."""
-        task = Task(phase, state, epochs, needs.threads, training_code(phase.name))
+        task = Task(
+            phase, state, epochs, needs.threads, training_code(phase.name), plugins_in_use()
+        )
         try:
             if not self.closed.is_set():
                 return self._run(task, split, needs)

@@ -7,9 +7,10 @@ from beliefbox_pipeline.report.words import as_score, in_units, spelt_out, title
 def card_lines(model: Model) -> list[str]:
     sizes = "-".join(map(str, [model.preprocessing.width, *model.layers, len(model.classes)]))
     columns = len(model.preprocessing.columns)
-    lines = [f"Model:     {title_of(model.method)}, {sizes}, {model.hidden_units} units"]
+    title = model.card["title"] if model.card else title_of(model.method)
+    lines = [f"Model:     {title}, {sizes}, {model.hidden_units} units"]
     if card := model.card:
-        data, expected, own = card["data"], card["expected"], card["recipe"][model.method]
+        data, expected, own = card["data"], card["expected"], card["recipe"][card["entry"]]
         metric, unlabelled = expected["metric"], data["unlabelled_rows"]
         margin = f" ± {in_units(expected['margin'], metric)} (95%)" if expected["margin"] else ""
         rivals = [f"{title_of(k)} {as_score(v, metric)}" for k, v in expected["baselines"].items()]

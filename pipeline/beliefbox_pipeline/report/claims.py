@@ -1,25 +1,27 @@
-"""The paper's five claims and the controls' two questions, judged from metrics.json alone.
+"""The verdicts on one experiment, from its metrics.json alone."""
 
-docs/comparing.md states these rules in words.
-"""
-
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from beliefbox.methods import METHODS
 from beliefbox.statistics.paired import margin_over_seeds
 from beliefbox_pipeline.report.words import in_units, title_of
-from beliefbox_pipeline.stored.results import LONGER, REFERENCE
+from beliefbox_pipeline.study.claims import (
+    CLAIMS,
+    GOOD_SHARE,
+    MARGIN,
+    REFERENCE,
+    Claim,
+    Verdict,
+    either,
+    of_all,
+)
 
-Verdict = Literal["supported", "contradicted", "undecided"]
 Metrics = dict[str, Any]
 
 FEWEST_SEEDS = 3
-#: A representation is good if it keeps this share of its start's gain over independent inputs.
-GOOD_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -30,31 +32,12 @@ class Finding:
 
 def judge(metrics: Metrics) -> dict[str, Finding]:
     """By statement: the paper's claims in its order, then the controls'."""
-    tolerance = metrics.get("tolerance", 0.0)
-
-    def is_worse(low: float, high: float) -> Verdict:
-        return _verdict(low > 0, high < 0)
-
-    def is_better(low: float, high: float) -> Verdict:
-        return _verdict(high < 0, low > 0)
-
-    def is_no_worse(low: float, high: float) -> Verdict:
-        return _verdict(high < tolerance, low > tolerance)
-
-    from_pretrained, from_tuned = ["ffn-dbn", "el-dbn"], ["ffn-dbnopt", "el-dbnopt"]
     findings = {
-        "1. DBN+loss is worse than DBN-FFN": _compare(metrics, ["dbn-loss"], is_worse),
-        "2. A box around the pretrained θ* is worse": _compare(metrics, from_pretrained, is_worse),
-        "3. A box around the fine-tuned θ* is no worse": _compare(metrics, from_tuned, is_no_worse),
-        "4. BL is better": _compare(metrics, ["bl"], is_better),
-        "5. The box keeps a good representation": _representation(metrics),
-        "Control: pretraining helps": _compare(metrics, ["ffn"], is_worse),
-        "Control: DBNOPT beats extra epochs": _compare(metrics, from_tuned, is_better, LONGER),
+        statement: _compare(metrics, claim) if claim else _representation(metrics)
+        for statement, claim in CLAIMS.items()
     }
-    if (
-        len(next(iter(metrics["methods"].values()))["seeds"]) * metrics.get("folds", 1)
-        >= FEWEST_SEEDS
-    ):
+    seeds = len(next(iter(metrics["methods"].values()))["seeds"])
+    if seeds * metrics.get("folds", 1) >= FEWEST_SEEDS:
         return findings
     return {
         statement: Finding("undecided", f"Fewer than {FEWEST_SEEDS} seeds. {each.evidence}")
@@ -62,43 +45,44 @@ def judge(metrics: Metrics) -> dict[str, Finding]:
     }
 
 
-def _verdict(supported: bool, contradicted: bool) -> Verdict:
-    return "supported" if supported else "contradicted" if contradicted else "undecided"
-
-
-def _compare(
-    metrics: Metrics,
-    methods: list[str],
-    rule: Callable[[float, float], Verdict],
-    reference: str = REFERENCE,
-) -> Finding:
-    """A claim about several methods needs them all, and falls with any one."""
+def _compare(metrics: Metrics, claim: Claim) -> Finding:
     verdicts: list[Verdict] = []
-    evidence = []
-    for method in methods:
+    evidence, metric = [], metrics["metric"]
+    for method in claim.methods:
         entry, title = metrics["methods"].get(method, {}), METHODS[method].title
-        found = entry.get("against", {}).get(reference)
+        found = entry.get("against", {}).get(claim.reference)
         if found is None:
             verdicts.append("undecided")
-            evidence.append(f"{title} was not tested against {METHODS[reference].title}.")
+            evidence.append(f"{title} was not tested against {METHODS[claim.reference].title}.")
         elif flaw := flaw_of(method, entry):
             verdicts.append("undecided")
             evidence.append(f"{title} tests nothing: {flaw}.")
         else:
-            value, margin, metric = found["value"], found["margin"], metrics["metric"]
-            verdicts.append(rule(value - margin, value + margin))
-            evidence.append(f"{title} {in_units(value, metric, '+')} ± {in_units(margin, metric)}.")
-    verdict = _verdict(set(verdicts) == {"supported"}, "contradicted" in verdicts)
-    return Finding(verdict, " ".join(evidence))
+            value, reach = found["value"], found["margin"]
+            margin = MARGIN * metrics["methods"][claim.reference][f"test_{metric}"]
+            margin = metrics["tolerance"] if claim.relation == "no worse" else margin
+            verdicts.append(claim.of_one(value - reach, value + reach, margin))
+            seeds = entry["seeds"].values()
+            kept = sum(not each.get("best_epoch") for each in seeds)
+            evidence.append(
+                f"{title} {in_units(value, metric, '+')} ± {in_units(reach, metric)}"
+                + (f", and kept its start in {kept} of {len(seeds)} seeds." if kept else ".")
+            )
+    return Finding(of_all(verdicts), " ".join(evidence))
 
 
 def flaw_of(method: str, entry: dict[str, Any]) -> str | None:
-    """Why a method's runs say nothing about the method, if that is so for half its seeds."""
-    seeds = list(entry["seeds"].values())
-    flaws = {"best_epoch": "it never left its start"}
-    flaws |= {"most_at_wall": "its box never bound"} if METHODS[method].boxed else {}
-    for name, flaw in flaws.items():
-        if 2 * (count := sum(not each.get(name) for each in seeds)) >= len(seeds):
+    """Why a method's runs say nothing about the method, if that is so for half its seeds.
+
+    For one that carries on from DBN-FFN, keeping its start is a result: it gained nothing.
+    """
+    seeds, row = list(entry["seeds"].values()), METHODS.get(method)
+    moved = [each for each in seeds if each.get("best_epoch")]
+    flawed = {"its box never bound": sum(each.get("most_at_wall") == 0 for each in moved)}
+    if not (row and row.start == REFERENCE):
+        flawed["it never left its start"] = len(seeds) - len(moved)
+    for flaw, count in flawed.items():
+        if 2 * count >= len(seeds):
             return f"{flaw} in {count} of {len(seeds)} seeds"
     return None
 
@@ -119,7 +103,7 @@ def _representation(metrics: Metrics) -> Finding:
     margin, gain_margin = (
         margin_over_seeds(each) if len(each) > 1 else np.inf for each in (kept, kept - unboxed)
     )
-    verdict = _verdict(
+    verdict = either(
         kept.mean() - margin > GOOD_SHARE and (kept - unboxed).mean() > gain_margin,
         kept.mean() + margin < GOOD_SHARE,
     )

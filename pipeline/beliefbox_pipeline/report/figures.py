@@ -8,7 +8,8 @@ from matplotlib.ticker import MaxNLocator
 from beliefbox.methods import METHODS
 from beliefbox_pipeline.report.drawing import COLOURS, as_svg, panel_grid
 from beliefbox_pipeline.report.words import axis_scale, axis_title, title_of
-from beliefbox_pipeline.stored.results import BASELINES, RECALLS, REFERENCE, Results
+from beliefbox_pipeline.stored.results import BASELINES, RECALLS, Results
+from beliefbox_pipeline.study.claims import REFERENCE
 
 _MOST_CLASSES = 12
 _MOST_NAMED_CLASSES = 30

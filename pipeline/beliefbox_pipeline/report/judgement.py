@@ -7,7 +7,7 @@ from beliefbox_pipeline.report.claims import Metrics, flaw_of, judge
 from beliefbox_pipeline.report.paper import paper_errors
 from beliefbox_pipeline.report.tabular import Table
 from beliefbox_pipeline.report.words import as_score, in_units, spelt_out, title_of
-from beliefbox_pipeline.stored.results import REFERENCE
+from beliefbox_pipeline.study.claims import REFERENCE
 
 
 def judgement_tables(metrics: Metrics, paper: str | None) -> dict[str, Table]:

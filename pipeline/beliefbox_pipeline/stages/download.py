@@ -20,7 +20,8 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import write_whole
 from beliefbox.core.settings import Settings, first_problem
 from beliefbox_pipeline.study.code import file_digest
-from beliefbox_pipeline.study.sources import SOURCES
+from beliefbox_pipeline.study.sources import SOURCES, TABLE_SETS
+from beliefbox_pipeline.study.template import template
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import Bar, progress, say, warn
 
@@ -74,9 +75,10 @@ def _manifest_entry(workspace: Workspace, source: str) -> _Entry:
         manifest = TypeAdapter(dict[str, _Entry]).validate_json(workspace.manifest.read_bytes())
     except ValidationError as error:
         raise BeliefboxError(f"{workspace.manifest}: {': '.join(first_problem(error))}") from None
-    if source not in SOURCES or source not in manifest:
-        known = ", ".join(each for each in SOURCES if each in manifest)
-        raise BeliefboxError(f"there is no source {source!r}. There are: {known}")
+    if source in TABLE_SETS and source not in manifest:  # the first release's lacks them
+        return _manifest_entry(Workspace(template()), source)
+    if source not in (known := [each for each in (*SOURCES, *TABLE_SETS) if each in manifest]):
+        raise BeliefboxError(f"there is no source {source!r}. There are: {', '.join(known)}")
     return manifest[source]
 
 

@@ -7,7 +7,7 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import write_whole
 from beliefbox.methods import PRETRAINED
 from beliefbox_pipeline.jobs.link import Link
-from beliefbox_pipeline.study.fingerprints import code, fingerprint, series_fingerprint
+from beliefbox_pipeline.study.fingerprints import code, fingerprint, series_fingerprint, table_keys
 from beliefbox_pipeline.study.params import Params
 from beliefbox_pipeline.study.params_file import read_params
 from beliefbox_pipeline.study.plan import check_plan, derive_plan
@@ -25,10 +25,14 @@ def prepare(workspace: Workspace) -> None:
     def write(name: str, content: dict[str, Any]) -> None:
         write_whole(workspace.fingerprints / f"{name}.json", json.dumps(content, indent=1))
 
-    shown = {name: params.experiments[name] for name in params.selected}
+    shown, suites = params.selected_experiments, params.selected_suites
     for name, experiment in shown.items():
         for file in filter(None, (experiment.data.file, experiment.data.test_file)):
-            _check_table(workspace, name, file)
+            _check_table(workspace, f"experiments.{name}.data", file)
+    for name, suite in suites.items():
+        for data in () if suite.table_set else suite.data_by_table.values():
+            for file in filter(None, (data["file"], data.get("test_file"))):
+                _check_table(workspace, f"suites.{name}.tables", file)
     _start_workers_early(workspace, params)
 
     with workspace.only_one("prepare"):
@@ -36,6 +40,9 @@ def prepare(workspace: Workspace) -> None:
             for job, item in jobs.items():
                 if stage == "download":
                     write(f"{stage}.{job}", {"code": code(stage)})
+                elif stage == "suite":
+                    keys = table_keys(workspace.root, suites[job])
+                    write(f"{stage}.{job}", {"tables": keys, "margin": suites[job].margin})
                 elif stage == "series":
                     experiment = shown[item["experiment"]]
                     write(f"{stage}.{job}", series_fingerprint(experiment, item["series"]))
@@ -43,11 +50,12 @@ def prepare(workspace: Workspace) -> None:
                     experiment, method = shown[item["experiment"]], item.get("method", PRETRAINED)
                     write(f"{stage}.{job}", fingerprint(stage, experiment, method))
         captions = {name: [each.about, each.paper, each.show_times] for name, each in shown.items()}
+        captions |= {name: [each.about] for name, each in suites.items()}
         write("report", {"code": code("report"), "experiments": captions})
     deliver_leftovers(workspace)
 
 
-def _check_table(workspace: Workspace, name: str, file: str) -> None:
+def _check_table(workspace: Workspace, key: str, file: str) -> None:
     if (workspace.root / file).is_file():
         return
     hint = (
@@ -55,9 +63,7 @@ def _check_table(workspace: Workspace, name: str, file: str) -> None:
         "tracks. Commit it, or name it with --copy-paths"
     )
     in_original = (workspace.tracking_home / file).is_file()
-    raise BeliefboxError(
-        f"{workspace.params}: experiments.{name}.data: no file {file}{hint * in_original}"
-    )
+    raise BeliefboxError(f"{workspace.params}: {key}: no file {file}{hint * in_original}")
 
 
 def _start_workers_early(workspace: Workspace, params: Params) -> None:

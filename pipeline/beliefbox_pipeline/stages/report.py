@@ -15,7 +15,8 @@ from beliefbox_pipeline.terminal import say, show_table, warn
 def report(workspace: Workspace) -> None:
     params = read_params(workspace.params)
     sections = {
-        name: section_of(workspace, name, params.experiments[name]) for name in params.selected
+        name: section_of(workspace, name, each)
+        for name, each in params.selected_experiments.items()
     }
     with workspace.only_one("report"):
         for name in params.experiments:

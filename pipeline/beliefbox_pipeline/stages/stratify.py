@@ -19,6 +19,7 @@ from beliefbox_pipeline.datasets.own_table import read_table_dataset
 from beliefbox_pipeline.datasets.splitter import Splitter
 from beliefbox_pipeline.stored import split_files
 from beliefbox_pipeline.study.data_settings import DataSettings
+from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.params_file import read_experiment
 from beliefbox_pipeline.study.sources import SOURCES
 from beliefbox_pipeline.study.workspace import Workspace
@@ -27,8 +28,11 @@ from beliefbox_pipeline.terminal import say, warn
 
 def stratify(workspace: Workspace, name: str) -> None:
     experiment = read_experiment(workspace.params, name)
+    write_splits(workspace, name, experiment, _read(workspace, experiment.data))
+
+
+def write_splits(workspace: Workspace, name: str, experiment: Experiment, dataset: Dataset) -> None:
     settings = experiment.data
-    dataset = _read(workspace, settings)
     splitter = Splitter(dataset, settings)
     folders = {
         split_files.split_folder(workspace, name, experiment, d): d for d in experiment.draws

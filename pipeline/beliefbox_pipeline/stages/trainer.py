@@ -16,13 +16,14 @@ from beliefbox_pipeline.jobs.workers import memory_needed
 from beliefbox_pipeline.stored.accounts import account_path, read_account, write_artifact
 from beliefbox_pipeline.stored.results import read_results
 from beliefbox_pipeline.stored.split_files import read_splits
+from beliefbox_pipeline.study.entries import is_stack
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.params_file import check_method, read_experiment, read_params
 from beliefbox_pipeline.study.series import DELTA_PATH, HANDOVER, series_of
 from beliefbox_pipeline.study.targets import Wanted, wanted_by
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import say, warn
-from beliefbox_pipeline.tracking.publish import publish, publish_handover
+from beliefbox_pipeline.tracking.publish import publish, publish_handover, publish_suite
 from beliefbox_pipeline.tracking.store import check_server_unless_piped
 
 
@@ -42,6 +43,9 @@ class Trainer:
 
     def train(self, stage: str, name: str, method: str) -> None:
         experiment = read_experiment(self._workspace.params, name)
+        if stage == "pretrain" and method not in (PRETRAINED, *filter(is_stack, experiment.jobs)):
+            stacks = ", ".join(filter(is_stack, experiment.jobs))
+            raise BeliefboxError(f"{name} has no stack {method!r}. It has: {stacks or 'none'}")
         if stage != "pretrain":
             check_method(self._workspace.params, name, experiment, method)
             if (own := experiment.entry(method).stage) != stage:
@@ -101,6 +105,18 @@ class Trainer:
             for job in jobs:
                 shutil.rmtree(job.checkpoint.parent, ignore_errors=True)
         say(f"Wrote {workspace.handed_over(name)}")
+        self._scheduler.deliver()
+
+    def run_suite(self, name: str) -> None:
+        from beliefbox_pipeline.stages.suite import run_suite
+
+        params = read_params(self._workspace.params)
+        if name not in params.selected_suites:
+            raise BeliefboxError(f"{name} is no selected suite. See `beliefbox select`")
+        check_server_unless_piped()
+        with self._workspace.only_one(f"suite.{name}"):
+            run_suite(self._workspace, name, params.suites[name], self._scheduler)
+            publish_suite(self._workspace, name, self._scheduler.outbox)
         self._scheduler.deliver()
 
     def publish(self, name: str) -> None:

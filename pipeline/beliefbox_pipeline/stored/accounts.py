@@ -19,6 +19,8 @@ class Account(Settings):
     key: str
     experiment: str
     method: str
+    #: Its name in the experiment, which may not be its method's.
+    entry: str | None = None
     seed: int
     fold: int | None = None
     settings: dict[str, Any]

@@ -8,7 +8,6 @@ from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import load_model
 from beliefbox_pipeline.stored.split_files import Split
 from beliefbox_pipeline.study.draws import Draw
-from beliefbox_pipeline.study.entries import stage_of
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.workspace import Workspace
 
@@ -25,17 +24,18 @@ def read_artifact(
     """A stored model that suits the experiment as it now is."""
     path = copy or workspace.artifact(name, method, draw)
     name, *point = name.split("/")  # a series' models lie in <experiment>/<series>/<label>
-    words = (point[0], name) if point else (stage_of(method), name, method)
+    entry = experiment.entry(method)
+    words = (point[0], name) if point else (entry.stage, name, method)
     command = f"`beliefbox {' '.join(words[: 2 if method == PRETRAINED else 3])}`"
     if not path.exists():
         raise BeliefboxError(f"{path} is missing. Run {command}, or `dvc pull`")
     model = load_model(path)
     found = [model.preprocessing.width, *model.layers]
-    wanted = [split.preprocessing.width, *experiment.layers]
+    wanted = [split.preprocessing.width, *entry.layers]
     if found != wanted:
         shapes = ["-".join(map(str, sizes)) for sizes in (found, wanted)]
         problem = f"has the shape {shapes[0]}, but {name} needs {shapes[1]}"
-    elif model.has_head == (method == PRETRAINED):
+    elif model.has_head == (entry.method == PRETRAINED):
         problem = f"holds a model of {model.method}, not of {method}"
     elif (model.classes, model.preprocessing.columns) != (
         split.classes,

@@ -18,7 +18,8 @@ BASELINES = {
     "boosting": "Boosting",
     "mlp": "MLP",
 }
-REFERENCE, LONGER = "dbn-ffn", "dbn-ffn-longer"
+#: Of metrics.json. The first release wrote none.
+VERSION = 2
 #: The recalls at which a precision–recall curve is kept.
 RECALLS = np.linspace(0.02, 1, 50)
 
@@ -66,3 +67,11 @@ def read_results(workspace: Workspace, name: str) -> Results:
             f"{folder} is missing or damaged. Run `dvc repro`, or `beliefbox evaluate {name}`"
         ) from None
     return Results(name, folder, metrics, details)
+
+
+def read_suite_metrics(workspace: Workspace, name: str) -> dict[str, Any]:
+    path = workspace.results(name) / "metrics.json"
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (FileNotFoundError, ValueError):
+        raise BeliefboxError(f"{path} is missing or damaged. Run `dvc repro`") from None

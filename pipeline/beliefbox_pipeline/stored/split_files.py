@@ -53,22 +53,22 @@ class Split:
     def data(self) -> Data:
         return read_data(self.folder)
 
-    def setup(self, experiment: Experiment, seed: int) -> Setup:
+    def setup(self, experiment: Experiment, seed: int, entry: str | None = None) -> Setup:
         costs = experiment.cost_matrix
         if costs and len(costs) != len(self.classes):
             raise BeliefboxError(
                 f"params.yaml: costs: has {len(costs)} rows, but the classes are {self.classes}"
             )
         units = StackUnits(self.preprocessing.units, HIDDEN_UNITS[experiment.hidden_units])
-        layers, classes, decision = tuple(experiment.layers), len(self.classes), None
+        layers = experiment.entry(entry).layers if entry else experiment.layers
+        classes, decision = len(self.classes), None
         if experiment.calibrate or experiment.deciding_costs:
             data = self.data()
             decision = undoing_weights(data.labels, data.row_weights, classes)
             decision = decision.model_copy(update={"costs": experiment.deciding_costs})
         choices = (experiment.metric, costs, experiment.xla, experiment.data.refit)
-        return Setup(
-            layers, classes, units, seed, *choices, experiment.variance == "learned", decision
-        )
+        learned, products = experiment.variance == "learned", experiment.products
+        return Setup(tuple(layers), classes, units, seed, *choices, learned, decision, products)
 
     def validation_groups(self) -> Array:
         """Equal numbers mark validation rows that are one draw. The first release kept none."""

@@ -71,7 +71,18 @@ def _stem(module: str) -> Path:
 
 
 @cache
+def script_digest(source: bytes) -> str:
+    """Of a file outside the packages, and of what it imports from them."""
+    own = _parse(source, None)
+    return digest([own.digest, code_digest(own.imports)])
+
+
+@cache
 def _read(path: Path) -> _Module:
+    return _parse(path.read_bytes(), path)
+
+
+def _parse(source: bytes, path: Path | None) -> _Module:
     imports: set[str] = set()
 
     def meaning(node: Any) -> Any:
@@ -85,7 +96,7 @@ def _read(path: Path) -> _Module:
         own = [(k, meaning(v)) for k, v in ast.iter_fields(node) if v is not None and v != []]
         return type(node).__name__, own
 
-    text = repr(meaning(ast.parse(path.read_bytes(), path)))
+    text = repr(meaning(ast.parse(source)))
     return _Module(hashlib.sha256(text.encode()).hexdigest(), frozenset(imports))
 
 
@@ -93,12 +104,12 @@ def _is_docstring(node: object) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
-def _imported(node: ast.Import | ast.ImportFrom, path: Path) -> Iterator[str]:
+def _imported(node: ast.Import | ast.ImportFrom, path: Path | None) -> Iterator[str]:
     if isinstance(node, ast.Import):
         yield from (alias.name for alias in node.names)
         return
     parts = [node.module] if node.module else []
-    if node.level:
+    if node.level and path:
         root = next(each for each in _PACKAGES.values() if path.is_relative_to(each))
         parts[:0] = path.parents[node.level - 1].relative_to(root.parent).parts
     yield from (".".join([*parts, alias.name]) for alias in node.names)

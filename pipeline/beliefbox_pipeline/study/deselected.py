@@ -16,9 +16,10 @@ _SCRATCH = PurePosixPath(".beliefbox")
 
 
 def keep_deselected(workspace: Workspace, params: Params) -> None:
-    resting = set(params.experiments) - set(params.selected)
-    sources = {params.experiments[name].data.source for name in resting}
-    sources -= {params.experiments[name].data.source for name in params.selected}
+    source_of = {name: each.data.source for name, each in params.experiments.items()}
+    source_of |= {name: each.table_set or "table" for name, each in params.suites.items()}
+    resting = set(source_of) - set(params.selected)
+    sources = {source_of[name] for name in resting} - {source_of[name] for name in params.selected}
     outputs: dict[str, dict[str, object]] = {}
     for name, stage in read_lock(workspace.root / "dvc.lock").items():
         kind, _, job = name.partition("@")

@@ -1,17 +1,10 @@
-"""dvc.yaml: the copy that new workspaces get, and bringing an earlier release's up to date."""
+"""Bringing an earlier release's dvc.yaml up to date."""
 
-from pathlib import Path
-
-import beliefbox_pipeline
 from beliefbox.core.files import write_whole
 from beliefbox_pipeline.study.params_file import read_yaml, yaml_text
+from beliefbox_pipeline.study.plan import NEWER_STAGES
+from beliefbox_pipeline.study.template import template
 from beliefbox_pipeline.study.workspace import Workspace
-
-
-def template() -> Path:
-    """The repository's own files: the copy in the wheel, or a checkout's if installed editable."""
-    package = Path(beliefbox_pipeline.__file__).parent
-    return package / "template" if (package / "template").is_dir() else package.parents[1]
 
 
 def upgrade_dvc_file(workspace: Workspace) -> bool:
@@ -25,7 +18,10 @@ def upgrade_dvc_file(workspace: Workspace) -> bool:
         place = report["deps"].index("results")
     except (LookupError, TypeError, ValueError):  # up to date, or no longer ours to edit
         return False
-    stages.insert(list(stages).index("report"), "handover", current["handover"])
+    for stage, before in NEWER_STAGES.items():
+        stages.insert(
+            list(stages).index(before if before in stages else "report"), stage, current[stage]
+        )
     outputs.append(current["evaluate"]["do"]["outs"][-1])
     report["deps"][place] = current["report"]["deps"][-1]
     report["outs"] = [current["report"]["outs"][0] if e == "report" else e for e in report["outs"]]

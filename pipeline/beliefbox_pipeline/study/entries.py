@@ -3,8 +3,25 @@
 from dataclasses import dataclass
 from typing import Any
 
-from beliefbox.core.settings import DescentSettings
+from beliefbox.core.settings import DescentSettings, Layers, MethodSettings, PretrainSettings
 from beliefbox.methods import METHODS, PRETRAINED
+
+
+class EntrySettings(MethodSettings):
+    """What params.yaml holds under `methods.<name>`."""
+
+    #: Without one, the entry's name is its method's.
+    method: str | None = None
+    #: These two go over the experiment's.
+    layers: Layers | None = None
+    pretrain: PretrainSettings | None = None
+    #: Which entry to carry on from, if several have the method that this one starts from.
+    start: str | None = None
+
+    @property
+    def of_the_method(self) -> MethodSettings:
+        own = self.model_dump(exclude_unset=True, exclude={"method", "layers", "pretrain", "start"})
+        return MethodSettings.model_validate(own)
 
 
 @dataclass(frozen=True)
@@ -14,6 +31,7 @@ class Entry:
     #: A key of the method table, or PRETRAINED.
     method: str
     settings: DescentSettings
+    layers: list[int]
     #: The entry whose stored weights it starts from, or None for random ones.
     start: str | None
     #: Every setting that can change the bytes of one seed's model, the experiment's included.
@@ -21,14 +39,31 @@ class Entry:
 
     @property
     def stage(self) -> str:
-        return stage_of(self.method)
+        if self.method == PRETRAINED:
+            return "pretrain"
+        method = METHODS[self.method]
+        return "box" if method.boxed else "joint" if method.is_generative else "finetune"
 
     @property
     def key_in_params(self) -> str:
         return "pretrain" if self.method == PRETRAINED else f"methods.{self.name}"
 
+    @property
+    def description(self) -> dict[str, Any]:
+        """What the results keep of it, so that they can be read without its plug-in."""
+        own = {"method": self.method, "start": self.start, "layers": self.layers}
+        if self.method == PRETRAINED:
+            return own
+        row = METHODS[self.method]
+        title = row.title if self.name == self.method else self.name
+        return own | {
+            "title": title,
+            "about": row.about,
+            "boxed": row.boxed,
+            "control": row.control,
+        }
 
-def stage_of(method: str) -> str:
-    if method == PRETRAINED:
-        return "pretrain"
-    return "box" if METHODS[method].boxed else "joint" if METHODS[method].strength else "finetune"
+
+def is_stack(name: str) -> bool:
+    """Whether an entry of this name is a pretrained stack."""
+    return name.startswith(PRETRAINED)

@@ -5,12 +5,15 @@ DVC cannot watch an installed package, so stages depend on these. They key check
 
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from beliefbox.methods import METHODS, PRETRAINED
-from beliefbox_pipeline.study.code import code_digest, digest
+from beliefbox_pipeline.study.code import code_digest, digest, file_digest, script_digest
 from beliefbox_pipeline.study.params import Experiment
+from beliefbox_pipeline.study.plugins import origin_of
 from beliefbox_pipeline.study.series import series_of
+from beliefbox_pipeline.study.suites import Suite
 
 # Where each stage's work starts. All that these import is found from there.
 _ROOTS = {
@@ -20,6 +23,7 @@ _ROOTS = {
     "likelihood": ["jobs.kept_likelihood"],
     "evaluate": ["evaluation.*"],
     "handover": ["jobs.handover", "jobs.task"],
+    "suite": ["stages.suite"],
     "report": ["report.*"],
 }
 _LIBRARIES = {"train": ["tensorflow", "numpy"], "evaluate": ["scikit-learn"]}
@@ -37,7 +41,9 @@ def code(stage: str, objective: str | None = None) -> str:
 
 
 def training_code(method: str) -> str:
-    return code("train", "contrastive" if method == PRETRAINED else METHODS[method].objective)
+    objective = "contrastive" if method == PRETRAINED else METHODS[method].objective
+    ours = code("train", objective if isinstance(objective, str) else None)
+    return digest([ours, script_digest(own.source)]) if (own := origin_of(method)) else ours
 
 
 def fingerprint(stage: str, experiment: Experiment, method: str = PRETRAINED) -> dict[str, Any]:
@@ -63,12 +69,11 @@ def fingerprint(stage: str, experiment: Experiment, method: str = PRETRAINED) ->
         read["delta"] = experiment.delta_path and repr(
             experiment.methods[experiment.delta_path.method].delta
         )
-        return {"code": code(stage), "methods": experiment.jobs, **read}
-    return {
-        "code": training_code(method),
-        "seeds": experiment.seeds,
-        **experiment.entry(method).recipe,
-    }
+        entries = {name: experiment.entry(name).description for name in experiment.jobs}
+        return {"code": code(stage), "methods": entries, **read}
+    entry = experiment.entry(method)
+    own = {"code": training_code(entry.method), "method": entry.method, "seeds": experiment.seeds}
+    return own | entry.recipe
 
 
 def series_fingerprint(experiment: Experiment, series: str) -> dict[str, Any]:
@@ -79,3 +84,15 @@ def series_fingerprint(experiment: Experiment, series: str) -> dict[str, Any]:
     }
     own = experiment.as_json(include={series.replace("-", "_")})
     return {"code": code("likelihood"), **own, "jobs": jobs}
+
+
+def table_keys(root: Path, suite: Suite) -> dict[str, str]:
+    """By table, a digest of all that its results depend on. A public table's file never changes."""
+    methods = sorted({own.get("method", name) for name, own in suite.methods.items()})
+    codes = [*map(training_code, [PRETRAINED, *methods]), code("stratify"), code("evaluate")]
+    recipe = [codes, code("suite"), suite.as_json(exclude={"tables", "about", "margin"})]
+    keys = {}
+    for name, data in suite.data_by_table.items():
+        files = [] if suite.table_set else filter(None, (data["file"], data.get("test_file")))
+        keys[name] = digest([recipe, data, [file_digest(root / file) for file in files]])
+    return keys

@@ -1,13 +1,13 @@
 """The typed contents of params.yaml."""
 
+from itertools import filterfalse
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, TypeAdapter, ValidationError, model_validator
+from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from beliefbox.core.metrics import Costs, MetricName
 from beliefbox.core.settings import (
     DescentSettings,
-    Epochs,
     Finite,
     HiddenUnits,
     LabelBudget,
@@ -15,6 +15,7 @@ from beliefbox.core.settings import (
     MethodSettings,
     Positive,
     PretrainSettings,
+    Products,
     Seed,
     Settings,
     Updates,
@@ -22,12 +23,19 @@ from beliefbox.core.settings import (
     first_problem,
 )
 from beliefbox.methods import METHODS, PRETRAINED, lineage, settings_read_by
+from beliefbox_pipeline.study.claims import REFERENCE
+from beliefbox_pipeline.study.code import digest
 from beliefbox_pipeline.study.data_settings import DataSettings, SettingError
 from beliefbox_pipeline.study.draws import Draw
-from beliefbox_pipeline.study.entries import Entry
+from beliefbox_pipeline.study.entries import Entry, EntrySettings, is_stack
 from beliefbox_pipeline.study.sources import SOURCES
+from beliefbox_pipeline.study.suites import Suite
+from beliefbox_pipeline.study.sweep_settings import Range, SweepSettings
 
 _MAX_NAME_LENGTH = 64
+# The baselines, and the other folders among an experiment's artifacts.
+_TAKEN = {"logistic-regression", "random-forest", "boosting", "mlp"}
+_TAKEN |= {"delta-path", "label-curve", "handover"}
 
 
 def check_name(name: str) -> str:
@@ -42,53 +50,6 @@ def check_name(name: str) -> str:
 
 
 Name = Annotated[str, AfterValidator(check_name)]
-
-
-class Range(Settings):
-    """An interval to search, or a list of choices."""
-
-    low: int | Finite | None = None
-    high: int | Finite | None = None
-    log: bool = False
-    choices: Annotated[list[Any], Field(min_length=1)] | None = None
-
-    @model_validator(mode="after")
-    def _is_one_or_the_other(self) -> "Range":
-        if self.choices is not None and self.low is None and self.high is None:
-            return self
-        if self.choices is not None or self.low is None or self.high is None:
-            raise ValueError("give either low and high, or choices")
-        if self.low > self.high or (self.log and self.low <= 0):
-            raise ValueError("low must not be above high, and must be above 0 on a log scale")
-        return self
-
-
-class SweepSettings(Settings):
-    trials: int = Field(20, ge=1, le=10_000)
-    round: int = Field(4, ge=1, le=1_000)
-    seed: Seed = 0
-    epochs: Epochs | None = None
-    #: For every method that reads the setting.
-    ranges: dict[str, Range] = Field(default_factory=dict)
-    #: For one method, on top of `ranges`.
-    method_ranges: dict[str, dict[str, Range]] = Field(default_factory=dict)
-
-    def ranges_for(self, method: str, pretrained: bool) -> dict[str, Range]:
-        unread = set(MethodSettings.model_fields) - settings_read_by(method)
-        if not pretrained:
-            unread |= {key for key in self.ranges if key.startswith("pretrain.")}
-        shared = {key: value for key, value in self.ranges.items() if key not in unread}
-        return shared | self.method_ranges.get(method, {})
-
-    @model_validator(mode="after")
-    def _searches_real_settings(self) -> "SweepSettings":
-        for key, values in self.ranges.items():
-            _check_range(f"ranges.{key}", key, values)
-        for method, ranges in self.method_ranges.items():
-            _check_method("method_ranges", method, set(ranges) & set(MethodSettings.model_fields))
-            for key, values in ranges.items():
-                _check_range(f"method_ranges.{method}.{key}", key, values)
-        return self
 
 
 class DeltaPath(Settings):
@@ -112,7 +73,7 @@ class Experiment(Settings):
     data: DataSettings
     layers: Layers
     pretrain: PretrainSettings
-    methods: dict[str, MethodSettings] = Field(min_length=1)
+    methods: dict[Name, EntrySettings] = Field(min_length=1)
     seeds: list[Seed] = Field([0], min_length=1, max_length=1_000)
     metric: MetricName = "error"
     costs: list[list[Finite]] | None = None
@@ -124,6 +85,7 @@ class Experiment(Settings):
     handover: bool = False
     threads: int = Field(1, ge=1, le=1_024)
     xla: bool | None = None
+    products: Products = "float32"
     checkpoint_every: int = Field(25, ge=1)
     sweep: SweepSettings = Field(default_factory=SweepSettings)
     delta_path: DeltaPath | None = None
@@ -154,44 +116,121 @@ class Experiment(Settings):
 
     @property
     def jobs(self) -> list[str]:
-        """What is to be trained, in the method table's order, with pretraining if it is used."""
-        needs_pretraining = any(self.start_of(method) == PRETRAINED for method in self.methods)
-        return [PRETRAINED] * needs_pretraining + [each for each in METHODS if each in self.methods]
+        """What is to be trained: the stacks that are used, then the entries by the method table."""
+        order = list(METHODS)
+        entries = sorted(self.methods, key=lambda name: order.index(self.method_of(name)))
+        starts = sorted({self.start_of(name) or "" for name in entries})
+        return [*filter(is_stack, starts), *entries]
 
-    def lineage(self, method: str) -> list[str]:
-        return lineage(method, method in self.methods and self.methods[method].from_pretrained)
+    @property
+    def reference(self) -> str:
+        """The entry that the others are set against, and that is the pick unless one beats it."""
+        return REFERENCE if REFERENCE in self.methods else next(filterfalse(is_stack, self.jobs))
 
-    def start_of(self, method: str) -> str | None:
-        return [None, *self.lineage(method)][-2]
+    def method_of(self, name: str) -> str:
+        return PRETRAINED if is_stack(name) else self.methods[name].method or name
+
+    def lineage(self, name: str) -> list[str]:
+        return [*self.lineage(start), name] if (start := self.start_of(name)) else [name]
+
+    def start_of(self, name: str) -> str | None:
+        if is_stack(name):
+            return None
+        own = self.methods[name]
+        method = [None, *lineage(self.method_of(name), self.method_settings(name).from_pretrained)][
+            -2
+        ]
+        if method in (None, PRETRAINED):
+            return method and self._stack_name(*self._network(name))
+        alike = [
+            other
+            for other, its_method in self._methods.items()
+            if its_method == method and own.start in (None, other)
+            if self._network(other) == self._network(name)
+        ]
+        if method in alike or len(alike) == 1:
+            return method if method in alike else alike[0]
+        cause = f"starts from {method}, so list that too"
+        if alike:
+            cause = f"could start from {' or '.join(alike)}. Choose with `start`"
+        elif method in self._methods.values():
+            cause += ", with the same `layers` and `pretrain`"
+        raise SettingError(f"methods.{name}", cause)
 
     def entry(self, name: str) -> Entry:
-        settings = self.settings_of(name)
-        recipe: dict[str, Any] = {"layers": self.layers, "threads": self.threads, "xla": self.xla}
-        recipe |= {"hidden_units": self.hidden_units, "variance": self.variance}
-        if name == PRETRAINED:
+        settings, method, (layers, _) = (
+            self.settings_of(name),
+            self.method_of(name),
+            self._network(name),
+        )
+        recipe: dict[str, Any] = {"layers": layers, "threads": self.threads, "xla": self.xla}
+        recipe |= self.as_json(include={"hidden_units", "variance", "products"})
+        if method == PRETRAINED:
             recipe |= settings.as_json()
         else:
-            recipe |= settings.as_json(include=settings_read_by(name))
+            recipe |= settings.as_json(include=settings_read_by(method))
             recipe |= {"metric": self.metric, "costs": self.cost_matrix}
             recipe |= {"decides_by_costs": bool(self.deciding_costs), "calibrate": self.calibrate}
-        return Entry(name, name, settings, self.start_of(name), recipe)
+        return Entry(name, method, settings, layers, self.start_of(name), recipe)
 
-    def ranges_for(self, method: str) -> dict[str, Range]:
-        return self.sweep.ranges_for(method, PRETRAINED in self.lineage(method))
+    def ranges_for(self, name: str) -> dict[str, Range]:
+        return self.sweep.ranges_for(name, self.method_of(name), is_stack(self.lineage(name)[0]))
 
-    def settings_of(self, method: str) -> DescentSettings:
-        if method == PRETRAINED:
-            return self.pretrain
-        own, mirrored = self.methods[method], self.methods.get(METHODS[method].mirrors or "")
-        shared = settings_read_by(method) - own.model_fields_set
-        return own.model_copy(update=mirrored.model_dump(include=shared)) if mirrored else own
+    def settings_of(self, name: str) -> DescentSettings:
+        return self._network(name)[1] if is_stack(name) else self.method_settings(name)
+
+    def method_settings(self, name: str) -> MethodSettings:
+        method, own = self.method_of(name), self.methods[name].of_the_method
+        if mirrored := self.methods.get(METHODS[method].mirrors or ""):
+            shared = settings_read_by(method) - own.model_fields_set
+            own = own.model_copy(update=mirrored.model_dump(include=shared))
+        return METHODS[method].completed(own)
+
+    @property
+    def _methods(self) -> dict[str, str]:
+        return {name: self.method_of(name) for name in self.methods}
+
+    def _network(self, name: str) -> tuple[list[int], PretrainSettings]:
+        """An entry's layers, and how they are pretrained if they are."""
+        if is_stack(name):
+            networks = map(self._network, self.methods)
+            usual = (self.layers, self.pretrain)
+            return next((each for each in networks if self._stack_name(*each) == name), usual)
+        own = self.methods[name]
+        layers, pretrain = self._network(own.start) if own.start else (self.layers, self.pretrain)
+        changes = own.pretrain.model_dump(exclude_unset=True) if own.pretrain else {}
+        return own.layers or layers, PretrainSettings(**dict(pretrain) | changes)
+
+    def _stack_name(self, layers: list[int], pretrain: PretrainSettings) -> str:
+        """By what it is, so that entries share it, and it outlives any one of them."""
+        parts = [] if layers == self.layers else list(map(str, layers))
+        parts += [] if dict(pretrain) == dict(self.pretrain) else [digest(pretrain.as_json())[:8]]
+        return "-".join([PRETRAINED, *parts])
+
+    @model_validator(mode="after")
+    def _has_real_entries(self) -> "Experiment":
+        for name, own in self.methods.items():
+            _check_entry(name, own)
+        for name, own in self.methods.items():
+            starts_from = METHODS[self.method_of(name)].start
+            if own.start and self._methods.get(own.start, "") != starts_from:
+                cause = f"must name an entry of {starts_from}"
+                raise SettingError(
+                    f"methods.{name}.start", cause if starts_from in METHODS else "has no use here"
+                )
+        for name, own in self.methods.items():
+            try:
+                is_pretrained = is_stack(self.lineage(name)[0])
+            except ValidationError as error:
+                key, cause = first_problem(error)
+                raise SettingError(f"methods.{name}.{key}".rstrip("."), cause) from None
+            if own.pretrain and not is_pretrained:
+                raise SettingError(f"methods.{name}.pretrain", f"{name} is not pretrained")
+        self.sweep.check(self._methods)
+        return self
 
     @model_validator(mode="after")
     def _is_consistent(self) -> "Experiment":
-        for method, settings in self.methods.items():
-            _check_method("methods", method, settings.model_fields_set)
-            if (start := METHODS[method].start) not in (None, PRETRAINED, *self.methods):
-                raise SettingError(f"methods.{method}", f"starts from {start}, so list that too")
         if len(set(self.seeds)) < len(self.seeds):
             raise SettingError("seeds", "a seed is listed twice")
         if self.metric == "cost" and not self.cost_matrix:
@@ -202,15 +241,17 @@ class Experiment(Settings):
 
     @model_validator(mode="after")
     def _varies_its_own_methods(self) -> "Experiment":
-        boxed = [method for method in self.methods if METHODS[method].boxed]
+        boxed = [method for method in self.methods if METHODS[self.method_of(method)].boxed]
         if self.delta_path and self.delta_path.method not in boxed:
             raise SettingError("delta_path.method", "must be one of the boxed methods listed here")
-        plain = (self.hidden_units, self.variance) == ("sigmoid", "fixed")
-        if self.delta_path and not (plain and self.data.categories != "softmax"):
+        if self.delta_path and self.methods[self.delta_path.method].relative_delta:
+            raise SettingError("delta_path.method", "must have a `delta`, and no `relative_delta`")
+        if self.delta_path and (
+            self.hidden_units != "sigmoid" or self.data.categories == "softmax"
+        ):
             raise SettingError(
                 "delta_path",
-                "measures a likelihood, which needs sigmoid hidden units, a fixed variance and no "
-                "softmax categories",
+                "measures a likelihood, which needs sigmoid hidden units and no softmax categories",
             )
         if self.data.refit and self.calibrate:
             raise SettingError("calibrate", "needs held-out validation rows: unset data.refit")
@@ -220,42 +261,69 @@ class Experiment(Settings):
         for method in listed:
             if method not in self.methods:
                 raise SettingError("label_curve.methods", f"{method!r} is not under `methods`")
-            if (start := self.start_of(method)) not in (None, PRETRAINED, *listed):
+            if (start := self.start_of(method)) in self.methods and start not in listed:
                 raise SettingError("label_curve.methods", f"{method} needs {start}, so list that")
         return self
 
 
 class Params(Settings):
     selected: list[Name] = Field(min_length=1)
-    experiments: dict[Name, Experiment]
+    plugins: list[str] = Field(default_factory=list)
+    experiments: dict[Name, Experiment] = Field(default_factory=dict)
+    suites: dict[Name, Suite] = Field(default_factory=dict)
+
+    @property
+    def selected_experiments(self) -> dict[str, Experiment]:
+        return {name: self.experiments[name] for name in self.selected if name in self.experiments}
+
+    @property
+    def selected_suites(self) -> dict[str, Suite]:
+        return {name: self.suites[name] for name in self.selected if name in self.suites}
 
     @model_validator(mode="after")
     def _selects_real_experiments(self) -> "Params":
+        for name in self.suites.keys() & self.experiments.keys():
+            raise SettingError(f"suites.{name}", "an experiment has this name too")
         for name in self.selected:
-            if name not in self.experiments:
+            if name not in self.experiments and name not in self.suites:
                 raise SettingError("selected", self.no_such_experiment(name))
+        for name, suite in self.selected_suites.items():
+            try:
+                # Tables whose settings differ only in their file need one check between them.
+                kinds = {repr(each | {"file": ""}): each for each in suite.data_by_table.values()}
+                for data in kinds.values():
+                    Experiment.model_validate(suite.experiment_for(data, 1, 1), strict=True)
+            except ValidationError as error:
+                key, cause = problem_of(error)
+                raise SettingError(f"suites.{name}.{key}", cause) from None
+            except SettingError as error:
+                raise SettingError(f"suites.{name}.{error.key}", str(error)) from None
         return self
 
     def no_such_experiment(self, name: str) -> str:
-        return f"there is no experiment {name!r}. There are: {', '.join(self.experiments)}"
+        if name in self.suites:
+            return f"{name} is a suite, and this needs an experiment"
+        names = ", ".join([*self.experiments, *self.suites])
+        return f"there is no experiment {name!r}. There are: {names}"
 
 
-def _check_method(where: str, method: str, keys: set[str]) -> None:
+def problem_of(error: ValidationError) -> tuple[str, str]:
+    """The dotted key and the cause, followed down to the setting that a model's own check named."""
+    key, cause = first_problem(error)
+    found = error.errors()[0].get("ctx", {}).get("error")
+    return f"{key}.{found.key}".lstrip(".") if isinstance(found, SettingError) else key, cause
+
+
+def _check_entry(name: str, own: EntrySettings) -> None:
+    where, method = f"methods.{name}", own.method or name
     if method not in METHODS:
-        raise SettingError(f"{where}.{method}", f"is not one of {', '.join(METHODS)}")
-    if unread := sorted(keys - settings_read_by(method)):
-        raise SettingError(f"{where}.{method}.{unread[0]}", f"{method} has no such setting")
-
-
-def _check_range(where: str, key: str, values: Range) -> None:
-    if key == "from_pretrained":
-        raise SettingError(where, "a sweep cannot change where a method starts")
-    owner = PretrainSettings if key.startswith("pretrain.") else MethodSettings
-    try:
-        for value in values.choices or (values.low, values.high):
-            if key == "layers":
-                TypeAdapter(Layers).validate_python(value, strict=True)
-            else:
-                owner.model_validate({key.removeprefix("pretrain."): value}, strict=True)
-    except ValidationError as error:
-        raise SettingError(where, first_problem(error)[1]) from None
+        hint = "" if own.method else ". An entry with a name of its own needs `method`"
+        where += ".method" * bool(own.method)
+        raise SettingError(where, f"is not one of {', '.join(METHODS)}{hint}")
+    if is_stack(name) or name in _TAKEN or (name in METHODS and name != method):
+        raise SettingError(where, "this name is taken")
+    given = own.of_the_method.model_fields_set
+    if unread := sorted(given - settings_read_by(method)):
+        raise SettingError(f"{where}.{unread[0]}", f"{method} has no such setting")
+    if own.relative_delta and "delta" in given:
+        raise SettingError(f"{where}.relative_delta", "give this or `delta`, and not both")

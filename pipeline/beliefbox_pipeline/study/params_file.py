@@ -1,6 +1,7 @@
 """Reading params.yaml, and editing it without losing its comments."""
 
 import io
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,8 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from beliefbox.core import limits
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import write_whole
-from beliefbox.core.settings import first_problem
-from beliefbox_pipeline.study.data_settings import SettingError
-from beliefbox_pipeline.study.params import Experiment, Params
+from beliefbox_pipeline.study.params import Experiment, Params, problem_of
+from beliefbox_pipeline.study.plugins import Plugin, read_plugins, use_plugins
 
 _MAX_BYTES = 2**22
 _MAX_LOCK_BYTES = 2**26
@@ -22,13 +22,37 @@ _MAX_LOCK_BYTES = 2**26
 
 def read_params(path: Path) -> Params:
     limits.check_limit(path, path.stat().st_size, "bytes", _MAX_BYTES)
-    return _params_of(path, path.read_bytes())
+    content = path.read_bytes()
+    return _params_of(path, content, tuple(_plugins_of(_values_of(path, content), path)))
 
 
 # The resident reads it for every stage, and parsing is slow.
 @lru_cache(maxsize=1)
-def _params_of(path: Path, content: bytes) -> Params:
-    return check_params(read_yaml(path), path)
+def _values_of(path: Path, content: bytes) -> Any:
+    return read_yaml(path)
+
+
+@lru_cache(maxsize=1)
+def _params_of(path: Path, content: bytes, plugins: tuple[Plugin, ...]) -> Params:
+    return check_params(_values_of(path, content), path)
+
+
+def _plugins_of(values: Any, path: Path) -> list[Plugin]:
+    """They are put to use first, as the experiments may list their methods."""
+    owners = [values] if isinstance(values, dict) else []
+    with suppress(
+        LookupError, TypeError, ValueError
+    ):  # the check of the whole file names what is wrong
+        owners += [
+            each for name, each in dict(values["suites"]).items() if name in values["selected"]
+        ]
+    files = []
+    for listed in (each.get("plugins", []) for each in owners if isinstance(each, dict)):
+        if not (isinstance(listed, list) and all(isinstance(each, str) for each in listed)):
+            raise BeliefboxError(f"{path}: plugins: should be a list of files, as in [smooth.py]")
+        files += listed
+    use_plugins(plugins := read_plugins(path, files))
+    return plugins
 
 
 def read_experiment(path: Path, name: str) -> Experiment:
@@ -47,13 +71,11 @@ def check_method(path: Path, name: str, experiment: Experiment, method: str) -> 
 
 
 def check_params(values: Any, path: Path) -> Params:
+    _plugins_of(values, path)
     try:
         return Params.model_validate(values, strict=True)
     except ValidationError as error:
-        key, cause = first_problem(error)
-        found = error.errors()[0].get("ctx", {}).get("error")
-        if isinstance(found, SettingError):
-            key = f"{key}.{found.key}".lstrip(".")
+        key, cause = problem_of(error)
         raise BeliefboxError(": ".join(filter(None, (str(path), key, cause)))) from None
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import write_whole
 from beliefbox.methods import PRETRAINED
-from beliefbox_pipeline.study.entries import stage_of
+from beliefbox_pipeline.study.entries import is_stack
 from beliefbox_pipeline.study.params import Params
 from beliefbox_pipeline.study.params_file import read_yaml, yaml_text
 from beliefbox_pipeline.study.series import series_of
@@ -15,13 +15,17 @@ _STAGES = (
     "download",
     "stratify",
     "pretrain",
+    "stack",
     "finetune",
     "box",
     "joint",
     "series",
     "evaluate",
     "handover",
+    "suite",
 )
+#: Those that the first release lacked, each with the stage that it comes before.
+NEWER_STAGES = {"stack": "finetune", "handover": "report", "suite": "report"}
 _HEADING = "# Written by `beliefbox select` from params.yaml. Commit it, and do not edit it.\n"
 
 #: Stage, then job name, then the values that dvc.yaml fills in.
@@ -34,8 +38,12 @@ def derive_plan(params: Params) -> Plan:
     def add(stage: str, job: str, /, **values: str) -> None:
         plan[stage][job] = {**values, "fingerprint": f".beliefbox/fingerprints/{stage}.{job}.json"}
 
-    for name in params.selected:
-        experiment = params.experiments[name]
+    for name, suite in params.selected_suites.items():
+        if source := suite.table_set:
+            add("download", source, source=source)
+        # DVC wants a path, and a user's own files are in the fingerprint.
+        add("suite", name, suite=name, rows=f"data/raw/{source}" if source else "data/sources.json")
+    for name, experiment in params.selected_experiments.items():
         data = experiment.data
         if data.source != "table":
             add("download", data.source, source=data.source)
@@ -45,7 +53,13 @@ def derive_plan(params: Params) -> Plan:
             if method == PRETRAINED:
                 add("pretrain", name, experiment=name)
                 continue
-            stage, start = stage_of(method), _start_path(name, experiment.start_of(method))
+            if is_stack(method):
+                add("stack", f"{name}.{method}", experiment=name, method=method)
+                continue
+            stage, start = (
+                experiment.entry(method).stage,
+                _start_path(name, experiment.start_of(method)),
+            )
             add(stage, f"{name}.{method}", stage=stage, experiment=name, method=method, start=start)
         for series, (point, *_) in series_of(experiment).items():
             starts = [experiment.start_of(method) for method in point.methods]
@@ -70,8 +84,7 @@ def write_plan(workspace: Workspace, params: Params) -> None:
 def check_plan(workspace: Workspace, params: Params) -> None:
     stored: Any = read_yaml(workspace.plan) if workspace.plan.exists() else None
     derived = derive_plan(params)
-    # The first release wrote no `handover`.
-    earlier = {stage: jobs for stage, jobs in derived.items() if jobs or stage != "handover"}
+    earlier = {stage: jobs for stage, jobs in derived.items() if jobs or stage not in NEWER_STAGES}
     if stored not in ({"plan": derived}, {"plan": earlier}):
         raise BeliefboxError(
             f"{workspace.plan} no longer matches {workspace.params}. "

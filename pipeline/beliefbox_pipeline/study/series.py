@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from beliefbox.methods import METHODS
 from beliefbox_pipeline.study.params import Experiment
 
 DELTA_PATH, LABEL_CURVE = "delta-path", "label-curve"
@@ -38,7 +37,9 @@ def series_of(experiment: Experiment) -> dict[str, list[Point]]:
             for delta in deltas
         ]
     if curve := experiment.label_curve:
-        methods = [each for each in METHODS if each in (curve.methods or experiment.methods)]
+        methods = [
+            each for each in experiment.jobs if each in (curve.methods or experiment.methods)
+        ]
         length = {"updates_per_epoch": curve.updates_per_epoch}
         series[LABEL_CURVE] = [
             _point(

@@ -31,3 +31,5 @@ SOURCES = {
     "kdd99": _KDD,
     "isolet": Source("isolet", {"scaling": "global"}),
 }
+#: Sets of tables for suites. The manifest lists their files.
+TABLE_SETS = ("pmlb-tuning", "pmlb-judging")

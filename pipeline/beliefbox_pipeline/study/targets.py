@@ -62,7 +62,7 @@ def _needs(name: str, stages: dict[str, dict[str, str]]) -> list[str]:
     """The training stages and evaluations that a stage depends on directly."""
     item = stages[name]
     if name == "report":
-        return [each for each in stages if each.startswith("evaluate@")]
+        return [each for each in stages if each.startswith(("evaluate@", "suite@"))]
     if name.startswith("handover@"):
         return [f"evaluate@{item['experiment']}"]
     if name.startswith("evaluate@"):

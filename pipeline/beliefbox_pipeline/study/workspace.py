@@ -62,6 +62,10 @@ class Workspace:
         """`dvc exp run --temp` works in a copy that it deletes, and names the original here."""
         return Path(os.environ.get("DVC_ROOT", self.root)).resolve()
 
+    def of_suite(self, suite: str) -> "Workspace":
+        """A suite has these folders again, with its tables for experiments."""
+        return Workspace(self.root / "suites" / suite)
+
     def raw(self, source: str) -> Path:
         return self.root / "data" / "raw" / source
 

@@ -109,7 +109,7 @@ class Courier:
                 f"trial {tags['trial']}" if "trial" in tags else Draw(account.seed, account.fold)
             )
             label = "handover" if "handover" in tags else label
-            name = f"{account.method} {label}"
+            name = f"{account.entry or account.method} {label}"
             run = _Run.of(client.create_run(experiment, tags=tags, run_name=name))
         stored = record.artifact and Path(record.artifact).is_file()
         if stored and "restored" in run.tags and run.status != "FINISHED":

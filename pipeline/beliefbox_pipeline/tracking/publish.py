@@ -7,9 +7,10 @@ import re
 from beliefbox.methods import PRETRAINED
 from beliefbox.trained.model_file import load_model
 from beliefbox_pipeline.stored.accounts import Account, read_account
-from beliefbox_pipeline.stored.results import read_results
-from beliefbox_pipeline.study.code import file_digest
+from beliefbox_pipeline.stored.results import read_results, read_suite_metrics
+from beliefbox_pipeline.study.code import digest, file_digest
 from beliefbox_pipeline.study.draws import Draw
+from beliefbox_pipeline.study.entries import is_stack
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.tables.spreadsheet import as_text
 from beliefbox_pipeline.tracking.outbox import Outbox
@@ -27,8 +28,9 @@ def publish(workspace: Workspace, name: str, outbox: Outbox) -> None:
     draws = [
         Draw(seed, fold) for seed in seeds for fold in (range(1, folds + 1) if folds else [None])
     ]
-    for draw in draws:
-        outbox.post_stored(workspace.artifact(name, PRETRAINED, draw))
+    for stack in filter(is_stack, results.metrics.get("entries", [PRETRAINED])):
+        for draw in draws:
+            outbox.post_stored(workspace.artifact(name, stack, draw))
     for method, scores in results.metrics["methods"].items():
         for draw in draws:
             # A fold's run shows its seed's figures, which are over all the folds.
@@ -77,6 +79,27 @@ def publish_handover(workspace: Workspace, name: str, outbox: Outbox) -> None:
         register_model=True,
     )
     outbox.post(record)
+
+
+def publish_suite(workspace: Workspace, name: str, outbox: Outbox) -> None:
+    """A run for each entry, with its ratio to the reference and its score on each table."""
+    metrics = read_suite_metrics(workspace, name)
+    for entry, found in metrics["methods"].items():
+        scores = {table: each["scores"][entry] for table, each in metrics["tables"].items()}
+        summary = {f"test_{metrics['metric']}": sum(scores.values()) / len(scores)}
+        summary |= {key: value for key, value in found.items() if value is not None}
+        summary |= {f"test_{metrics['metric']}/{table}": each for table, each in scores.items()}
+        own = metrics["entries"].get(entry, {"method": entry})
+        account = Account(
+            key=digest([name, entry, summary]),
+            experiment=name,
+            method=own["method"],
+            entry=entry,
+            seed=metrics["seeds"][0],
+            settings=own,
+            input_sha256="",
+        )
+        outbox.post(Record(account=account, status="FINISHED", summary=summary))
 
 
 def _recalls(classes: list[str], confusion: list[list[int]]) -> dict[str, float]:

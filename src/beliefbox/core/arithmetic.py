@@ -65,6 +65,11 @@ def row_sums(values: Values) -> Values:
 
 
 @singledispatch
+def times(left: Values, right: Values) -> Values:
+    return left @ right
+
+
+@singledispatch
 def times_transpose(left: Values, right: Values) -> Values:
     return left @ right.T
 

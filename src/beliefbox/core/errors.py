@@ -1,5 +1,7 @@
 """Failures whose message is written for the user."""
 
+import traceback
+
 
 class BeliefboxError(ValueError):
     """Bad input or settings. The message names the place and the cause."""
@@ -11,3 +13,15 @@ class DivergedError(BeliefboxError):
 
 class TrainingWarning(UserWarning):
     """Training ended, but the model looks useless."""
+
+
+def fault_in(file: str | None, error: BaseException) -> BeliefboxError:
+    """An error in a user's own code, at the last line of `file` that ran."""
+    cause = (str(error).strip().splitlines() or [""])[0][:300]
+    if isinstance(error, SyntaxError) and error.filename == file:
+        return BeliefboxError(f"{file}, line {error.lineno}: {error.msg}")
+    frames = traceback.extract_tb(error.__traceback__)
+    last = [each for each in frames if each.filename == file][-1:]
+    place = f"{file}, line {last[0].lineno}" if last else file or "the loss"
+    kind = "" if isinstance(error, BeliefboxError) else f"{type(error).__name__}: "
+    return BeliefboxError(f"{place}: {kind}{cause}")

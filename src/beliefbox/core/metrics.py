@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from beliefbox.core.data import Array
+from beliefbox.core.data import Array, balanced_weights
 from beliefbox.core.decision import Decision
 
 MetricName = Literal["error", "balanced_error", "log_loss", "cost"]
@@ -58,3 +58,15 @@ def scores_of(
 def rank(row: dict[str, float], metric: MetricName) -> tuple[float, float]:
     """What checkpoints, trials and methods are ordered by: the metric, then log loss for ties."""
     return row[f"validation_{metric}"], row["validation_log_loss"]
+
+
+def row_losses(
+    answers: Array, log_probabilities: Array, labels: Array, metric: MetricName, costs: Costs | None
+) -> Array:
+    """A loss for each row, whose mean is the metric."""
+    if metric == "log_loss":
+        return np.asarray(-log_probabilities[np.arange(len(labels)), labels])
+    if metric == "cost":
+        return np.asarray(np.asarray(costs)[labels, answers])
+    weights = balanced_weights(labels) if metric == "balanced_error" else 1.0
+    return np.asarray((answers != labels) * weights)

@@ -10,6 +10,7 @@ from beliefbox.core import limits
 Schedule = Literal["constant", "linear", "cosine", "inverse", "rising"]
 HiddenUnits = Literal["sigmoid", "rectified"]
 Variance = Literal["fixed", "learned"]
+Products = Literal["float32", "bfloat16"]
 Epochs = Annotated[int, Field(ge=0, le=limits.MAX_EPOCHS)]
 Seed = Annotated[int, Field(ge=0, le=limits.MAX_SEED)]
 LabelBudget = Annotated[int, Field(ge=2, le=limits.MAX_ROWS)]
@@ -64,7 +65,9 @@ class PretrainSettings(DescentSettings):
 
 
 class MethodSettings(DescentSettings):
-    """Every method's settings. The method table says which of them only some methods read."""
+    """A method's settings. Those of a registered method's own are extras, which its row checks."""
+
+    model_config = ConfigDict(extra="allow")
 
     epochs: Epochs = 60
     learning_rate: Positive = 0.5
@@ -77,6 +80,8 @@ class MethodSettings(DescentSettings):
     keep: Literal["best", "last"] = "best"
     patience: Annotated[int, Field(ge=1)] | None = None
     delta: float = Field(0.01, ge=0)
+    #: In place of `delta`: δ as a share of how far the weights travel without a box.
+    relative_delta: Positive | None = None
     rho: NonNegative = 0.01
     rho_schedule: Schedule = "inverse"
     mu: NonNegative = 0.0001

@@ -3,6 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from pydantic import ValidationError
+
+from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.settings import (
     Finite,
     HiddenUnits,
@@ -12,10 +15,11 @@ from beliefbox.core.settings import (
     Settings,
     Share,
     Variance,
+    first_problem,
 )
 from beliefbox.estimators.base import checked
 from beliefbox.inputs.encoding import Encoding
-from beliefbox.methods import PRETRAINED, lineage
+from beliefbox.methods import METHODS, PRETRAINED, lineage
 from beliefbox.training.recipes import Recipe, table_recipe
 
 # The first release's defaults, which calls that were written for plain SGD still get.
@@ -90,13 +94,20 @@ def resolve(
     own = _among(given, MethodSettings.model_fields)
     own["keep"] = "best" if choices.validation_fraction or plain else "last"
     for name in lineage(given["method"], bool(given.get("from_pretrained"))):
-        phases[name] = (
-            pretraining
-            if name == PRETRAINED
-            else checked(MethodSettings, **_over(recipe.settings_of(name), own))
-        )
+        if name == PRETRAINED:
+            phases[name] = pretraining
+        else:
+            further = given.get("method_settings", {}) if name == given["method"] else {}
+            phases[name] = _completed(name, _over(recipe.settings_of(name), own | further))
     encoded = checked(Encoding, **recipe.encoding | encoding)
     return Resolved(layers or recipe.layers, choices, encoded, phases)
+
+
+def _completed(method: str, values: dict[str, Any]) -> MethodSettings:
+    try:
+        return METHODS[method].completed(checked(MethodSettings, **values))
+    except ValidationError as error:
+        raise BeliefboxError(f"method_settings: {': '.join(first_problem(error))}") from None
 
 
 def _updates(arguments: dict[str, Any], rows: int) -> int | None:

@@ -17,12 +17,12 @@ from beliefbox.core import limits
 from beliefbox.core.data import Data, Parameters
 from beliefbox.core.errors import BeliefboxError, TrainingWarning
 from beliefbox.core.memory import check_memory, training_bytes
-from beliefbox.core.quiet import import_tensorflow
 from beliefbox.core.settings import Layers, Seed, Settings, first_problem
+from beliefbox.estimators.sharing import trained
 from beliefbox.inputs.strangers import Strangers
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import load_model, save_model
-from beliefbox.training.phases import Phase, Pretraining, Row
+from beliefbox.training.phases import Phase, Pretraining, Row, Scouting
 
 Checked = TypeVar("Checked", bound=Settings)
 
@@ -53,8 +53,9 @@ class DBNEstimator(BaseEstimator):  # type: ignore[misc]
         arguments = {k: stored[k] for k in estimator.get_params() if stored.get(k) is not None}
         if arguments.get("delta") == "Infinity":
             arguments["delta"] = float("inf")
-        if isinstance(arguments.get("class_weight"), list):
-            arguments["class_weight"] = dict(arguments["class_weight"])
+        for name in ("class_weight", "method_settings"):
+            if isinstance(arguments.get(name), list):
+                arguments[name] = dict(arguments[name])
         # Layers that were left to the recipe stay so.
         layers = model.layers if stored.get("hidden_layer_sizes", True) else None
         estimator.set_params(**{**arguments, "hidden_layer_sizes": layers})
@@ -121,14 +122,12 @@ class DBNEstimator(BaseEstimator):  # type: ignore[misc]
         layers, (rows, inputs) = phases[0].setup.layers, data.inputs.shape
         needed = training_bytes(rows, inputs, layers, phases[0].settings.batch_size)
         check_memory(f"hidden_layer_sizes={layers}", needed, "use fewer units or rows")
-        import_tensorflow()
-        from beliefbox.training.advance import train
-
-        def report(phase: Phase, row: Row) -> None:
+        for phase in phases:
+            stored, history = trained(phase, data, stored)
             name = f"rbm.{phase.layer}" if isinstance(phase, Pretraining) else phase.name
-            self.history_.setdefault(name, []).append(row)
-
-        return train(phases, data, stored, report)
+            if not isinstance(phase, Scouting):
+                self.history_.setdefault(name, []).extend(history)
+        return stored
 
 
 def checked(kind: type[Checked], prefixed: Iterable[str] = (), **values: Any) -> Checked:

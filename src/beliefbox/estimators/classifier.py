@@ -55,6 +55,7 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         hidden_layer_sizes: Sequence[int] | None = None,
         *,
         method: str = "dbn-ffn",
+        method_settings: dict[str, Any] | None = None,
         optimiser: str | None = None,
         hidden_units: str | None = None,
         pretrain_epochs: int | None = None,
@@ -65,6 +66,7 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         pretrain_learning_rate: float | None = None,
         schedule: str | None = None,
         delta: float | None = None,
+        relative_delta: float | None = None,
         rho: float | None = None,
         mu: float | None = None,
         momentum: float | None = None,
@@ -92,6 +94,7 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
     ) -> None:
         self.hidden_layer_sizes = hidden_layer_sizes
         self.method = method
+        self.method_settings = method_settings
         self.optimiser = optimiser
         self.hidden_units = hidden_units
         self.pretrain_epochs = pretrain_epochs
@@ -102,6 +105,7 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         self.pretrain_learning_rate = pretrain_learning_rate
         self.schedule = schedule
         self.delta = delta
+        self.relative_delta = relative_delta
         self.rho = rho
         self.mu = mu
         self.momentum = momentum
@@ -163,7 +167,7 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         if choices.costs and choices.metric == "error":
             metric, ranked_by = "cost", choices.costs
 
-        if self.mu is None and choices.optimiser == "sgd":
+        if self.mu is None and choices.optimiser == "sgd" and self.method == "bl":
             gaussian = preprocessing.visible_units == "gaussian"
             plan = plan.with_mu(safe_mu(preprocessing.width, plan.layers[0], gaussian))
         units = StackUnits(preprocessing.units, HIDDEN_UNITS[choices.hidden_units])

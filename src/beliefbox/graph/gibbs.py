@@ -3,6 +3,7 @@
 import tensorflow as tf
 
 from beliefbox.core.rbm import RBM, hidden_input, sample_visible, visible_means
+from beliefbox.graph.constants import held
 from beliefbox.graph.noise import Noise
 
 
@@ -19,8 +20,8 @@ def gibbs(
         visible = (
             visible_means(rbm, hidden) if mean_field else sample_visible(rbm, hidden, own.fork(0))
         )
-        visible = tf.stop_gradient(visible)
-        total = tf.stop_gradient(hidden_input(rbm, visible))
+        visible = held(visible)
+        total = held(hidden_input(rbm, visible))
         return visible, units.mean(total), units.sample(total, own.fork(1))
 
     if steps > 1:
@@ -29,4 +30,4 @@ def gibbs(
             lambda index, hidden: (index + 1, step(index, hidden)[2]),
             (1, hidden),
         )
-    return step(0, tf.stop_gradient(hidden))
+    return step(0, held(hidden))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import tensorflow as tf
 
@@ -35,11 +36,13 @@ class Step:
     #: Hidden states of each RBM's persistent chains, under `rbm.<i>`: (rows, hidden units).
     chains: Mapping[str, tf.Tensor] = field(default_factory=dict)
     sampler: Sampler = Sampler()
-    #: This epoch's ρ or μ.
+    #: This epoch's value of the setting that the method names as its strength, such as ρ or μ.
     strength: tf.Tensor | float = 0.0
     dropout: Dropout | None = None
     #: The share of each label that is spread evenly over the classes.
     label_smoothing: tf.Tensor | None = None
+    #: The method's own settings. A float is a tensor, with its value in this epoch.
+    settings: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

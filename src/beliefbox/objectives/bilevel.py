@@ -14,6 +14,7 @@ from beliefbox.core.rbm import (
     scaled,
 )
 from beliefbox.core.units import BINARY
+from beliefbox.graph.constants import held
 from beliefbox.graph.gibbs import gibbs
 from beliefbox.objectives import Loss, Step, cross_entropy
 
@@ -33,7 +34,7 @@ def loss(step: Step) -> Loss:
     visible, penalty, chains = step.generative_inputs, 0.0, {}
     for layer, rbm in step.network.rbms.items():
         chain = f"rbm.{layer}"
-        visible, rbm = tf.stop_gradient(scaled(rbm, visible)), of_scaled(rbm)
+        visible, rbm = held(scaled(rbm, visible)), of_scaled(rbm)
         noise, steps = step.noise.fork(layer), step.sampler.gibbs_steps
         if rbm.hidden_units == BINARY:
             # Persistent chains: CD-1's samples are not the model's once the RBM has learnt.
@@ -44,7 +45,7 @@ def loss(step: Step) -> Loss:
             start = sample_hidden(rbm, visible, noise.fork(steps))
             samples, _, _ = gibbs(rbm, start, steps, noise, mean_field=True)
         penalty += squared_gradient_norm(rbm, visible, samples, step.shares)
-        visible = tf.stop_gradient(hidden_means(rbm, visible))
+        visible = held(hidden_means(rbm, visible))
     penalty *= tf.reduce_sum(step.shares)
     terms = {**supervised.terms, "squared_gradient_norm": penalty}
     return Loss(supervised.surrogate + step.strength / 2 * penalty, terms, chains)
@@ -84,7 +85,7 @@ def nll_gradient(rbm: RBM, stacked: tf.Tensor, total: tf.Tensor, shares: tf.Tens
         parts = tf.math.divide_no_nan(shares, tf.reduce_sum(shares))
         data_term = tf.reduce_sum(parts * data_energy)
         if rbm.hidden_units == BINARY:
-            nll = data_term + tf.reduce_logsumexp(tf.stop_gradient(model_energy) - model_energy)
+            nll = data_term + tf.reduce_logsumexp(held(model_energy) - model_energy)
         else:  # each reconstruction belongs to its row, and is held constant
             nll = data_term - tf.reduce_sum(parts * model_energy)
     return Gradient(stacked, *tape.gradient(nll, [total, rbm.visible_bias]))

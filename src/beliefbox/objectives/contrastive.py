@@ -3,6 +3,7 @@
 import tensorflow as tf
 
 from beliefbox.core.rbm import energy, hidden_input, log_jacobian, of_scaled, scaled
+from beliefbox.graph.constants import held
 from beliefbox.graph.gibbs import gibbs
 from beliefbox.objectives import Loss, Step
 
@@ -16,7 +17,7 @@ def contrastive_divergence(step: Step, layer: int, visible: tf.Tensor) -> Loss:
     rbm, sampler, chain = step.network.rbms[layer], step.sampler, f"rbm.{layer}"
     # As a model of v/σ the RBM has a Z that does not depend on σ, so σ needs no samples.
     stretch, visible, rbm = log_jacobian(rbm), scaled(rbm, visible), of_scaled(rbm)
-    total, units = tf.stop_gradient(hidden_input(rbm, visible)), rbm.hidden_units
+    total, units = held(hidden_input(rbm, visible)), rbm.hidden_units
     hidden = units.mean(total)
     start = step.chains[chain] if sampler.persistent else units.sample(total, step.noise.fork(0))
     model_visible, model_hidden, end = gibbs(

@@ -4,6 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from beliefbox.core.units import BINARY
+from beliefbox.graph.constants import held
 from beliefbox.graph.network import top_probabilities
 from beliefbox.objectives import Loss, Step
 from beliefbox.objectives.cross_entropy import cross_entropy
@@ -26,14 +27,14 @@ def _by_flips(step: Step) -> Loss:
     """One sample of h gives the head's gradient, and flipping each unit gives the stack's."""
     probabilities, gain = top_probabilities(step.network, step.inputs, step.dropout)
     head_weights = step.network.head_weights * gain
-    hidden = step.noise.bernoulli(probabilities)
+    hidden = held(step.noise.bernoulli(probabilities))
     scores = tf.matmul(hidden, head_weights) + step.network.head_bias
     value, error = cross_entropy(step, scores)
     slopes = flip_differences(hidden, head_weights, scores, step.labels)
     if step.label_smoothing is not None:  # −V_jy becomes its mean over the smoothed label
         own = tf.gather(tf.transpose(head_weights), step.labels)
         slopes += step.label_smoothing * (own - tf.reduce_mean(head_weights, 1))
-    slopes = tf.stop_gradient(slopes)
+    slopes = held(slopes)
     surrogate = value + tf.reduce_sum(step.label_shares[:, None] * slopes * probabilities)
     return Loss(surrogate, {"expected_loss": value, "training_error": error})
 

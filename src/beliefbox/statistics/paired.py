@@ -20,6 +20,9 @@ class Difference:
     margin: float
     #: The smallest true difference that this comparison would find four times in five.
     detectable: float
+    #: The first release's results lack these.
+    standard_error: float | None = None
+    freedom: float | None = None
 
     @property
     def verdict(self) -> Literal["better", "tied", "worse"]:
@@ -36,15 +39,20 @@ def paired_difference(
     Rows of one group, such as copies of one input, count as a single draw. The variance over
     groups is taken about zero, as in McNemar's test, so that a handful of rows on which two
     methods disagree never settles anything. The variance over seeds is added to it, and
-    Bonferroni's correction makes all `comparisons` intervals hold together.
+    Bonferroni's correction makes all `comparisons` intervals hold together. Seeds are paired if
+    the two have as many, and otherwise independent.
     """
-    differences = losses - reference
-    error, freedom = _standard_error(differences, groups, 0.0, folds)
+    is_paired = len(losses) == len(reference)
+    differences = losses - (reference if is_paired else reference.mean(axis=0))
+    error, freedom = _standard_error(
+        differences, groups, 0.0, folds, None if is_paired else reference
+    )
     if error == 0:
-        return Difference(0.0, 0.0, 0.0)
+        return Difference(0.0, 0.0, 0.0, 0.0, freedom)
     reach = stdtrit(freedom, 1 - (1 - CONFIDENCE) / 2 / comparisons)
     detectable = (reach + stdtrit(freedom, POWER)) * error
-    return Difference(float(differences.mean()), float(reach * error), float(detectable))
+    value, margin = float(differences.mean()), float(reach * error)
+    return Difference(value, margin, float(detectable), error, freedom)
 
 
 def mean_margin(losses: Array, groups: Array, folds: int | None = None) -> float:
@@ -61,22 +69,24 @@ def margin_over_seeds(values: Array) -> float:
 
 
 def _standard_error(
-    values: Array, groups: Array, centre: float, folds: int | None
+    values: Array, groups: Array, centre: float, folds: int | None, other: Array | None = None
 ) -> tuple[float, float]:
     """That of the mean of a (seeds, rows) array, and its degrees of freedom.
 
     Folds share training rows, so their errors move together. Nadeau and Bengio's (2003) correction
     takes 1/k + 1/(k − 1) of one fold's variance in place of 1/k.
     """
-    seeds, rows = values.shape
+    rows = values.shape[1]
     _, groups = np.unique(groups, return_inverse=True)
     by_group = np.bincount(groups, values.mean(axis=0) - centre) / rows
     row_variance, row_freedom = float(by_group @ by_group), max(len(by_group) - 1, 1)
     row_variance *= 1 + folds / (folds - 1) if folds else 1
-    seed_variance = float(values.mean(axis=1).var(ddof=1) / seeds) if seeds > 1 else 0.0
-    variance = row_variance + seed_variance
-    if variance == 0:
+    parts = [(row_variance, row_freedom)] + [
+        (float(each.mean(axis=1).var(ddof=1) / len(each)), len(each) - 1)
+        for each in (values, other)
+        if each is not None and len(each) > 1
+    ]
+    if (variance := sum(each for each, _ in parts)) == 0:
         return 0.0, row_freedom
-    # Welch and Satterthwaite's degrees of freedom for a sum of two variances.
-    spread = row_variance**2 / row_freedom + seed_variance**2 / max(seeds - 1, 1)
-    return float(np.sqrt(variance)), variance**2 / spread
+    # Welch and Satterthwaite's degrees of freedom for a sum of variances.
+    return float(np.sqrt(variance)), variance**2 / sum(each**2 / count for each, count in parts)

@@ -17,8 +17,7 @@ _MOST_CELLS = 2**21
 _MOST_ITERATIONS = 200
 
 
-def is_small(rbm: RBM) -> bool:
-    inputs, units = rbm.weights.shape
+def fits(inputs: int, units: int) -> bool:
     return bool(2**units * max(inputs, units) <= _MOST_CELLS)
 
 

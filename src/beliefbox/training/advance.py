@@ -16,7 +16,7 @@ from beliefbox.training.descent import Fixed, Loop, Moving, Program, Tensors
 from beliefbox.training.effort import wants_xla
 from beliefbox.training.monitoring import Monitor
 from beliefbox.training.optimisers import optimiser_for
-from beliefbox.training.phases import Phase, Row, State, Supervised
+from beliefbox.training.phases import Phase, Row, State, Supervised, own_rates
 from beliefbox.training.starts import initial_state
 from beliefbox.training.tensors import as_arrays, as_tensors, on_device, padded
 from beliefbox.training.widening import Widening
@@ -32,8 +32,9 @@ def advance(phase: Phase, state: State, data: Data, epochs: int) -> tuple[State,
     """
     (pool, _), monitor = phase.rows(data), Monitor(phase, data, state.parameters)
     wide = Widening.of(phase, data)
-    program, walls = _program(phase, len(pool), wide), box.walls(state.centre, phase.delta)
-    wide_walls = box.walls(wide.widened(state.centre), phase.delta) if wide.spare else walls
+    program, delta = _program(phase, len(pool), wide), phase.delta_from(state)
+    walls = box.walls(_stack(state.centre), delta)
+    wide_walls = box.walls(wide.widened(_stack(state.centre)), delta) if wide.spare else walls
     columns = _columns(phase, state.parameters, replace(data, inputs=wide.inputs(data.inputs)))
     loop, moving = (
         Loop(program, Fixed(columns, as_tensors(wide_walls))),
@@ -61,8 +62,7 @@ def advance(phase: Phase, state: State, data: Data, epochs: int) -> tuple[State,
         batches = phase.rows_per_epoch(len(pool)) / phase.batch_size(len(pool))
         terms = {name: total / batches for name, total in totals.items()}
         terms["learning_rate"] = rates["learning_rate"]
-        if phase.method.strength:
-            terms[phase.method.strength] = rates["strength"]
+        terms |= {k: v for k, v in own_rates(rates).items() if phase.schedule_of(k)}
         state = record(state.epoch + 1, terms)
     moments = {
         f"{name}/{kind}": value.numpy()
@@ -89,7 +89,12 @@ def _program(phase: Phase, rows: int, wide: Widening) -> Program:
     own, xla = phase.settings, wants_xla(phase, rows, wide.width)
     sampler = Sampler(own.gibbs_steps, own.persistent, own.mean_field)
     units = wide.units(phase.setup.units)
-    return Program(phase.method.objective, units, sampler, optimiser_for(own), xla)
+    fixed = (tuple(phase.choices.items()), phase.setup.products)
+    return Program(phase.method.objective, units, sampler, optimiser_for(own), xla, *fixed)
+
+
+def _stack(tensors: Parameters) -> Parameters:
+    return {name: value for name, value in tensors.items() if name.startswith("rbm.")}
 
 
 def _moving(phase: Phase, program: Program, state: State, wide: Widening) -> Moving:
@@ -131,9 +136,9 @@ def _check_finite(phase: Phase, row: Row, parameters: Parameters) -> None:
     arrays = [np.array(list(row.values())), *parameters.values()]
     if all(np.isfinite(values).all() for values in arrays):
         return
-    suspects = ["learning_rate", phase.method.strength, "momentum", "weight_decay"]
+    suspects = ["learning_rate", *own_rates(phase.rates(0)), "momentum", "weight_decay"]
     values = dict(phase.settings)
-    remedy = " or ".join(f"{key} (now {values[key]:g})" for key in suspects if key and values[key])
+    remedy = " or ".join(f"{key} (now {values[key]:g})" for key in suspects if values[key])
     raise DivergedError(
         f"{phase.title}, seed {phase.setup.seed}, diverged in epoch {row['epoch']:.0f}: "
         f"a loss or weight is not finite. Lower {remedy}"

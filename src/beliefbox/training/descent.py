@@ -4,19 +4,23 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from importlib import import_module
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from beliefbox.core.data import Array
+from beliefbox.core.settings import Products
 from beliefbox.core.units import StackUnits
 from beliefbox.graph.box import project
 from beliefbox.graph.network import Dropout, Network
 from beliefbox.graph.noise import Noise
+from beliefbox.methods import Objective
 from beliefbox.objectives import Loss, Sampler, Step
+from beliefbox.objectives.calling import loss_of
 from beliefbox.training.optimisers import Moments, Optimiser
+from beliefbox.training.phases import own_rates
 from beliefbox.training.tensors import padded
 
 Tensors = dict[str, tf.Tensor]
@@ -24,17 +28,22 @@ Tensors = dict[str, tf.Tensor]
 _LEAST_STEPS = 256
 # The terms' sums travel in one vector, so that the objective is traced only once.
 _MOST_TERMS = 256
+# So that threads which need one loop share it.
+_tracing = Lock()
 
 
 @dataclass(frozen=True)
 class Program:
     """What shapes the graph, beside the shapes of its arguments."""
 
-    objective: str
+    objective: Objective
     units: StackUnits
     sampler: Sampler
     optimiser: Optimiser
     xla: bool
+    #: The method's own settings that are no floats.
+    choices: tuple[tuple[str, Any], ...] = ()
+    products: Products = "float32"
 
 
 class Moving(NamedTuple):
@@ -87,7 +96,8 @@ class Loop:
                 {name: tf.constant(np.float32(value)) for name, value in rates.items()},
             )
         if self._compiled is None:
-            self._compiled = compiled(self._program, _signature(moving, self._fixed, epoch))
+            with _tracing:
+                self._compiled = compiled(self._program, _signature(moving, self._fixed, epoch))
         function, terms = self._compiled
         totals, *moved = function(*tf.nest.flatten((moving, self._fixed, epoch)))
         sums = dict(zip(terms, totals.numpy().tolist(), strict=False))
@@ -167,7 +177,7 @@ def _loss(program: Program, moving: Moving, data: Tensors, epoch: _Epoch, index:
     # Every row weighs the same, so a short last batch takes a shorter step.
     shares = tf.cast(now["rows"] >= 0, tf.float32) / rows.shape[0]
     step = Step(
-        Network.of(moving.parameters, program.units),
+        Network.of(moving.parameters, program.units, program.products),
         batch["inputs"],
         shares,
         noise.fork(0),
@@ -183,6 +193,6 @@ def _loss(program: Program, moving: Moving, data: Tensors, epoch: _Epoch, index:
         strength=rates.get("strength", 0.0),
         label_smoothing=rates.get("label_smoothing"),
         dropout=Dropout(noise.fork(1), rates.get("dropout"), rates.get("input_dropout")),
+        settings=dict(program.choices) | own_rates(rates),
     )
-    loss: Loss = import_module(f"beliefbox.objectives.{program.objective}").loss(step)
-    return loss
+    return loss_of(program.objective, step)

@@ -35,4 +35,4 @@ def seconds_an_epoch(phase: Phase, rows: int, inputs: int) -> float:
     )
     steps = visits / phase.batch_size(rows)
     plain = steps * _SECONDS_A_STEP + 2 * visits * weights / _MULTIPLICATIONS_A_SECOND
-    return plain * _STEP_COSTS.get(phase.method.objective, 1.0)
+    return plain * _STEP_COSTS.get(str(phase.method.objective), 1.0)

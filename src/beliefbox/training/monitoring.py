@@ -28,7 +28,7 @@ class Monitor:
                 rows = spread_sample(len(labels), _TRAINING_ROWS)
                 inputs, labels = inputs[rows], labels[rows]
         self._labelled, self._labels, self._sample = inputs[: len(labels)], labels, None
-        if isinstance(phase, Pretraining) or phase.method.strength:
+        if isinstance(phase, Pretraining) or phase.method.is_generative:
             below = list(stack_of(start, phase.setup.units).values())[: phase.trained_layers[0]]
             self._sample = upward(below, inputs[spread_sample(len(inputs), _SAMPLE_ROWS)])[-1]
 

@@ -2,14 +2,22 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import numpy as np
 
 from beliefbox.core.data import Array, Data, Parameters
 from beliefbox.core.decision import Decision
 from beliefbox.core.metrics import Costs, MetricName, rank
-from beliefbox.core.settings import DescentSettings, MethodSettings, PretrainSettings
+from beliefbox.core.settings import (
+    DescentSettings,
+    MethodSettings,
+    PretrainSettings,
+    Products,
+    Schedule,
+)
 from beliefbox.core.units import StackUnits
 from beliefbox.inputs.budget import labelled_rows
 from beliefbox.methods import METHODS, PRETRAINED, Method
@@ -17,6 +25,10 @@ from beliefbox.training.schedules import scheduled
 
 #: One epoch's metrics, with its number under "epoch". Epoch 0 is the starting point.
 Row = dict[str, float]
+#: Among stored tensors: how far the weights travel without a box.
+TRAVEL = "box.travel"
+_OWN = "own."
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -36,6 +48,7 @@ class Setup:
     learned_variance: bool = False
     #: The rule by which epochs are scored. Without one, the likeliest class is the answer.
     decision: Decision | None = None
+    products: Products = "float32"
 
 
 @dataclass(frozen=True)
@@ -91,9 +104,16 @@ class Phase(ABC):
     @abstractmethod
     def outcome(self, state: State) -> Parameters: ...
 
-    @property
-    def delta(self) -> float:
+    def delta_from(self, state: State) -> float:
         return math.inf
+
+    @property
+    def choices(self) -> dict[str, Any]:
+        """The method's own settings that shape its graph."""
+        return {}
+
+    def schedule_of(self, setting: str) -> Schedule | None:
+        return getattr(self.settings, f"{setting}_schedule", None)
 
     @property
     def keeps_last(self) -> bool:
@@ -176,9 +196,20 @@ class Supervised(Phase):
     def trained_layers(self) -> range:
         return range(len(self.setup.layers))
 
+    def delta_from(self, state: State) -> float:
+        if not self.method.boxed:
+            return math.inf
+        share = self.settings.relative_delta
+        return share * state.centre[TRAVEL].item() if share else self.settings.delta
+
     @property
-    def delta(self) -> float:
-        return self.settings.delta if self.method.boxed else math.inf
+    def choices(self) -> dict[str, Any]:
+        return {k: v for k, v in self._own.items() if not isinstance(v, float)}
+
+    @property
+    def _own(self) -> dict[str, Any]:
+        names = sorted(self.method.own_settings - {"delta", "relative_delta", "from_pretrained"})
+        return {k: getattr(self.settings, k) for k in names if not k.endswith("_schedule")}
 
     @property
     def keeps_last(self) -> bool:
@@ -193,9 +224,12 @@ class Supervised(Phase):
 
     def rates(self, epoch: int) -> dict[str, float]:
         own, rates = self.settings, super().rates(epoch)
-        if name := self.method.strength:  # a method's row names its own setting
-            highest, schedule = getattr(own, name), getattr(own, f"{name}_schedule")
-            rates["strength"] = scheduled(highest, schedule, epoch, own.epochs)
+        for name, highest in self._own.items():
+            if isinstance(highest, float):
+                schedule = self.schedule_of(name) or "constant"
+                rates[_OWN + name] = scheduled(highest, schedule, epoch, own.epochs)
+        if name := self.method.strength or "":
+            rates["strength"] = rates[_OWN + name]
         return rates | _set(
             dropout=own.dropout,
             input_dropout=own.input_dropout,
@@ -215,12 +249,39 @@ class Supervised(Phase):
         return state.best
 
 
+@dataclass(frozen=True)
+class Scouting(Supervised):
+    """A boxed method's run without its box, which shows how far the weights would travel."""
+
+    def delta_from(self, state: State) -> float:
+        return math.inf
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} without its box"
+
+    def outcome(self, state: State) -> Parameters:
+        """The start again, with the root mean square of the RBMs' weights' moves by the end."""
+        names = [f"rbm.{layer}.weights" for layer in self.trained_layers]
+        moves = np.concatenate([(state.parameters[k] - state.centre[k]).ravel() for k in names])
+        return state.centre | {TRAVEL: np.sqrt(np.square(moves).mean(keepdims=True))}
+
+
+def own_rates(rates: Mapping[str, Value]) -> dict[str, Value]:
+    """Those that are the method's own settings, by their names."""
+    return {k.removeprefix(_OWN): v for k, v in rates.items() if k.startswith(_OWN)}
+
+
 def phases_of(setup: Setup, name: str, settings: DescentSettings) -> list[Phase]:
-    """A phase a layer for pretraining, and a single one for a method."""
+    """A phase a layer for pretraining. A method has one, after scouting if its δ is relative."""
     if isinstance(settings, PretrainSettings):
         return [Pretraining(setup, settings, PRETRAINED, at) for at in range(len(setup.layers))]
     assert isinstance(settings, MethodSettings)
-    return [Supervised(setup, settings, name)]
+    own = Supervised(setup, METHODS[name].completed(settings), name)
+    if not (own.method.boxed and own.settings.relative_delta):
+        return [own]
+    free = own.settings.model_copy(update={"relative_delta": None, "delta": math.inf})
+    return [Scouting(setup, free, name), own]
 
 
 def _set(**values: float | None) -> dict[str, float]:

@@ -30,7 +30,8 @@ class Recipe:
     shared: dict[str, Any]
 
     def settings_of(self, method: str) -> dict[str, Any]:
-        return self.methods.get(METHODS[method].mirrors or method) or self.shared
+        own = self.methods.get(METHODS[method].mirrors or method)
+        return own or self.shared | _own_defaults(method, self.shared)
 
 
 def table_recipe(
@@ -65,7 +66,9 @@ def table_recipe(
         "bl": {"mu": 1e-5},
     }
     methods = {
-        name: shared | own.get(name, {}) for name, each in METHODS.items() if not each.mirrors
+        name: shared | own.get(name, {}) | _own_defaults(name, shared)
+        for name, each in METHODS.items()
+        if not each.mirrors
     }
     assert all(set(values) <= settings_read_by(name) for name, values in methods.items())
     pretrain = descent | {
@@ -83,6 +86,11 @@ def table_recipe(
         "ramps": 0 if wide else min(most_ramps, max(2, _RAMP_INPUTS // columns)),
     }
     return Recipe(layers, "rectified", "learned", encoding, pretrain, methods, shared)
+
+
+def _own_defaults(method: str, among: dict[str, Any]) -> dict[str, Any]:
+    """A method that has its own default for a common setting keeps it."""
+    return {name: value for name, value in METHODS[method].defaults() if name in among}
 
 
 def _rounded(value: float) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from beliefbox.core.data import Array, Data, Parameters, spread_sample
 from beliefbox.core.units import BINARY, Units
-from beliefbox.training.phases import Phase, State, Supervised
+from beliefbox.training.phases import TRAVEL, Phase, Scouting, State, Supervised
 
 _RBM_WEIGHT_DEVIATION = 0.01
 # A sigmoid's slope at 0 is a quarter of tanh's, for which Glorot's range was derived.
@@ -19,7 +19,7 @@ def initial_state(phase: Phase, data: Data, stored: Parameters) -> State:
     """The state at epoch 0. `stored` is the outcome of the phase before, or empty."""
     setup, random = phase.setup, phase.random(epoch=0)
     depth, supervised = phase.trained_layers.stop, isinstance(phase, Supervised)
-    parameters = dict(stored)
+    parameters = {name: value for name, value in stored.items() if name != TRAVEL}
     for layer, shape in enumerate(pairwise((data.inputs.shape[1], *setup.layers[:depth]))):
         if f"rbm.{layer}.weights" in parameters:
             continue
@@ -41,7 +41,8 @@ def initial_state(phase: Phase, data: Data, stored: Parameters) -> State:
         parameters["head.bias"] = np.zeros(setup.classes)
     parameters = {name: value.astype(np.float32) for name, value in parameters.items()}
 
-    dbn = {name: value for name, value in parameters.items() if name.startswith("rbm.")}
+    centre = {name: value for name, value in parameters.items() if name.startswith("rbm.")}
+    centre |= {TRAVEL: stored[TRAVEL]} if TRAVEL in stored else {}
     chains = phase.batch_size(len(phase.rows(data)[0]))
     return State(
         parameters,
@@ -49,7 +50,7 @@ def initial_state(phase: Phase, data: Data, stored: Parameters) -> State:
             f"rbm.{layer}": np.zeros((chains, units), np.float32)
             for layer, units in enumerate(setup.layers[:depth])
         },
-        centre=dbn if phase.method.boxed else {},
+        centre=parameters if isinstance(phase, Scouting) else centre if phase.method.boxed else {},
     )
 
 

@@ -14,6 +14,7 @@ from beliefbox.core.data import Array, Data, chunks, spread_sample
 from beliefbox.core.metrics import rank, scores
 from beliefbox.training.phases import Setup
 
+BASELINES = ("logistic-regression", "random-forest", "boosting", "mlp")
 LOG_FLOOR = float(np.log(1e-15))
 
 _INVERSE_PENALTIES = (0.1, 1.0, 10.0, 100.0)

@@ -1,0 +1,61 @@
+"""A finished experiment's losses on each test row, to be set against another's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from beliefbox.core.data import Array
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.metrics import Costs, MetricName, row_losses
+from beliefbox_pipeline.datasets.dataset import Rows
+from beliefbox_pipeline.stored.results import Results, read_results
+from beliefbox_pipeline.stored.split_files import read_test_rows
+from beliefbox_pipeline.study.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Finished:
+    results: Results
+    rows: Rows
+    predictions: pd.DataFrame
+
+    @classmethod
+    def read(cls, workspace: Workspace, name: str) -> "Finished":
+        results = read_results(workspace, name)
+        if not results.tested:
+            raise BeliefboxError(f"{name} has not scored its test rows (score_test: false)")
+        rows = read_test_rows(workspace, name)
+        predictions = pd.read_parquet(results.folder / "details" / "predictions.parquet")
+        if not np.array_equal(predictions["label"], rows.labels):
+            raise BeliefboxError(f"{results.folder} is older than its split. Run `dvc repro`")
+        return cls(results, rows, predictions)
+
+    def losses(self, entry: str, metric: MetricName, costs: Costs | None) -> Array:
+        """(seeds, test rows)."""
+        results, details = self.results, self.results.details
+        if metric == "log_loss":
+            if not (path := results.folder / "details" / "log_losses.npy").is_file():
+                raise BeliefboxError(f"{results.name} needs a run with `metric: log_loss` for this")
+            return np.asarray(np.load(path)[list(results.entrants).index(entry)], np.float64)
+        labels, *answers = (
+            pd.Index(details["classes"]).get_indexer(pd.Index(self.predictions[column]))
+            for column in ("label", *(f"{entry}/seed-{seed}" for seed in details["seeds"]))
+        )
+        return np.array([row_losses(each, np.empty(0), labels, metric, costs) for each in answers])
+
+    def mismatch(self, other: "Finished") -> str | None:
+        """How their test rows differ. Columns may, so that the inputs can be what is compared."""
+        ours, theirs = self.rows, other.rows
+        if len(ours.table) != len(theirs.table):
+            return f"{len(ours.table):,} rows against {len(theirs.table):,}"
+        if not np.array_equal(ours.labels, theirs.labels):
+            return "their labels differ"
+        if not np.array_equal(np.asarray(ours.folds), np.asarray(theirs.folds)):
+            return "their folds differ"
+        shared = ours.table.columns.intersection(theirs.table.columns)
+        varying = [name for name in shared if ours.table[name].nunique(dropna=False) > 1]
+        same = [
+            ours.table[k].astype(object).equals(theirs.table[k].astype(object)) for k in varying
+        ]
+        return None if 2 * sum(same) > len(same) else "their inputs differ"

@@ -1,0 +1,99 @@
+"""A suite: one recipe on many tables."""
+
+import json
+import re
+from pathlib import PurePath
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, Field, model_validator
+
+from beliefbox.core.settings import Finite, Settings
+from beliefbox.methods import METHODS, settings_read_by
+from beliefbox.training.recipes import table_recipe
+from beliefbox_pipeline.study.claims import MARGIN
+from beliefbox_pipeline.study.data_settings import SettingError
+from beliefbox_pipeline.study.sources import TABLE_SETS
+from beliefbox_pipeline.study.template import template
+
+_MOST_TABLES = 1000
+_OF_ONE_TABLE = ("costs", "handover", "delta_path", "label_curve", "sweep", "score_test", "paper")
+
+
+class Suite(Settings):
+    """Its other keys are an experiment's, and are checked when it is selected."""
+
+    model_config = ConfigDict(extra="allow")
+
+    #: One of TABLE_SETS, or files. Each is a path, or its own `data` settings.
+    tables: Any
+    #: Loaded while it is selected.
+    plugins: list[str] = Field(default_factory=list)
+    #: Start from the recipe that `beliefbox add` would give each table.
+    default_recipe: bool = False
+    data: dict[str, Any] = Field(default_factory=dict)
+    pretrain: dict[str, Any] = Field(default_factory=dict)
+    #: Settings for every entry.
+    shared: dict[str, Any] = Field(default_factory=dict)
+    methods: dict[str, dict[str, Any]] = Field(min_length=1)
+    margin: Annotated[Finite, Field(gt=0, lt=1)] = MARGIN
+    about: str = ""
+
+    @property
+    def table_set(self) -> str | None:
+        return self.tables if isinstance(self.tables, str) else None
+
+    @property
+    def data_by_table(self) -> dict[str, dict[str, Any]]:
+        listed = self.tables
+        if name := self.table_set:
+            files = json.loads((template() / "data" / "sources.json").read_bytes())[name]["files"]
+            listed = [{"file": f"data/raw/{name}/{file}", "label": "target"} for file in files]
+        tables: dict[str, dict[str, Any]] = {}
+        for each in listed:
+            own = self.data | (each if isinstance(each, dict) else {"file": each})
+            if not isinstance(own.get("file"), str):
+                raise SettingError("tables", "each is a path, or settings with a `file`")
+            stem = PurePath(own["file"]).name.partition(".")[0]
+            name = re.sub(r"[^\w-]", "_", stem)[:64] or "table"
+            if name.lower() in map(str.lower, tables):
+                raise SettingError("tables", f"two files would be named {name}. Rename one")
+            tables[name] = own | {"source": "table"}
+        return tables
+
+    def experiment_for(self, data: dict[str, Any], rows: int, columns: int) -> dict[str, Any]:
+        """An experiment's settings, for a table of this shape."""
+        recipe = table_recipe(rows, columns) if self.default_recipe else None
+        methods = {}
+        for name, own in self.methods.items():
+            usual, method = dict(self.shared), own.get("method", name)
+            if isinstance(method, str) and method in METHODS:
+                usual = (recipe.settings_of(method) if recipe else {}) | usual
+                # It is left to the entry that it mirrors, and a box takes one kind of δ.
+                mirrors = METHODS[method].mirrors in self.methods
+                unread = {*usual} if mirrors else _unread(method, usual, own)
+                usual = {key: value for key, value in usual.items() if key not in unread}
+            methods[name] = usual | own
+        settings = {"data": data, "pretrain": self.pretrain, "methods": methods}
+        if recipe:
+            settings = {k: getattr(recipe, k) for k in ("layers", "hidden_units", "variance")}
+            settings |= {"data": recipe.encoding | data, "methods": methods}
+            settings["pretrain"] = recipe.pretrain | self.pretrain
+        return settings | (self.model_extra or {})
+
+    @model_validator(mode="after")
+    def _lists_tables(self) -> "Suite":
+        is_list = isinstance(self.tables, list) and 0 < len(self.tables) <= _MOST_TABLES
+        if not (is_list or self.tables in TABLE_SETS):
+            known = " or ".join(TABLE_SETS)
+            raise SettingError("tables", f"should be {known}, or up to {_MOST_TABLES} files")
+        if stray := [key for key in _OF_ONE_TABLE if key in (self.model_extra or {})]:
+            raise SettingError(stray[0], "a suite has no such setting")
+        return self
+
+
+def _unread(method: str, usual: dict[str, Any], own: dict[str, Any]) -> set[str]:
+    """A shared key that no method reads stays, to be refused."""
+    of_others = set().union(*map(settings_read_by, METHODS)) - settings_read_by(method)
+    if "delta" in own:
+        return of_others | {"relative_delta"}
+    return of_others | ({"delta"} if "relative_delta" in usual | own else set())
