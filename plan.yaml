@@ -81,3 +81,4 @@ plan:
     digits:
       experiment: digits
       fingerprint: .beliefbox/fingerprints/handover.digits.json
+  suite: {}

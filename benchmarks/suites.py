@@ -30,8 +30,7 @@ from sklearn.preprocessing import StandardScaler
 from beliefbox import DBNClassifier
 from common import hardware, show
 
-INDEX = pd.read_csv(Path(__file__).with_name("pmlb.csv"), index_col="name")
-ADDRESS = "https://github.com/EpistasisLab/pmlb/raw/v1.0.1.post3/datasets/{0}/{0}.tsv.gz"
+SOURCES = json.loads((Path(__file__).parents[1] / "data" / "sources.json").read_bytes())
 OURS, FOREST, BOOSTING = "DBNClassifier", "forest", "boosting"
 FEW_LABELS, SMALL_ROWS = 100, 1000
 

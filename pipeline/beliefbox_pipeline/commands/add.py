@@ -84,8 +84,8 @@ def add(workspace: Workspace, request: Request) -> None:
     preprocessing = fit_preprocessing(dataset.rows.table, splitter.settings, seen)
 
     document = read_yaml(workspace.params, keep_comments=True)
-    document["experiments"][name] = experiment_for(data, recipe)
-    own = [each for each in params.selected if params.experiments[each].data.source == "table"]
+    document.setdefault("experiments", {})[name] = experiment_for(data, recipe)
+    own = [key for key, each in params.selected_experiments.items() if each.data.source == "table"]
     save_selection(workspace, document, [*own, name])
 
     _describe_file(file, dataset.rows.table, data, int(pd.isna(dataset.rows.labels).sum()))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from beliefbox.core.data import Array
 from beliefbox.core.files import write_whole
 from beliefbox.core.settings import Settings
 from beliefbox.trained import enumeration
@@ -73,10 +74,11 @@ def _path(home: Workspace, table: str) -> Path:
     return home.results(table) / "in_suite.json"
 
 
-def _by_guessing(labels: Any, metric: str) -> float:
+def _by_guessing(labels: Array, metric: str) -> float:
     shares = np.bincount(labels) / len(labels)
     shares = shares[shares > 0]
-    guesses = {"balanced_error": 1 - 1 / len(shares), "log_loss": -shares @ np.log(shares)}
+    entropy = float(-shares @ np.log(shares))
+    guesses = {"balanced_error": 1 - 1 / len(shares), "log_loss": entropy}
     return float(guesses.get(metric, 1 - shares.max()))
 
 
