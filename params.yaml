@@ -2,6 +2,20 @@
 # run `beliefbox select NAME...`. Changing a value needs only `dvc repro`.
 selected: [digits]
 
+# A suite is one recipe on many tables. docs/suites.md explains its keys.
+suites:
+  pmlb-tuning:
+    about: The paper's recipe on 16 PMLB tables, with six settings of each method.
+    tables: pmlb-tuning
+    plugins: [plugins/bl_obvious.py]
+    data: {folds: 3, validation_fraction: 0.15}
+    layers: [128]
+    checkpoint_every: 1000
+    pretrain: {epochs: 20, updates_per_epoch: 200, learning_rate: 0.05, mean_field: true}
+    shared: {epochs: 30, updates_per_epoch: 200, schedule: linear}
+    methods:
+      dbn-ffn: {learning_rate: 1.0}
+
 experiments:
   # The default recipe, as `beliefbox add` gives it, with three folds and two baselines for speed.
   digits:
@@ -350,17 +364,3 @@ experiments:
     pretrain: {epochs: 3, learning_rate: 0.05, batch_size: 1000, mean_field: true}
     methods:
       dbn-ffn: {epochs: 10, learning_rate: 0.2, momentum: 0.9, schedule: linear, batch_size: 1000}
-
-# A suite is one recipe on many tables. docs/suites.md explains its keys.
-suites:
-  pmlb-tuning:
-    about: The paper's recipe on 16 PMLB tables, with six settings of each method.
-    tables: pmlb-tuning
-    plugins: [plugins/bl_obvious.py]
-    data: {folds: 3, validation_fraction: 0.15}
-    layers: [128]
-    checkpoint_every: 1000
-    pretrain: {epochs: 20, updates_per_epoch: 200, learning_rate: 0.05, mean_field: true}
-    shared: {epochs: 30, updates_per_epoch: 200, schedule: linear}
-    methods:
-      dbn-ffn: {learning_rate: 1.0}

@@ -10,7 +10,16 @@ import sys
 import pandas as pd
 import pytest
 
-from studies import REPOSITORY, commit_all, free_port, listening, run, stages_run, wait_until
+from studies import (
+    FIXTURES,
+    REPOSITORY,
+    commit_all,
+    free_port,
+    listening,
+    run,
+    stages_run,
+    wait_until,
+)
 
 
 def follow(tutorial, folder, env):
@@ -72,10 +81,23 @@ def test_your_own_table_from_a_wheel_then_an_upgrade_from_a_git_url(checkout, tm
 
 
 @pytest.mark.slow
-def test_a_tenth_method(checkout):
+def test_a_method_of_your_own_from_a_wheel(checkout, tmp_path):
+    run(tmp_path, sys.executable, "-m", "pip", "wheel", "--no-deps", checkout)
+    env = install(tmp_path / "env", *tmp_path.glob("*.whl"))
+    output = follow("tutorial-a-tenth-method.md", tmp_path, env)
+    assert "DBN-sparse" in output and "The pick is usual" in output
+    check_sparsity(tmp_path / "sparse-study")
+
+
+@pytest.mark.slow
+def test_the_first_releases_way_of_adding_a_method(checkout):
     env = {"PYTHONPATH": f"{checkout / 'src'}{os.pathsep}{checkout / 'pipeline'}"}
-    assert "DBN-sparse" in follow("tutorial-a-tenth-method.md", checkout, env)
-    curve = pd.read_csv(checkout / "results/sparse/curves/dbn-sparse.csv").dropna()
+    assert "DBN-sparse" in follow(FIXTURES / "tutorial.md", checkout, env)
+    check_sparsity(checkout)
+
+
+def check_sparsity(folder):
+    curve = pd.read_csv(folder / "results/sparse/curves/dbn-sparse.csv").dropna()
     assert curve["sparsity_penalty"].iloc[-1] < curve["sparsity_penalty"].iloc[0] / 2
     assert curve["validation_error"].min() < 0.1
 

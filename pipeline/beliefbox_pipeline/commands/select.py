@@ -31,6 +31,8 @@ def _bring_in_if_built_in(workspace: Workspace, document: Any, name: str) -> Non
     if not suite or not all(isinstance(each, dict) for each in own) or name in own[0]:
         return
     if name not in own[1]:
+        if "suites" not in document:  # not last, where users append their experiments
+            document.insert(1, "suites", None)
         document["suites"] = own[1]
         own[1][name] = suite
         say(f"Wrote the suite {name} into {workspace.params}.")

@@ -31,14 +31,7 @@ def suite_metrics(
 ) -> dict[str, Any]:
     """`experiment` is any one table's: they share their entries."""
     entries = {name: _description(experiment, name) for name in experiment.jobs}
-    paths = _paths(experiment)
-    paths |= {key: [key] for key in BASELINES if all(key in t.scores for t in tables.values())}
-    logs = {
-        key: log_scores(np.array([t.scores[key] for t in tables.values()]))
-        for own in paths.values()
-        for key in own
-    }
-    rows = {key: np.mean([logs[each] for each in own], axis=0) for key, own in paths.items()}
+    paths, logs, rows = _log_scores(experiment, tables)
     reference = next(key for key, own in paths.items() if experiment.reference in own)
     others = max(len(rows) - 1, 1)
     ranks = mean_ranks(scores := np.array(list(rows.values())))
@@ -51,7 +44,7 @@ def suite_metrics(
         "margin": margin,
         "floor": FLOOR,
         "reference": reference,
-        "verdicts": _verdicts(rows, paths, experiment, tables, math.log1p(margin)),
+        "verdicts": verdicts_of(experiment, tables, margin),
         "rows": {
             key: _ratio(own - rows[reference], others)
             | {"rank": float(rank), "entries": paths[key]}
@@ -65,6 +58,21 @@ def suite_metrics(
         "entries": entries,
         "tables": {name: each.as_json(exclude={"key"}) for name, each in tables.items()},
     }
+
+
+def _log_scores(
+    experiment: Experiment, tables: dict[str, TableResult]
+) -> tuple[Paths, dict[str, Array], dict[str, Array]]:
+    """The paths, then each entry's scores on the tables, then each path's."""
+    paths = _paths(experiment)
+    paths |= {key: [key] for key in BASELINES if all(key in t.scores for t in tables.values())}
+    logs = {
+        key: log_scores(np.array([t.scores[key] for t in tables.values()]))
+        for own in paths.values()
+        for key in own
+    }
+    rows = {key: np.mean([logs[each] for each in own], axis=0) for key, own in paths.items()}
+    return paths, logs, rows
 
 
 def _description(experiment: Experiment, name: str) -> dict[str, Any]:
@@ -101,13 +109,10 @@ def _health(entry: str, tables: dict[str, TableResult]) -> dict[str, Any]:
     return found
 
 
-def _verdicts(
-    rows: dict[str, Array],
-    paths: Paths,
-    experiment: Experiment,
-    tables: dict[str, TableResult],
-    margin: float,
+def verdicts_of(
+    experiment: Experiment, tables: dict[str, TableResult], margin: float
 ) -> dict[str, Any]:
+    paths, _, rows = _log_scores(experiment, tables)
     # Claim 5 has two intervals.
     comparisons = sum(len(claim.methods) if claim else 2 for claim in CLAIMS.values())
 
@@ -119,7 +124,7 @@ def _verdicts(
                 verdicts.append("undecided")
                 continue
             found = mean_interval(gaps := rows[method] - rows[claim.reference], comparisons)
-            verdicts.append(claim.of_one(found.low, found.high, margin))
+            verdicts.append(claim.of_one(found.low, found.high, math.log1p(margin)))
             evidence[method] = _ratio(gaps, comparisons) | {"verdict": verdicts[-1]}
         verdict = of_all(verdicts) if len(tables) >= FEWEST_TABLES else "undecided"
         return {"verdict": verdict, "against": claim.reference, "evidence": evidence}

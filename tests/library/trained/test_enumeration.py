@@ -1,6 +1,5 @@
 """The sums over hidden states, against the oracle's sums over every state."""
 
-import numpy as np
 import pytest
 from scipy.optimize import minimize
 
@@ -32,5 +31,4 @@ def test_the_refitted_likelihood_is_the_greatest(seed, gaussian, scale):
     ("shape", "small"), [((41, 15), True), ((41, 16), False), ((2, 500), False)]
 )
 def test_the_papers_kdd_layer_is_small_enough(shape, small):
-    layer = RBM(np.zeros(shape), np.zeros(shape[0]), np.zeros(shape[1]))
-    assert enumeration.is_small(layer) is small
+    assert enumeration.fits(*shape) is small

@@ -1,7 +1,7 @@
 import pytest
 
 from beliefbox_pipeline.jobs.search import Journal, next_round
-from beliefbox_pipeline.study.params import Range, SweepSettings
+from beliefbox_pipeline.study.sweep_settings import Range, SweepSettings
 
 
 @pytest.mark.parametrize(
@@ -15,5 +15,6 @@ from beliefbox_pipeline.study.params import Range, SweepSettings
     ],
 )
 def test_a_range_is_drawn_as_its_setting_is_typed(key, kind):
-    trials = next_round(0, Journal(key=""), SweepSettings(), {key: Range(low=1, high=4)}, epochs=1)
+    ranges = {key: Range(low=1, high=4)}
+    trials = next_round(0, Journal(key=""), SweepSettings(), ranges, "ffn-dbn", epochs=1)
     assert {type(trial.values[key]) for trial in trials} == {kind}

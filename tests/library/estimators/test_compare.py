@@ -1,0 +1,111 @@
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from sklearn.datasets import load_wine, make_classification
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score, log_loss
+from sklearn.model_selection import KFold, ShuffleSplit, cross_val_predict
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from beliefbox import BeliefboxError, DBNClassifier, compare
+from beliefbox.estimators import sharing
+
+X, Y = load_wine(return_X_y=True, as_frame=True)
+Y = Y.map(dict(enumerate("abc")))
+FOLDS = KFold(3, shuffle=True, random_state=0)
+LINEAR = make_pipeline(StandardScaler(), LogisticRegression())
+PEERS = {"guess": DummyClassifier(), "linear": LINEAR, "near": KNeighborsClassifier()}
+
+
+def ours(method):
+    small = {"epochs": 8, "pretrain_epochs": 1, "xla": False, "calibrate": False}
+    return DBNClassifier((8,), method=method, random_state=0, **small)
+
+
+@pytest.mark.parametrize("metric", ["error", "balanced_error", "log_loss"])
+def test_the_scores_are_scikit_learns(metric):
+    table = compare(X, Y, PEERS, cv=FOLDS, metric=metric).table
+    given = cross_val_predict(LINEAR, X, Y, cv=FOLDS)
+    expected = {
+        "error": (given != Y).mean(),
+        "balanced_error": 1 - balanced_accuracy_score(Y, given),
+        "log_loss": log_loss(Y, cross_val_predict(LINEAR, X, Y, cv=FOLDS, method="predict_proba")),
+    }
+    row = table.loc["linear"]
+    assert row[metric] == pytest.approx(expected[metric]) and row["error"] == expected["error"]
+    assert row["difference"] == pytest.approx(row[metric] - table.loc["guess", metric])
+    assert row["low"] < row["difference"] < row["high"] < 0 and row["verdict"] == "better"
+
+
+def test_the_pick_is_the_reference_unless_another_clearly_beats_it():
+    result = compare(X, Y, PEERS)
+    assert result.pick == "linear" and result.best_[0].n_samples_seen_ == len(X)
+    sharper = make_pipeline(StandardScaler(), LogisticRegression(C=0.01))
+    result = compare(X, Y, {"first": sharper, "second": LINEAR})
+    assert result.table.loc["second", "difference"] < 0 and result.pick == "first"
+
+
+def test_shared_pretraining_and_threads_change_no_answer(monkeypatch):
+    entries = {name: ours(name) for name in ("dbn-ffn", "ffn-dbn", "ffn-dbnopt")}
+    alone = {name: cross_val_predict(each, X, Y, cv=FOLDS) for name, each in entries.items()}
+    phases, train = [], sharing._train
+    monkeypatch.setattr(sharing, "_train", lambda *own: phases.append(own[0].name) or train(*own))
+    result = compare(X, Y, entries, cv=FOLDS, n_jobs=2)
+    assert result.predictions.to_dict("list") == {k: list(v) for k, v in alone.items()}
+    # One for each fold, and one for the pick.
+    assert phases.count("pretrained") == phases.count("dbn-ffn") == 4
+
+
+def test_groups_stay_in_one_fold():
+    random = np.random.default_rng(0)
+    groups = np.repeat(np.arange(60), 4)
+    rows = random.normal(size=(60, 5))[groups] + random.normal(0, 0.01, (240, 5))
+    labels, entries = random.integers(2, size=60)[groups], {"near": KNeighborsClassifier(1)}
+    assert compare(rows, labels, entries).table["error"].item() < 0.05
+    assert compare(rows, labels, entries, groups=groups).table["error"].item() > 0.3
+
+
+def test_unlabelled_rows_reach_the_estimators_that_take_them():
+    entries = {"ours": ours("dbn-ffn"), "linear": LINEAR}
+    without, more = (compare(X, Y, entries, cv=2, X_unlabeled=own) for own in (None, X * 1.1))
+    assert not np.allclose(without.best_.predict_proba(X), more.best_.predict_proba(X))
+    assert without.predictions["linear"].equals(more.predictions["linear"])
+
+
+def test_baselines_by_name_read_text_and_gaps():
+    rows, labels = make_classification(200, 4, class_sep=2, random_state=0)
+    frame = pd.DataFrame(rows).mask(rows > 2.5).assign(word=np.where(labels, "up", "down"))
+    entries = {"guess": DummyClassifier(), "linear": "logistic-regression", "rf": "random-forest"}
+    result = compare(frame.rename(columns=str), labels, entries, cv=2)
+    assert result.table["error"].iloc[1:].max() < 0.03 and result.pick == "guess"
+
+
+def test_it_shows_itself_and_counts_its_fits(capsys):
+    result = compare(X, Y, {"guess": DummyClassifier(), "<b>$x_$": LINEAR}, cv=2, progress=True)
+    assert capsys.readouterr().err.endswith("Fitted 4 of 4\n")
+    assert "&lt;b&gt;" in result._repr_html_() and "<b>" not in result._repr_html_()
+    assert f"{100 * result.table['error'].iloc[0]:.2f} ± " in repr(result)
+    axes = result.plot(Figure().subplots())
+    axes.figure.draw_without_rendering()
+    assert axes.lines[1].get_xdata() == pytest.approx([100 * result.table["difference"].iloc[1]])
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"entries": ["dbn"]}, "'dbn' is neither a classifier"),
+        ({"entries": LINEAR}, "give a list of names"),
+        ({"cv": 1}, "needs from 2 folds"),
+        ({"cv": ShuffleSplit(20, random_state=0)}, "must test no row twice"),
+        ({"metric": "accuracy"}, "metric: should be"),
+        ({"metric": "cost"}, "go together"),
+        ({"groups": [None] * len(X)}, "row 0 has none"),
+    ],
+)
+def test_bad_arguments_are_named(given, message):
+    with pytest.raises(BeliefboxError, match=message):
+        compare(X, Y, **{"entries": PEERS} | given)
