@@ -52,9 +52,10 @@ def classifier(name: str) -> Any:
 
 def read_table(name: str) -> tuple[Any, Any]:
     path = Path(os.environ.get("BELIEFBOX_MIRROR", ""), "pmlb", f"{name}.tsv.gz")
+    known = (SOURCES["pmlb-tuning"]["files"] | SOURCES["pmlb-judging"]["files"])[path.name]
     if not path.is_file():
-        path = pooch.retrieve(ADDRESS.format(name), INDEX.sha256[name], path.name)
-    assert pooch.file_hash(path) == INDEX.sha256[name], path
+        path = pooch.retrieve(known["addresses"][0], known["sha256"], path.name)
+    assert pooch.file_hash(path) == known["sha256"], path
     table = pd.read_csv(path, sep="\t", compression="gzip")
     return table.drop(columns="target").to_numpy(float), table["target"].to_numpy()
 
@@ -82,10 +83,10 @@ def warm_up() -> None:
     DBNClassifier().fit(np.eye(20), np.arange(20) % 2)
 
 
-def summarise(found: pd.DataFrame, names: list[str]) -> None:
+def summarise(found: pd.DataFrame, names: list[str], sizes: "pd.Series[int]") -> None:
     errors = 100 * found.pivot_table("error", "table", "name")[names]
     show(["Table", *names], [[name, *row.round(2)] for name, row in errors.iterrows()])
-    logs, small = np.log(errors + 1), INDEX["rows"][errors.index] < SMALL_ROWS
+    logs, small = np.log(errors + 1), sizes[errors.index] < SMALL_ROWS
     columns = {f"To the {FOREST}": logs.sub(logs[FOREST], axis=0)}
     columns[f"… under {SMALL_ROWS:,} rows"] = columns[f"To the {FOREST}"][small]
     if BOOSTING in names:
@@ -114,9 +115,11 @@ if __name__ == "__main__":
         parser.error("settings are tried on the tuning suite")
     usual = [OURS, BOOSTING, "MLP", *(["RealMLP"] if find_spec("pytabkit") else [])]
     names = [*(usual if given.only is None else given.only), *given.trials, FOREST]
-    tables = INDEX[INDEX["suite"] == given.suite].sort_values("rows", ascending=False).index
+    tables = [file.partition(".")[0] for file in SOURCES[f"pmlb-{given.suite}"]["files"]]
+    sizes = pd.Series({name: len(read_table(name)[1]) for name in tables})
+    tables = sizes.sort_values(ascending=False).index
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
     with ProcessPoolExecutor(None, multiprocessing.get_context("spawn"), warm_up) as pool:
         results = list(pool.map(partial(cross_validated, names, given.few), tables))
     print(hardware())
-    summarise(pd.DataFrame([row for rows in results for row in rows]), names)
+    summarise(pd.DataFrame([row for rows in results for row in rows]), names, sizes)

@@ -7,9 +7,12 @@ import shutil
 import site
 import sys
 
+import nbformat
 import pandas as pd
 import pytest
+from nbclient import NotebookClient
 
+from beliefbox import load_model
 from studies import (
     FIXTURES,
     REPOSITORY,
@@ -102,10 +105,20 @@ def check_sparsity(folder):
     assert curve["validation_error"].min() < 0.1
 
 
+@pytest.mark.slow
+def test_the_notebook_shows_a_table_and_a_plot_and_saves_a_model(tmp_path):
+    notebook = nbformat.read(REPOSITORY / "docs" / "comparison.ipynb", 4)
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    shown = [each.get("data", {}) for cell in notebook.cells for each in cell.get("outputs", [])]
+    assert any("The pick is DBN-FFN" in each.get("text/html", "") for each in shown)
+    assert any("image/png" in each for each in shown)
+    assert load_model(tmp_path / "tumours.safetensors").classes == ["benign", "malignant"]
+
+
 def test_every_link_in_the_docs_leads_somewhere():
     pages = [REPOSITORY / "README.md", *(REPOSITORY / "docs").glob("*.md")]
     for page in pages:
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            text = (page.parent / file if file else page).read_text()
+            text = (page.parent / file if file else page).read_text(errors="replace")
             headings = re.findall(r"^#+ (.*)", text.replace("`", ""), re.MULTILINE)
             assert not anchor or anchor in {h.lower().replace(" ", "-") for h in headings}, page

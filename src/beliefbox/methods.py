@@ -21,17 +21,7 @@ _WARM = "from_pretrained"
 _OF_SOME = {"rho", "rho_schedule", "mu", "mu_schedule", "gibbs_steps", "persistent", "mean_field"}
 _OF_A_BOX = ("delta", "relative_delta")
 # What params.yaml and the model file keep beside a method's settings.
-_RESERVED = {
-    "method",
-    "start",
-    "layers",
-    "pretrain",
-    "threads",
-    "xla",
-    "products",
-    "metric",
-    "costs",
-}
+_RESERVED = {"method", "start", "layers", "pretrain", "threads", "xla", "metric", "costs"}
 _RESERVED |= {"hidden_units", "variance", "calibrate", "arguments", "epoch", *_OF_A_BOX}
 
 

@@ -67,8 +67,8 @@ class Split:
             decision = undoing_weights(data.labels, data.row_weights, classes)
             decision = decision.model_copy(update={"costs": experiment.deciding_costs})
         choices = (experiment.metric, costs, experiment.xla, experiment.data.refit)
-        learned, products = experiment.variance == "learned", experiment.products
-        return Setup(tuple(layers), classes, units, seed, *choices, learned, decision, products)
+        learned = experiment.variance == "learned"
+        return Setup(tuple(layers), classes, units, seed, *choices, learned, decision)
 
     def validation_groups(self) -> Array:
         """Equal numbers mark validation rows that are one draw. The first release kept none."""

@@ -15,7 +15,6 @@ from beliefbox.core.settings import (
     MethodSettings,
     Positive,
     PretrainSettings,
-    Products,
     Seed,
     Settings,
     Updates,
@@ -85,7 +84,6 @@ class Experiment(Settings):
     handover: bool = False
     threads: int = Field(1, ge=1, le=1_024)
     xla: bool | None = None
-    products: Products = "float32"
     checkpoint_every: int = Field(25, ge=1)
     sweep: SweepSettings = Field(default_factory=SweepSettings)
     delta_path: DeltaPath | None = None
@@ -164,7 +162,7 @@ class Experiment(Settings):
             self._network(name),
         )
         recipe: dict[str, Any] = {"layers": layers, "threads": self.threads, "xla": self.xla}
-        recipe |= self.as_json(include={"hidden_units", "variance", "products"})
+        recipe |= self.as_json(include={"hidden_units", "variance"})
         if method == PRETRAINED:
             recipe |= settings.as_json()
         else:

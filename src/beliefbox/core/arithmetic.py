@@ -65,11 +65,6 @@ def row_sums(values: Values) -> Values:
 
 
 @singledispatch
-def times(left: Values, right: Values) -> Values:
-    return left @ right
-
-
-@singledispatch
 def times_transpose(left: Values, right: Values) -> Values:
     return left @ right.T
 

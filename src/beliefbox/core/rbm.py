@@ -6,7 +6,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from beliefbox.core.arithmetic import Randomness, Values, exp, row_sums, times, times_transpose
+from beliefbox.core.arithmetic import Randomness, Values, exp, row_sums, times_transpose
 from beliefbox.core.units import BINARY, StackUnits, Units
 
 
@@ -67,7 +67,7 @@ def _visible_energy(rbm: RBM, visible: Values) -> Values:
 
 def hidden_input(rbm: RBM, visible: Values) -> Values:
     """vW + c."""
-    return times(scaled(rbm, visible), rbm.weights) + rbm.hidden_bias
+    return scaled(rbm, visible) @ rbm.weights + rbm.hidden_bias
 
 
 def visible_input(rbm: RBM, hidden: Values) -> Values:

@@ -10,7 +10,6 @@ from beliefbox.core import limits
 Schedule = Literal["constant", "linear", "cosine", "inverse", "rising"]
 HiddenUnits = Literal["sigmoid", "rectified"]
 Variance = Literal["fixed", "learned"]
-Products = Literal["float32", "bfloat16"]
 Epochs = Annotated[int, Field(ge=0, le=limits.MAX_EPOCHS)]
 Seed = Annotated[int, Field(ge=0, le=limits.MAX_SEED)]
 LabelBudget = Annotated[int, Field(ge=2, le=limits.MAX_ROWS)]

@@ -40,14 +40,121 @@ _SKIPPED_STEPS = (
 
 
 class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
-    """A deep belief network classifier, trained by any method of `beliefbox.methods.METHODS`.
+    """A deep belief network classifier.
 
-    An argument that is None takes its value from the recipe for a table of X's shape: Adam,
-    rectified units and ramps. With `optimiser="sgd"`, or a rate, momentum or weight decay and no
-    optimiser, the recipe is the paper's: plain SGD on sigmoid units. docs/api.md describes every
-    argument.
+    A stack of restricted Boltzmann machines (RBMs) first learns the inputs without labels. It is
+    then trained as a feed-forward network under a softmax head. X may be an array or a data frame,
+    with gaps, text columns and unscaled numbers.
 
-    After `fit`: `classes_`, `model_`, and `history_`, which has each phase's metrics by epoch.
+    An argument that is None takes its value from a recipe. The default one suits a table of X's
+    shape, and uses Adam, rectified units and ramps. With `optimiser="sgd"`, or a rate, momentum or
+    weight decay and no optimiser, it is the paper's: plain SGD on sigmoid units. Two values below
+    are the default recipe's and then the paper's.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : sequence of int
+        The units of each RBM. (128, 128); (256,).
+    method : str, default="dbn-ffn"
+        "dbn-ffn" pretrains and then fine-tunes. "ffn-dbn" and "el-dbn" stay in a box around the
+        pretrained weights, and "ffn-dbnopt" and "el-dbnopt" around the fine-tuned ones. "dbn-loss"
+        and "bl" add a generative term. "ffn" and "dbn-ffn-longer" are controls. Or a name given to
+        `beliefbox.methods.register`. What a method starts from is trained first.
+    method_settings : dict
+        A registered method's own settings, by name.
+    optimiser : {"adam", "sgd"}
+    hidden_units : {"rectified", "sigmoid"}
+    pretrain_epochs : int
+        Passes over the rows for each RBM. By a count of updates; 30.
+    epochs : int
+        Passes over the labelled rows. By a count of updates; 60.
+    updates_per_epoch : int
+        Makes an epoch this many steps, and not one pass.
+    batch_size : int
+        64; 50.
+    learning_rate : float
+        In the first epoch. About 0.005; 0.5.
+    pretrain_learning_rate : float
+        About 0.001; 0.05, of which a Gaussian first layer takes a tenth.
+    schedule : {"linear", "constant", "cosine", "inverse", "rising"}
+        How the learning rate changes. "linear" in both.
+    delta : float
+        The half-width of a boxed method's box.
+    relative_delta : float
+        In place of `delta`: a share of how far the weights travel without a box.
+    rho : float
+        The weight of the generative loss in "dbn-loss". 0.01.
+    mu : float
+        The weight of the penalty in "bl". 1e-5; by the first layer's size.
+    momentum, weight_decay : float
+        Of SGD after pretraining. Off.
+    dropout, input_dropout : float
+        The shares of hidden units and of inputs that are dropped. 0.3 and 0; both 0.
+    label_smoothing : float
+        The share of each label that is spread over all the classes. 0.1; 0.
+    max_norm : float
+        The greatest length of a hidden unit's incoming weights. Off.
+    from_pretrained : bool, default=False
+        Start "dbn-loss" or "bl" from pretrained weights, and not from random ones.
+    patience : int
+        Stop after this many epochs without a better validation score. Off.
+    gibbs_steps : int, default=1
+        The k of contrastive divergence, CD-k.
+    persistent : bool, default=False
+        Carry the Gibbs chains on from step to step.
+    mean_field : bool, default=True
+        Reconstruct the inputs with means, and not samples.
+    validation_fraction : float
+        Held out to choose the best epoch. With 0 the last is kept. 0, or 0.1 with `patience` or
+        another `metric`; 0.1.
+    metric : {"error", "balanced_error", "log_loss"}, default="error"
+        What chooses that epoch.
+    class_weight : "balanced" or dict
+        Weighs the classes in the loss and in the answers.
+    costs : array of shape (classes, classes)
+        True classes are rows, in the order of `classes_`. `predict` gives the cheapest class.
+    calibrate : bool
+        Calibrate the probabilities on held-out rows. Without validation rows this trains a second
+        network, which nearly doubles the time. True; False.
+    scaling : {"standard", "minmax", "global", "none", "auto"}
+        Of the columns of numbers. "standard"; "auto".
+    visible_units : {"gaussian", "binary", "auto"}
+        "gaussian"; "auto".
+    variance : {"learned", "fixed"}
+        Of Gaussian visible units.
+    ramps : int
+        The most extra inputs that a column of numbers gets, one for each quantile bin. By size; 0.
+    xla : bool
+        Compile with XLA. By the size of the job.
+    random_state : int or RandomState
+        A number makes `fit` repeatable.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+    model_ : beliefbox.Model
+        What `save` writes. It predicts without TensorFlow.
+    history_ : dict
+        Each phase's metrics by epoch, under "rbm.0", "dbn-ffn" and so on.
+    n_features_in_ : int
+    feature_names_in_ : array of str
+        If X was a data frame with named columns.
+
+    See Also
+    --------
+    compare : Whether one classifier really beats another.
+    DBNTransformer : The pretrained stack alone.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from beliefbox import DBNClassifier
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> classifier = DBNClassifier(random_state=0).fit(X[::2], y[::2])
+    >>> classifier.score(X[1::2], y[1::2]) > 0.9
+    True
+    >>> classifier.predict_proba(X[:5]).shape
+    (5, 3)
     """
 
     def __init__(
@@ -212,6 +319,7 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         return self
 
     def predict_proba(self, X: Any) -> Array:
+        """A row for each of X, and a column for each of `classes_`."""
         table = self._fitted_table(X)
         return self.model_.predict_proba(table)
 

@@ -1,12 +1,11 @@
 """The classifier: the stack's W and c as a feed-forward network, under a softmax head."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import tensorflow as tf
 
 from beliefbox.core.rbm import RBM, hidden_means, sample_hidden, stack_of
-from beliefbox.core.settings import Products
 from beliefbox.core.units import StackUnits
 from beliefbox.graph.noise import Noise
 
@@ -19,12 +18,8 @@ class Network:
     head_bias: tf.Tensor = None
 
     @classmethod
-    def of(
-        cls, parameters: Mapping[str, tf.Tensor], units: StackUnits, products: Products = "float32"
-    ) -> "Network":
+    def of(cls, parameters: Mapping[str, tf.Tensor], units: StackUnits) -> "Network":
         rbms = stack_of(parameters, units)
-        if products == "bfloat16":
-            rbms = {k: replace(v, weights=tf.cast(v.weights, tf.bfloat16)) for k, v in rbms.items()}
         return cls(rbms, parameters.get("head.weights"), parameters.get("head.bias"))
 
 

@@ -89,8 +89,8 @@ def _program(phase: Phase, rows: int, wide: Widening) -> Program:
     own, xla = phase.settings, wants_xla(phase, rows, wide.width)
     sampler = Sampler(own.gibbs_steps, own.persistent, own.mean_field)
     units = wide.units(phase.setup.units)
-    fixed = (tuple(phase.choices.items()), phase.setup.products)
-    return Program(phase.method.objective, units, sampler, optimiser_for(own), xla, *fixed)
+    choices = tuple(phase.choices.items())
+    return Program(phase.method.objective, units, sampler, optimiser_for(own), xla, choices)
 
 
 def _stack(tensors: Parameters) -> Parameters:

@@ -11,7 +11,6 @@ import numpy as np
 import tensorflow as tf
 
 from beliefbox.core.data import Array
-from beliefbox.core.settings import Products
 from beliefbox.core.units import StackUnits
 from beliefbox.graph.box import project
 from beliefbox.graph.network import Dropout, Network
@@ -43,7 +42,6 @@ class Program:
     xla: bool
     #: The method's own settings that are no floats.
     choices: tuple[tuple[str, Any], ...] = ()
-    products: Products = "float32"
 
 
 class Moving(NamedTuple):
@@ -177,7 +175,7 @@ def _loss(program: Program, moving: Moving, data: Tensors, epoch: _Epoch, index:
     # Every row weighs the same, so a short last batch takes a shorter step.
     shares = tf.cast(now["rows"] >= 0, tf.float32) / rows.shape[0]
     step = Step(
-        Network.of(moving.parameters, program.units, program.products),
+        Network.of(moving.parameters, program.units),
         batch["inputs"],
         shares,
         noise.fork(0),

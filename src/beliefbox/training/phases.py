@@ -15,7 +15,6 @@ from beliefbox.core.settings import (
     DescentSettings,
     MethodSettings,
     PretrainSettings,
-    Products,
     Schedule,
 )
 from beliefbox.core.units import StackUnits
@@ -48,7 +47,6 @@ class Setup:
     learned_variance: bool = False
     #: The rule by which epochs are scored. Without one, the likeliest class is the answer.
     decision: Decision | None = None
-    products: Products = "float32"
 
 
 @dataclass(frozen=True)

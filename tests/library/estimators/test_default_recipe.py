@@ -1,5 +1,9 @@
 """The classifier's default recipe, and the decisions that it stores."""
 
+import doctest
+import inspect
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -105,3 +109,10 @@ def test_a_released_rate_still_means_plain_sgd(arguments, optimiser, units):
     model = DBNClassifier(pretrain_epochs=0, epochs=0, **arguments).fit(IRIS, SPECIES).model_
     assert (model.settings["optimiser"], model.hidden_units) == (optimiser, units)
     assert model.settings["updates_per_epoch"] is None  # an epoch that is counted is one pass
+
+
+def test_the_help_names_every_argument_and_its_example_runs():
+    listed = re.findall(r"^    ([\w, ]+) : ", inspect.getsource(DBNClassifier), re.MULTILINE)
+    assert set(DBNClassifier().get_params()) <= set(", ".join(listed).split(", "))
+    (example,) = doctest.DocTestFinder(recurse=False).find(DBNClassifier)
+    assert tuple(doctest.DocTestRunner().run(example)) == (0, 6)
