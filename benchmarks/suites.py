@@ -50,13 +50,17 @@ def classifier(name: str) -> Any:
     return peers[name] if name in peers else DBNClassifier(random_state=0, **json.loads(name))
 
 
-def read_table(name: str) -> tuple[Any, Any]:
+def table_path(name: str) -> Path:
     path = Path(os.environ.get("BELIEFBOX_MIRROR", ""), "pmlb", f"{name}.tsv.gz")
     known = (SOURCES["pmlb-tuning"]["files"] | SOURCES["pmlb-judging"]["files"])[path.name]
     if not path.is_file():
         path = pooch.retrieve(known["addresses"][0], known["sha256"], path.name)
     assert pooch.file_hash(path) == known["sha256"], path
-    table = pd.read_csv(path, sep="\t", compression="gzip")
+    return Path(path)
+
+
+def read_table(name: str) -> tuple[Any, Any]:
+    table = pd.read_csv(table_path(name), sep="\t", compression="gzip")
     return table.drop(columns="target").to_numpy(float), table["target"].to_numpy()
 
 

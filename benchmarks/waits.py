@@ -1,6 +1,6 @@
 """The waits that a user meets, beside the first release's. Usage: waits.py [NAME…]
 
-It needs this repository's history, and for mnist-quick the download or a mirror.
+It needs this repository's history, and for mnist-quick and compare a download or a mirror.
 """
 
 import os
@@ -13,19 +13,49 @@ from sklearn.datasets import load_digits, load_wine
 
 from beliefbox_pipeline.study.params_file import read_yaml, yaml_text
 from common import hardware, measure, show, spread
+from suites import table_path
 
 RELEASE = "0bc0c50"
 PREDICT = "beliefbox predict artifacts/digits/dbn-ffn/seed-0.safetensors rows.csv -o out.csv"
 QUICK = {"dvc repro": "with nothing to do", "beliefbox --help": "", PREDICT: "on 100 rows"}
 FITS = """
-import sys, time
+import statistics, time
 from sklearn.datasets import load_wine
 from beliefbox import DBNClassifier
-for seed in range(4):
+(X, y), times = load_wine(return_X_y=True), []
+for count in range(4):
     began = time.perf_counter()
-    DBNClassifier(random_state=seed).fit(*load_wine(return_X_y=True))
-    print(time.perf_counter() - began)
+    DBNClassifier(random_state=count, {arguments}).fit(X[{first}:], y[{first}:])
+    times.append(time.perf_counter() - began)
+print(statistics.median(times[1:]))
 """
+COMPARE = """
+import sys, time, warnings
+import beliefbox, pandas as pd
+from beliefbox.methods import METHODS
+from sklearn.model_selection import cross_validate
+warnings.simplefilter("ignore")
+table = pd.read_csv(sys.argv[1], sep="\\t")
+X, y = table.drop(columns="target"), table["target"]
+def ours(method):
+    return beliefbox.DBNClassifier(method=method, random_state=0, {arguments})
+if hasattr(beliefbox, "compare"):
+    beliefbox.compare(X, y, {entries})
+else:
+    for method in METHODS:
+        cross_validate(ours(method), X, y, cv=5)
+print(time.process_time())
+"""
+# That rate is the release's default, and gives its recipe in both versions.
+SAME = "learning_rate=0.5"
+#: Each prints its seconds, which for a comparison are the CPU's, imports included.
+PROGRAMS = {
+    "fit": FITS.format(arguments="", first=0),
+    "fit-same-recipe": FITS.format(arguments=SAME, first=0),
+    "fit-fewer-rows": FITS.format(arguments=SAME, first="7 * count"),
+    "compare": COMPARE.format(arguments="", entries="list(METHODS)"),
+    "compare-same-recipe": COMPARE.format(arguments=SAME, entries="{m: ours(m) for m in METHODS}"),
+}
 
 
 def release_environment(folder: Path) -> dict[str, str]:
@@ -52,9 +82,10 @@ def study(name: str, folder: Path, own: dict[str, str], release: dict[str, str])
     return measure(folder, "dvc repro", environment=own)[0]
 
 
-def second_fit(environment: dict[str, str]) -> float:
-    output = subprocess.check_output([sys.executable, "-c", FITS], env=os.environ | environment)
-    return sorted(map(float, output.split()[1:]))[1]
+def program(name: str, environment: dict[str, str]) -> float:
+    command = [sys.executable, "-c", PROGRAMS[name]]
+    command += [str(table_path("heart_c"))] if "compare" in name else []
+    return float(subprocess.check_output(command, env=os.environ | environment))
 
 
 def main(names: list[str]) -> None:
@@ -64,8 +95,8 @@ def main(names: list[str]) -> None:
         release = release_environment(base / "release")
         for name in names:
             before, now = (
-                second_fit(own)
-                if name == "fit"
+                program(name, own)
+                if name in PROGRAMS
                 else study(name, base / f"{name}-{side}", own, release)
                 for side, own in (("before", release), ("now", {}))
             )
@@ -81,4 +112,4 @@ def main(names: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["fit", "digits", "wine", "mnist-quick"])
+    main(sys.argv[1:] or [*PROGRAMS, "digits", "wine", "mnist-quick"])
