@@ -17,18 +17,15 @@ from beliefbox.training.recipes import table_recipe
 from beliefbox_pipeline.commands.new_experiment import experiment_for, split_settings
 from beliefbox_pipeline.commands.select import save_selection
 from beliefbox_pipeline.datasets.dataset import Dataset
-from beliefbox_pipeline.datasets.labels import NO_LABEL
+from beliefbox_pipeline.datasets.guesses import guess_columns, marks_of_no_label
 from beliefbox_pipeline.datasets.own_table import table_dataset
 from beliefbox_pipeline.datasets.splitter import Splitter
 from beliefbox_pipeline.study.data_settings import DataSettings
 from beliefbox_pipeline.study.params import check_name
 from beliefbox_pipeline.study.params_file import read_params, read_yaml
 from beliefbox_pipeline.study.workspace import Workspace
-from beliefbox_pipeline.tables.cells import holds_numbers, looks_like_measurements
-from beliefbox_pipeline.tables.kinds import identifier_like, mixes_codes_and_words
 from beliefbox_pipeline.tables.layout import is_numbered, names_number_columns
 from beliefbox_pipeline.tables.reading import TableFile, open_table, require_columns
-from beliefbox_pipeline.tables.typed import as_text
 from beliefbox_pipeline.tables.workbook import naming_other_sheets
 from beliefbox_pipeline.terminal import say, show_table, warn
 
@@ -158,28 +155,15 @@ def _data_settings(
     if len(set(roles.values())) < len(roles):
         raise BeliefboxError(f"{file.path}: the label cannot also be the --group or the --time")
     left_out, text = dict.fromkeys(columns(request.drop), _ASKED), columns(request.text)
-    settled = {*roles.values(), *left_out, *text}
-    for name, cells in table.items():
-        if name not in settled:
-            numeric = holds_numbers(cells) and not mixes_codes_and_words(cells)
-            if reason := identifier_like(str(name), cells, numeric):
-                left_out[str(name)] = reason
-            elif not numeric:
-                text.append(str(name))
-                if looks_like_measurements(cells):
-                    warn(
-                        f"column {name!r} mixes numbers with words or units, so it is read as "
-                        "categories. Clean it if it is a measurement"
-                    )
-
-    labels = set(as_text(table[roles["label"]]).unique())
+    guessed_text, identifiers = guess_columns(table, {*roles.values(), *left_out, *text})
+    text, left_out = text + guessed_text, left_out | identifiers
     optional = {
         "test_file": request.test and _stored_path(workspace, request.test),
         "sheet": request.sheet,
         "decimal": request.decimal != "auto" and request.decimal,
         "encoding": request.encoding,
         "id": next((name for name, why in left_out.items() if why != _ASKED), None),
-        "unlabelled": [mark for mark in NO_LABEL if mark in labels],
+        "unlabelled": marks_of_no_label(table[roles["label"]]),
         "identical_rows": request.repeats_apart and "apart",
     }
     data = {"source": "table", "file": _stored_path(workspace, request.file), **roles}

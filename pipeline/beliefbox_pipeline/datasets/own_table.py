@@ -13,6 +13,7 @@ from beliefbox.inputs.preprocessing import TableReading
 from beliefbox.inputs.spelling import plain_spelling
 from beliefbox.inputs.splitting import identical_rows
 from beliefbox_pipeline.datasets.dataset import Dataset, Rows
+from beliefbox_pipeline.datasets.guesses import guess_columns, marks_of_no_label
 from beliefbox_pipeline.datasets.labels import (
     as_classes,
     known_labels,
@@ -23,15 +24,29 @@ from beliefbox_pipeline.study.data_settings import DataSettings
 from beliefbox_pipeline.tables.cells import holds_numbers
 from beliefbox_pipeline.tables.reading import TableFile, open_table, require_columns
 from beliefbox_pipeline.tables.typed import as_text
+from beliefbox_pipeline.terminal import warn
 
 _DATE_OF_NUMBERS = r"(?:[0-9]{1,2}[.]){1,2}(?:19|20)[0-9]{2}"
 _ADVICE = ". If the column holds categories, name it with --text (`text:` in params.yaml)"
 
 
-def read_table_dataset(root: Path, settings: DataSettings) -> Dataset:
+def read_table_dataset(root: Path, settings: DataSettings, guess: bool = False) -> Dataset:
+    """With `guess`, columns and labels that the settings do not list are taken as `add` would."""
     path, options = root / str(settings.file), (settings.sheet, settings.decimal, settings.encoding)
     file = open_table(path, lambda *_: settings.header, *options, needed=[str(settings.label)])
-    return table_dataset(root, file, file.read_all(), settings)
+    table = file.read_all()
+    return table_dataset(root, file, table, _guessed(file, table, settings) if guess else settings)
+
+
+def _guessed(file: TableFile, table: pd.DataFrame, own: DataSettings) -> DataSettings:
+    require_columns(file.path, file.names, [str(own.label)])
+    settled = {own.label, own.group, own.time, own.id, *own.text, *own.drop}
+    text, left_out = guess_columns(table, settled)
+    for name, reason in left_out.items():
+        warn(f"{file.path}: column {name!r} is left out: {reason}")
+    marks = own.unlabelled or marks_of_no_label(table[own.label])
+    found = {"text": own.text + text, "drop": [*own.drop, *left_out], "unlabelled": marks}
+    return own.model_copy(update=found)
 
 
 def table_dataset(

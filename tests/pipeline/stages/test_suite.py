@@ -39,11 +39,11 @@ def test_a_suite_trains_only_a_new_table_and_counts_what_diverged_or_kept_its_st
     files = [f"table {number}.csv" for number in range(3)]
     for number, file in enumerate(files):
         rows, labels = make_classification(120, 5, weights=[0.75], flip_y=0, random_state=number)
-        pd.DataFrame(rows, columns=list("abcde")).assign(kind=labels).to_csv(
-            folder / file, index=False
-        )
+        table = pd.DataFrame(rows, columns=list("abcde")).assign(kind=labels, id=range(120))
+        table.assign(word=["up", "down"] * 60).to_csv(folder / file, index=False)
     cli(with_suite(folder, SUITE | {"tables": files[:2]}), "select", "mine")
-    assert "table_0 ffn counts as guessing" in run(folder, "dvc", "repro")
+    output = run(folder, "dvc", "repro")
+    assert "table_0 ffn counts as guessing" in output and "'id' is left out" in output
     before = contents(folder, "suites")
 
     output = run(with_suite(folder, SUITE | {"tables": files}), "dvc", "repro")
