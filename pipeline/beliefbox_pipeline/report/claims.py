@@ -5,21 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from beliefbox.methods import METHODS
 from beliefbox.statistics.paired import margin_over_seeds
-from beliefbox_pipeline.report.words import in_units, title_of
+from beliefbox_pipeline.report.marks import marked, never_moved, starts_kept
+from beliefbox_pipeline.report.roster import Metrics, Roster
+from beliefbox_pipeline.report.words import as_difference, with_minus
 from beliefbox_pipeline.study.claims import (
     CLAIMS,
     GOOD_SHARE,
     MARGIN,
-    REFERENCE,
     Claim,
     Verdict,
     either,
     of_all,
 )
-
-Metrics = dict[str, Any]
+from beliefbox_pipeline.study.entries import is_stack
 
 FEWEST_SEEDS = 3
 
@@ -47,39 +46,40 @@ def judge(metrics: Metrics) -> dict[str, Finding]:
 
 def _compare(metrics: Metrics, claim: Claim) -> Finding:
     verdicts: list[Verdict] = []
-    evidence, metric = [], metrics["metric"]
+    evidence, metric, roster = [], metrics["metric"], Roster(metrics)
     for method in claim.methods:
-        entry, title = metrics["methods"].get(method, {}), METHODS[method].title
+        entry, title = metrics["methods"].get(method, {}), roster.name(method)
         found = entry.get("against", {}).get(claim.reference)
         if found is None:
             verdicts.append("undecided")
-            evidence.append(f"{title} was not tested against {METHODS[claim.reference].title}.")
-        elif flaw := flaw_of(method, entry):
+            evidence.append(f"{title} was not tested against {roster.name(claim.reference)}.")
+        elif flaw := flaw_of(entry, roster.start(method)):
             verdicts.append("undecided")
-            evidence.append(f"{title} tests nothing: {flaw}.")
+            evidence.append(f"{marked(title, entry)} tests nothing: {flaw}.")
         else:
             value, reach = found["value"], found["margin"]
             margin = MARGIN * metrics["methods"][claim.reference][f"test_{metric}"]
             margin = metrics["tolerance"] if claim.relation == "no worse" else margin
             verdicts.append(claim.of_one(value - reach, value + reach, margin))
-            seeds = entry["seeds"].values()
-            kept = sum(not each.get("best_epoch") for each in seeds)
+            is_its_start = never_moved(entry) and not reach
+            gap = "gained nothing" if is_its_start else as_difference(found, metric)
+            kept, seeds = starts_kept(entry), len(entry["seeds"])
             evidence.append(
-                f"{title} {in_units(value, metric, '+')} ± {in_units(reach, metric)}"
-                + (f", and kept its start in {kept} of {len(seeds)} seeds." if kept else ".")
+                f"{marked(title, entry)} {gap}"
+                + (f", and kept its start in {kept} of {seeds} seeds." if kept else ".")
             )
     return Finding(of_all(verdicts), " ".join(evidence))
 
 
-def flaw_of(method: str, entry: dict[str, Any]) -> str | None:
+def flaw_of(entry: dict[str, Any], start: str | None) -> str | None:
     """Why a method's runs say nothing about the method, if that is so for half its seeds.
 
-    For one that carries on from DBN-FFN, keeping its start is a result: it gained nothing.
+    For one that carries on from a classifier, keeping its start is a result: it gained nothing.
     """
-    seeds, row = list(entry["seeds"].values()), METHODS.get(method)
+    seeds = list(entry["seeds"].values())
     moved = [each for each in seeds if each.get("best_epoch")]
     flawed = {"its box never bound": sum(each.get("most_at_wall") == 0 for each in moved)}
-    if not (row and row.start == REFERENCE):
+    if start is None or is_stack(start):
         flawed["it never left its start"] = len(seeds) - len(moved)
     for flaw, count in flawed.items():
         if 2 * count >= len(seeds):
@@ -91,8 +91,9 @@ def _representation(metrics: Metrics) -> Finding:
     if not (path := metrics.get("delta_path")):
         return Finding("undecided", "It needs the δ path (the setting delta_path).")
     boxed, free = (path["points"][label] for label in (path["delta"], "inf"))
-    subject = f"{title_of(path['method'])} at δ = {path['delta']}"
-    if flaw := flaw_of(path["method"], boxed):
+    roster = Roster(metrics)
+    subject = f"{roster.name(path['method'])} at δ = {path['delta']}"
+    if flaw := flaw_of(boxed, roster.start(path["method"])):
         return Finding("undecided", f"{subject} tests nothing: {flaw}.")
     if "likelihood_kept" not in boxed:
         return Finding("undecided", "Its start models the inputs no better than independent ones.")
@@ -108,8 +109,9 @@ def _representation(metrics: Metrics) -> Finding:
         kept.mean() + margin < GOOD_SHARE,
     )
     interval = f" ± {100 * margin:.0f}" if len(kept) > 1 else ""
+    share, unboxed_share = (with_minus(f"{each.mean():.0%}") for each in (kept, unboxed))
     return Finding(
         verdict,
-        f"{subject} keeps {kept.mean():.0%}{interval} of its start's gain in likelihood, "
-        f"and {unboxed.mean():.0%} without a box.",
+        f"{subject} keeps {share}{interval} of its start's gain in likelihood, "
+        f"and {unboxed_share} without a box.",
     )

@@ -1,6 +1,7 @@
 """What the figures share."""
 
 import io
+import re
 import warnings
 from typing import Any
 
@@ -8,18 +9,28 @@ import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-# Okabe and Ito's colours, which stay apart for colour-blind readers.
+from beliefbox_pipeline.report.colours import INK, PAPER
+
+#: In inches: an article's text. It can still be read on a phone.
+WIDTH = 4.8
+#: For what is not a method: Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#000000")
 STYLE: dict[Any, Any] = {
     "svg.hashsalt": "beliefbox",  # the same results give the same bytes
     "text.parse_math": False,  # a class may be named "$5"
     "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.titley": 1.0,  # or Matplotlib measures every tick to place it
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
     "figure.constrained_layout.use": True,
-    "savefig.bbox": "tight",  # the layout alone can cut the titles of square panels
+    # The dark theme finds these two colours by their values.
+    **dict.fromkeys(["figure.facecolor", "axes.facecolor"], PAPER),
+    **dict.fromkeys(["text.color", "axes.edgecolor", "axes.labelcolor"], INK),
+    **dict.fromkeys(["xtick.color", "ytick.color"], INK),
 }
+_NOT_XML = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
 def panel_grid(
@@ -36,6 +47,6 @@ def as_svg(figure: Figure) -> bytes:
     content = io.BytesIO()
     with warnings.catch_warnings(), mpl.rc_context({"svg.fonttype": "none"}):
         # The browser draws the text, with fonts that Matplotlib may lack.
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+        warnings.filterwarnings("ignore", "(?s)Glyph .* missing")
         figure.savefig(content, format="svg", metadata={"Date": None, "Creator": None})
-    return content.getvalue()
+    return _NOT_XML.sub(b" ", content.getvalue())

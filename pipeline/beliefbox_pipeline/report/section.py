@@ -1,17 +1,19 @@
-"""An experiment's part of the report: its tables and figures, by the names of their files."""
+"""An experiment's or a suite's part of the report: tables and figures, by their files' names."""
 
-import statistics
-from contextlib import suppress
 from dataclasses import dataclass
 
 import matplotlib as mpl
 
 from beliefbox_pipeline.report import figures, summary
+from beliefbox_pipeline.report.advice import next_steps
 from beliefbox_pipeline.report.drawing import STYLE
 from beliefbox_pipeline.report.judgement import judgement_tables
+from beliefbox_pipeline.report.latex import as_latex
+from beliefbox_pipeline.report.roster import Metrics, Roster
 from beliefbox_pipeline.report.series_figures import series_figures
+from beliefbox_pipeline.report.suite_figures import critical_difference_diagram, forest_plot
+from beliefbox_pipeline.report.suite_tables import suite_tables
 from beliefbox_pipeline.report.tabular import Table
-from beliefbox_pipeline.report.words import title_of
 from beliefbox_pipeline.stored.results import Results, read_results
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.workspace import Workspace
@@ -19,20 +21,45 @@ from beliefbox_pipeline.study.workspace import Workspace
 
 @dataclass(frozen=True)
 class Section:
-    results: Results
-    experiment: Experiment
+    """A suite needs no more than this."""
+
+    name: str
+    about: str
+    metrics: Metrics
     tables: dict[str, Table]
     figures: dict[str, bytes]
+
+    @property
+    def roster(self) -> Roster:
+        return Roster(self.metrics)
 
     @property
     def files(self) -> dict[str, str | bytes]:
         files: dict[str, str | bytes] = {f"{name}.svg": svg for name, svg in self.figures.items()}
         for name, table in self.tables.items():
-            files |= {f"{name}.csv": table.as_csv(), f"{name}.tex": table.as_latex()}
+            files |= table_files(name, table)
         return files
 
 
-def section_of(workspace: Workspace, name: str, experiment: Experiment) -> Section:
+@dataclass(frozen=True)
+class ExperimentSection(Section):
+    results: Results
+    experiment: Experiment
+
+    @property
+    def next_steps(self) -> list[str]:
+        pick = self.results.best[0]
+        can_sweep = pick in self.experiment.methods and bool(self.experiment.ranges_for(pick))
+        return next_steps(self.results, can_sweep)
+
+
+def table_files(name: str, table: Table) -> dict[str, str]:
+    return {f"{name}.csv": table.as_csv(), f"{name}.tex": as_latex(table)}
+
+
+def experiment_section(
+    workspace: Workspace, name: str, experiment: Experiment
+) -> ExperimentSection:
     results = read_results(workspace, name)
     tables = {
         "methods": summary.method_table(results, experiment.paper),
@@ -41,9 +68,11 @@ def section_of(workspace: Workspace, name: str, experiment: Experiment) -> Secti
         **judgement_tables(results.metrics, experiment.paper),
     }
     if experiment.show_times:
-        tables["times"] = _times(workspace, results)
+        tables["times"] = summary.time_table(workspace, results)
     with mpl.rc_context(STYLE):
         drawn = {"learning-curves": figures.learning_curves(results)}
+        if results.details.get("against_best"):
+            drawn["against-the-pick"] = figures.against_the_pick(results)
         for kind in ("filters", "samples"):
             if (results.folder / "details" / f"{kind}.npy").is_file():
                 drawn[kind] = figures.pictures(results, kind)
@@ -53,16 +82,13 @@ def section_of(workspace: Workspace, name: str, experiment: Experiment) -> Secti
             drawn["precision-recall"] = figures.precision_recall(results)
             drawn["confusions"] = figures.confusions(results)
         drawn |= series_figures(results.metrics)
-    return Section(results, experiment, tables, drawn)
+    about = experiment.about
+    return ExperimentSection(name, about, results.metrics, tables, drawn, results, experiment)
 
 
-def _times(workspace: Workspace, results: Results) -> Table:
-    rows = []
-    for method, keys in results.details["keys"].items():
-        seconds = []
-        for key in keys:
-            with suppress(FileNotFoundError, ValueError):  # it was trained in another workspace
-                seconds.append(float(workspace.timing(key).read_text()))
-        if keys:
-            rows.append([title_of(method), f"{statistics.mean(seconds):,.1f}" if seconds else "–"])
-    return Table(["Method", "Seconds a seed"], rows)
+def suite_section(name: str, about: str, metrics: Metrics) -> Section:
+    drawn = {
+        "forest-plot": forest_plot(metrics),
+        "critical-differences": critical_difference_diagram(metrics),
+    }
+    return Section(name, about, metrics, suite_tables(metrics), drawn)

@@ -7,11 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 
-from beliefbox.methods import METHODS
-from beliefbox_pipeline.report.claims import Metrics
-from beliefbox_pipeline.report.drawing import COLOURS, as_svg
-from beliefbox_pipeline.report.judgement import scored_name, seed_likelihoods
-from beliefbox_pipeline.report.words import axis_scale, axis_title, title_of
+from beliefbox_pipeline.report.colours import INK, RULE
+from beliefbox_pipeline.report.drawing import WIDTH, as_svg
+from beliefbox_pipeline.report.judgement import STANDARD_ERRORS, scored_name, seed_likelihoods
+from beliefbox_pipeline.report.roster import Metrics, Roster
+from beliefbox_pipeline.report.words import axis_scale, axis_title
 
 _LINE: dict[str, Any] = {"marker": "o", "markersize": 3, "linewidth": 1.2, "capsize": 2}
 
@@ -24,37 +24,37 @@ def series_figures(metrics: Metrics) -> dict[str, bytes]:
 def _delta_path(metrics: Metrics) -> bytes:
     path, name = metrics["delta_path"], scored_name(metrics)
     labels, points = list(path["points"]), list(path["points"].values())
-    figure = Figure(figsize=(9, 3.1))
-    panels = figure.subplots(1, 3, sharex=True)
+    figure, colour = Figure(figsize=(WIDTH, 4.8)), Roster(metrics).colour(path["method"])
+    panels = figure.subplots(3, sharex=True)
 
     def column(key: str) -> Any:
         return np.array([each.get(key, np.nan) for each in points])
 
     def draw(panel: Axes, title: str, values: Any, bars: Any = None) -> None:
-        panel.errorbar(range(len(points)), values, bars, color=COLOURS[0], **_LINE)
-        panel.axvline(labels.index(path["delta"]), color="0.8", zorder=0)
-        panel.set_xticks(range(len(labels)), [e.replace("inf", "∞") for e in labels], rotation=60)
-        panel.set(title=title, xlabel="δ")
+        panel.errorbar(range(len(points)), values, bars, color=colour, **_LINE)
+        panel.axvline(labels.index(path["delta"]), color=RULE, zorder=0)
+        panel.set_title(title, loc="left")
 
     draw(
         panels[0], axis_title(name), *(axis_scale(name) * column(k) for k in (name, "test_margin"))
     )
     draw(panels[1], "Weights at the wall (%)", 100 * column("share_at_wall"))
-    draw(
-        panels[2], "Log-likelihood (nats)", *map(column, ("log_likelihood", "log_likelihood_error"))
-    )
+    margins = STANDARD_ERRORS * column("log_likelihood_error")
+    draw(panels[2], "Log-likelihood (nats)", column("log_likelihood"), margins)
+    panels[2].set_xticks(range(len(labels)), [each.replace("inf", "∞") for each in labels])
+    panels[2].set_xlabel("δ")
     for place, values in enumerate(map(seed_likelihoods, points)):
-        panels[2].plot([place] * len(values), values, "_", color=COLOURS[0], alpha=0.5)
+        panels[2].plot([place] * len(values), values, "_", color=colour, alpha=0.5)
     floor = column("independent_log_likelihood")[0]
-    panels[2].axhline(floor, color="0.3", linestyle=":")
+    panels[2].axhline(floor, color=INK, linestyle=":")
     panels[2].annotate("Independent inputs", (0, floor), (0, 3), textcoords="offset points")
     return as_svg(figure)
 
 
 def _label_curve(metrics: Metrics) -> bytes:
     curve, name = metrics["label_curve"], scored_name(metrics)
-    methods, figure = list(next(iter(curve.values()))), Figure(figsize=(9, 3.8))
-    panel = figure.subplots()
+    methods, figure = list(next(iter(curve.values()))), Figure(figsize=(WIDTH, 4))
+    panel, roster = figure.subplots(), Roster(metrics)
     for index, method in enumerate(methods):
         values, bars = (
             axis_scale(name) * np.array([each[method].get(key, np.nan) for each in curve.values()])
@@ -62,10 +62,8 @@ def _label_curve(metrics: Metrics) -> bytes:
         )
         # Side by side, so that the intervals do not hide one another.
         places = np.arange(len(curve)) + 0.02 * (index - len(methods) / 2)
-        line = {"color": COLOURS[index % len(COLOURS)], "label": title_of(method), **_LINE}
-        panel.errorbar(
-            places, values, bars, linestyle="--" if METHODS[method].control else "-", **line
-        )
+        line = {"color": roster.colour(method), "label": roster.name(method), **_LINE}
+        panel.errorbar(places, values, bars, linestyle=roster.dashes(method), **line)
     panel.set_xticks(range(len(curve)), [f"{int(e):,}" if e.isdigit() else e for e in curve])
     panel.set(xlabel="Labels, validation included", ylabel=axis_title(name))
     if all(
@@ -74,5 +72,5 @@ def _label_curve(metrics: Metrics) -> bytes:
         panel.set_yscale("log")
         panel.yaxis.set_major_formatter(LogFormatter())
         panel.yaxis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.5)))
-    figure.legend(loc="outside right center")
+    figure.legend(loc="outside upper center", ncols=3, fontsize=8)
     return as_svg(figure)

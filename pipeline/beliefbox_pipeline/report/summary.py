@@ -1,136 +1,138 @@
-"""An experiment's tables and conclusions as text, for the terminal and the page alike."""
+"""An experiment's own tables: its methods, its classes, and a closer look at the pick."""
 
 import csv
 import statistics
-from collections.abc import Callable
+from contextlib import suppress
 from itertools import islice
 
 import numpy as np
 
-from beliefbox.methods import METHODS
-from beliefbox_pipeline.report.paper import paper_errors
-from beliefbox_pipeline.report.tabular import Table
-from beliefbox_pipeline.report.words import as_score, in_units, seed_count, spelt_out, title_of
-from beliefbox_pipeline.stored.results import BASELINES, Results
+from beliefbox_pipeline.report import marks
+from beliefbox_pipeline.report.judgement import (
+    add_paper_error,
+    difference_record,
+    score_record,
+    scored_name,
+)
+from beliefbox_pipeline.report.roster import Roster
+from beliefbox_pipeline.report.tabular import Row, Table
+from beliefbox_pipeline.report.words import (
+    as_change,
+    as_difference,
+    as_score,
+    score_and_margin,
+    spelt_out,
+)
+from beliefbox_pipeline.stored.results import Results
+from beliefbox_pipeline.study.workspace import Workspace
+from beliefbox_pipeline.tables.spreadsheet import as_text
 
 _LINES_SHOWN = 10
-
-
-def metric_words(results: Results) -> str:
-    return spelt_out(results.metrics["metric"])
+_AGAINST = "Against the pick"
 
 
 def method_table(results: Results, paper: str | None) -> Table:
-    metric = results.details["metric"]
-    shown = [f"validation_{metric}"]
-    if results.tested:
-        shown += dict.fromkeys([f"test_{metric}", "test_error"])
-        if "test_cost" in next(iter(results.entrants.values())) and metric != "cost":
-            shown.append("test_cost")
-    columns: dict[str, Callable[[str], str]] = {"Method": title_of}
-    for name in shown:
-        heading = spelt_out(name).capitalize()
-        columns[heading] = lambda key, name=name: _mean_and_spread(results, key, name)  # type: ignore[misc]
-    if paper and results.tested:
-        errors = paper_errors(paper)
-        columns["Paper"] = lambda key: f"{errors[key]:.2f}%" if key in errors else ""
-    if results.tested:
-        columns["Against the pick"] = lambda key: _comparison(results, key)
-    rows = [[cell(key) for cell in columns.values()] for key in results.entrants]
-    return Table(list(columns), rows)
+    """The test score comes first, as a phone shows two columns."""
+    roster, scored = Roster(results.metrics), scored_name(results.metrics)
+    others = dict.fromkeys([f"validation_{results.metrics['metric']}", "test_error", "test_cost"])
+    rows = []
+    for key, entry in results.entrants.items():
+        rows.append(row := marks.method_row(roster, key, entry))
+        row.cells[spelt_out(scored).capitalize()] = score_and_margin(entry, scored)
+        row.record.update(score_record(entry, scored))
+        if results.tested:
+            found = results.details["against_best"].get(key)
+            row.cells[_AGAINST] = standing(results, key)
+            row.record.update(difference_record(found))
+            row.record["verdict"] = found["verdict"] if found else "the pick"
+        for name in (each for each in others if each in entry and each != scored):
+            row.cells[spelt_out(name).capitalize()] = as_score(entry[name], name)
+            row.record[name] = entry[name]
+        if paper and results.tested:
+            add_paper_error(row, key, paper)
+    return Table.of_rows(rows, footnotes=marks.footnotes(roster, results.entrants))
+
+
+def standing(results: Results, key: str) -> str:
+    """An entrant's verdict against the pick, with its difference."""
+    if (found := results.details["against_best"].get(key)) is None:
+        return "the pick"
+    return f"{found['verdict']} ({gap_to_pick(results, key)})"
+
+
+def gap_to_pick(results: Results, key: str) -> str:
+    found = results.details["against_best"][key]
+    if found["margin"]:
+        return as_difference(found, results.metrics["metric"])
+    return "kept its start" if marks.never_moved(results.entrants[key]) else "the same"
 
 
 def class_table(results: Results) -> Table:
-    details, (best, _) = results.details, results.best
-    columns = {"Class": details["classes"]}
-    for side, counts in details["counts"].items():
-        columns[f"{side.capitalize()} rows"] = [f"{count:,}" for count in counts]
+    details, rows = results.details, []
+    shares: dict[tuple[str, str], list[float | None]] = {}
     if results.tested:
-        confusion = np.sum(details["confusions"][best], axis=0)
-        for name, totals in (
-            ("Recall", confusion.sum(axis=1)),
-            ("Precision", confusion.sum(axis=0)),
-        ):
-            pairs = zip(confusion.diagonal(), totals, strict=True)
-            columns[name] = [f"{hits / total:.1%}" if total else "–" for hits, total in pairs]
+        confusion = np.sum(details["confusions"][results.best[0]], axis=0)
+        for heading, axis in (("Recall", 1), ("Precision", 0)):
+            pairs = zip(confusion.diagonal(), confusion.sum(axis=axis), strict=True)
+            shares[heading, ".1%"] = [hits / total if total else None for hits, total in pairs]
     if found := details.get("probabilities"):
-        columns["Mean probability"] = [f"{each:.1%}" for each in found["mean"]]
-        for heading, key in (("AUC", "auc"), ("Average precision", "average_precision")):
-            columns[heading] = ["–" if each is None else f"{each:.3f}" for each in found[key]]
-    return Table.of_columns(columns)
+        shares["Mean probability", ".1%"] = found["mean"]
+        shares["AUC", ".3f"] = found["auc"]
+        shares["Average precision", ".3f"] = found["average_precision"]
+    counts = {(f"{side.capitalize()} rows", ","): each for side, each in details["counts"].items()}
+    for label, name in enumerate(details["classes"]):
+        rows.append(row := Row({"Class": name}, {"class": name}))
+        for (heading, form), values in (counts | shares).items():
+            row.cells[heading] = "–" if values[label] is None else format(values[label], form)
+            row.record[heading.lower().replace(" ", "_")] = values[label]
+    return Table.of_rows(rows)
 
 
 def insight_tables(results: Results) -> dict[str, Table]:
     """The first lines of the files that list the wrong rows and the columns' importance."""
-    tables: dict[str, Table] = {}
-    metric = results.metrics["metric"]
-    for stem in ("wrong_rows", "importance"):
-        if (path := results.folder / "details" / f"{stem}.csv").is_file():
-            with path.open(encoding="utf-8", newline="") as stream:
-                headings, *rows = islice(csv.reader(stream), 1 + _LINES_SHOWN)
-            if stem == "importance":
-                headings[1] = f"rise in {metric}" + (", points" if "error" in metric else "")
-                rows = [[name, in_units(float(rise), metric, "+")] for name, rise in rows]
-            titles = [spelt_out(each).capitalize() for each in headings]
-            tables |= {stem.replace("_", "-"): Table(titles, rows)} if rows else {}
+    metric, tables = results.metrics["metric"], {}
+    if lines := _first_lines(results, "wrong_rows"):
+        rows = [Row({spelt_out(k).capitalize(): v for k, v in e.items()}, dict(e)) for e in lines]
+        tables["wrong-rows"] = Table.of_rows(rows, worded=("Id", "Label", "Prediction"))
+    if lines := _first_lines(results, "importance"):
+        heading = f"Rise in {spelt_out(metric)}" + (", points" if "error" in metric else "")
+        rows = [
+            Row(
+                {"Column": each["column"], heading: as_change(float(each["rise"]), metric)},
+                {"column": each["column"], f"rise_in_{metric}": float(each["rise"])},
+            )
+            for each in lines
+        ]
+        tables["importance"] = Table.of_rows(rows)
     return tables
 
 
-def model_path(results: Results) -> str:
-    """Within the workspace."""
-    if results.details.get("handover"):
-        return f"models/{results.name}.safetensors"
-    return f"artifacts/{results.name}/{results.best[0]}/{results.best_draw.stem}.safetensors"
+def time_table(workspace: Workspace, results: Results) -> Table:
+    roster, rows = Roster(results.metrics), []
+    for key, jobs in results.details["keys"].items():
+        seconds = []
+        for job in jobs:
+            with suppress(FileNotFoundError, ValueError):  # it was trained in another workspace
+                seconds.append(float(workspace.timing(job).read_text()))
+        if entry := results.entrants.get(key):
+            row = marks.method_row(roster, key, entry)
+        else:
+            row = Row({"Method": roster.name(key)}, {"method": key, "title": roster.name(key)})
+        mean = statistics.mean(seconds) if seconds else None
+        row.cells["Seconds a run"] = "–" if mean is None else f"{mean:,.1f}"
+        row.record["seconds"] = mean
+        rows += [row] if jobs else []
+    return Table.of_rows(rows, footnotes=marks.footnotes(roster, results.entrants))
 
 
-def conclusions(results: Results) -> list[str]:
-    best, words = results.best[0], metric_words(results)
-    usual = results.details["best"].get("usual")
-    reason = f", by validation {words}"
-    if usual == best:
-        reason = f": no other method clearly beats it on validation {words}"
-    elif usual:
-        reason = f": it clearly beats {title_of(usual)} on validation {words}"
-    lines = [f"The pick is {title_of(best)}{reason}."]
-    if results.details.get("decides_by_costs"):
-        lines.append("Every classifier answers with the class of least expected cost.")
-    if results.details["refit"]:
-        lines.append("With data.refit the validation rows were trained on, so it means little.")
-    if not results.tested:
-        return [*lines, "The test rows were not scored (score_test: false)."]
-    compared = results.details["against_best"]
-    verdicts = {key: each["verdict"] for key, each in compared.items() if key in METHODS}
-    if better := [title_of(key) for key, verdict in verdicts.items() if verdict == "better"]:
-        lines.append(f"On the test rows it loses to {', '.join(better)}.")
-    if tied := sum(verdict == "tied" for verdict in verdicts.values()):
-        lines.append(
-            f"It is tied with {tied} of the {len(verdicts)} other methods: "
-            f"{results.metrics['test_rows']:,} test rows and "
-            f"{seed_count(len(results.details['seeds']))} cannot tell them apart."
-        )
-    for key in (key for key in BASELINES if key in compared):
-        lead = "is ahead of the pick, but by too little to be sure"
-        outcome = {
-            "better": "wins: it beats the pick",
-            "worse": "loses to the pick",
-            "tied": lead if compared[key]["value"] < 0 else "is tied with the pick",
-        }[compared[key]["verdict"]]
-        lines.append(f"{title_of(key)} {outcome}.")
-    return lines
+def _first_lines(results: Results, stem: str) -> list[dict[str, str]]:
+    if not (path := results.folder / "details" / f"{stem}.csv").is_file():
+        return []
+    with path.open(encoding="utf-8", newline="") as stream:
+        lines = islice(csv.DictReader(stream), _LINES_SHOWN)
+        return [{name: _unguarded(cell) for name, cell in line.items()} for line in lines]
 
 
-def _mean_and_spread(results: Results, key: str, name: str) -> str:
-    entrant = results.entrants[key]
-    values = [scores[name] for scores in entrant["seeds"].values()]
-    mean = as_score(entrant[name], name)
-    if len(values) < 2 or not name.startswith("test_"):
-        return mean
-    return f"{mean} ± {in_units(statistics.stdev(values), name)}"
-
-
-def _comparison(results: Results, key: str) -> str:
-    found, metric = results.details["against_best"].get(key), results.details["metric"]
-    if found is None:
-        return "the pick"
-    value, margin = in_units(found["value"], metric, "+"), in_units(found["margin"], metric)
-    return f"{found['verdict']} ({value} ± {margin})"
+def _unguarded(cell: str) -> str:
+    """Without the apostrophe that kept a spreadsheet from running it."""
+    return cell[1:] if as_text(cell[1:]) == cell else cell

@@ -1,45 +1,72 @@
-"""A table of text, and its forms for other programs."""
+"""A table: text for people to read, and the same facts as numbers for their programs."""
 
 import csv
 import io
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
 from beliefbox_pipeline.tables.spreadsheet import as_text
 
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}", "*": "{*}", "\n": " ", "\r": " "}
-    | {"±": r"$\pm$", "δ": r"$\delta$", "θ": r"$\theta$", "∞": r"$\infty$", "–": "--"}
-)
+Record = dict[str, str | float | None]
+
+
+@dataclass(frozen=True)
+class Row:
+    #: By heading.
+    cells: dict[str, str]
+    record: Record = field(default_factory=dict)
+    colour: str | None = None
 
 
 @dataclass(frozen=True)
 class Table:
     headings: list[str]
     rows: list[list[str]]
+    #: The lines of its CSV file.
+    records: Sequence[Record] = ()
+    #: By row: that of the method which it is about.
+    colours: Sequence[str | None] = ()
+    #: The headings of the columns that hold words, beside the first. The rest hold numbers.
+    worded: Sequence[str] = ()
+    #: What its marks mean.
+    footnotes: Sequence[str] = ()
 
     @classmethod
     def of_columns(cls, columns: dict[str, list[str]]) -> "Table":
         return cls(list(columns), [list(row) for row in zip(*columns.values(), strict=True)])
 
+    @classmethod
+    def of_rows(
+        cls, rows: list[Row], worded: Sequence[str] = (), footnotes: Sequence[str] = ()
+    ) -> "Table":
+        headings = _keys(row.cells for row in rows)
+        cells = [[row.cells.get(heading, "") for heading in headings] for row in rows]
+        records, colours = [row.record for row in rows], [row.colour for row in rows]
+        return cls(headings, cells, records, colours, worded, footnotes)
+
+    def is_worded(self, column: int) -> bool:
+        return column == 0 or self.headings[column] in self.worded
+
     def as_csv(self) -> str:
-        text = io.StringIO()
-        csv.writer(text).writerows(map(as_text, row) for row in (self.headings, *self.rows))
-        # Without the mark, Excel misreads ± and δ.
+        names, text = _keys(self.records), io.StringIO()
+        writer = csv.writer(text)
+        writer.writerow(map(as_text, names))
+        writer.writerows([_csv_cell(each.get(name)) for name in names] for each in self.records)
+        # Without the mark, Excel misreads θ and δ.
         return "\ufeff" + text.getvalue()
 
     def as_markdown(self) -> str:
         """For the project's own text: only the star of θ* is escaped."""
         lines = [self.headings, ["---"] * len(self.headings), *self.rows]
-        return "\n".join("| " + " | ".join(line).replace("*", r"\*") + " |" for line in lines)
+        table = "\n".join("| " + " | ".join(line).replace("*", r"\*") + " |" for line in lines)
+        return "\n\n".join([table, *self.footnotes])
 
-    def as_latex(self) -> str:
-        """A tabular, with the rules of the booktabs package."""
-        heading, *rows = (
-            " & ".join(cell.translate(_LATEX) for cell in row) + r" \\"
-            for row in (self.headings, *self.rows)
-        )
-        begin = rf"\begin{{tabular}}{{l{'r' * (len(self.headings) - 1)}}}"
-        lines = [begin, r"\toprule", heading, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
-        return "\n".join(lines) + "\n"
+
+def _keys(mappings: Iterable[Iterable[str]]) -> list[str]:
+    return list(dict.fromkeys(key for each in mappings for key in each))
+
+
+def _csv_cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:z.8g}"
+    return "" if value is None else as_text(value)

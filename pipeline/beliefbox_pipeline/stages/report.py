@@ -1,38 +1,62 @@
-"""The report of the selected experiments, as a page and in the terminal."""
+"""The report of the selected experiments and suites, as a page and in the terminal."""
 
 import shutil
 
 from beliefbox.core.files import write_whole
 from beliefbox_pipeline.jobs.link import Link
+from beliefbox_pipeline.report.conclusions import model_path
+from beliefbox_pipeline.report.overview import overview_table
 from beliefbox_pipeline.report.page import render_page
-from beliefbox_pipeline.report.section import section_of
-from beliefbox_pipeline.report.summary import conclusions, model_path
+from beliefbox_pipeline.report.printout import print_section, print_table
+from beliefbox_pipeline.report.section import (
+    ExperimentSection,
+    Section,
+    experiment_section,
+    suite_section,
+    table_files,
+)
+from beliefbox_pipeline.report.tabular import Table
+from beliefbox_pipeline.stored.results import read_suite_metrics
+from beliefbox_pipeline.study.params import Params
 from beliefbox_pipeline.study.params_file import read_params
 from beliefbox_pipeline.study.workspace import Workspace
-from beliefbox_pipeline.terminal import say, show_table, warn
+from beliefbox_pipeline.terminal import say
 
 
 def report(workspace: Workspace) -> None:
     params = read_params(workspace.params)
-    sections = {
-        name: section_of(workspace, name, each)
-        for name, each in params.selected_experiments.items()
-    }
+    sections = [_section(workspace, params, name) for name in dict.fromkeys(params.selected)]
+    overview = overview_table(sections) if len(sections) > 1 else None
     with workspace.only_one("report"):
-        for name in params.experiments:
+        for name in (*params.experiments, *params.suites):
             shutil.rmtree(workspace.report.with_name(name), ignore_errors=True)
-        for name, section in sections.items():
-            for file, content in section.files.items():
-                write_whole(workspace.report.with_name(name) / file, content)
-        write_whole(workspace.report, render_page(list(sections.values())))
+        _write_files(workspace, sections, overview)
     if (link := Link.find(workspace)) and link.is_up:
         link.ask("deliver")
-    for name, section in sections.items():
-        say(f"\n{name}")
-        show_table(section.tables["methods"].headings, section.tables["methods"].rows)
-        say("\n".join(conclusions(section.results)))
-        for warning in section.results.details["warnings"]:
-            warn(warning)
+    for section in sections:
+        print_section(section)
+    if overview:
+        say("\nSummary")
+        print_table(overview)
     say(f"\nReport:     {workspace.report}\nEvery run:  beliefbox ui")
-    for section in sections.values():
-        say(f"Best model: {workspace.root / model_path(section.results)}")
+    for section in sections:
+        if isinstance(section, ExperimentSection):
+            say(f"Best model: {workspace.root / model_path(section.results)}")
+
+
+def _section(workspace: Workspace, params: Params, name: str) -> Section:
+    if suite := params.selected_suites.get(name):
+        return suite_section(name, suite.about, read_suite_metrics(workspace, name))
+    return experiment_section(workspace, name, params.experiments[name])
+
+
+def _write_files(workspace: Workspace, sections: list[Section], overview: Table | None) -> None:
+    folder = workspace.report.parent
+    for ending in ("csv", "tex"):
+        (folder / f"summary.{ending}").unlink(missing_ok=True)
+    for file, text in (table_files("summary", overview) if overview else {}).items():
+        write_whole(folder / file, text)
+    for section in sections:
+        for file, content in section.files.items():
+            write_whole(folder / section.name / file, content)
+    write_whole(workspace.report, render_page(sections, overview))
