@@ -23,7 +23,7 @@ _FIXED = {
     "boosting": "#6a7fa0",
     "mlp": "#b39aa6",
 }
-_SPARE = ("#e0364f", "#c238c9", "#4fbf45", "#6163f0", "#c4b000", "#ff8a70", "#2f8f8a", "#a3651a")
+_SPARE = ("#e0364f", "#c238c9", "#4fbf45", "#6163f0", "#c4b000", "#ff8a70")
 
 
 def colours_of(methods: Iterable[str]) -> dict[str, str]:

@@ -49,11 +49,12 @@ def learning_curves(results: Results) -> bytes:
         for key in keys:
             epochs, values = _curve(results, key, name)
             line = {"color": roster.colour(key), "linestyle": roster.dashes(key), "linewidth": 1.3}
+            line["marker"] = "o" if len(epochs) == 1 else ""
             panel.plot(epochs, values, label=_title(roster, key), **line)
             settled += list(values[np.isfinite(values)][len(values) // 5 :])
         origin = {None: "random weights", PRETRAINED: "the pretrained θ*"}.get(start)
         panel.set_title(f"From {origin or _title(roster, str(start))}", loc="left")
-        panel.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+        panel.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
         panel.yaxis.set_major_locator(MaxNLocator(3))
         panel.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=8, handlelength=1.6)
     # The first epochs would flatten the part that matters.

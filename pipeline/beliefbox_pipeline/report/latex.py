@@ -15,8 +15,8 @@ _ESCAPES = str.maketrans(
     | {"<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}", "*": "{*}", "−": "$-$", "–": "--"}
     | {"†": r"\dag{}", "‡": r"\ddag{}", "’": "'", "\u200b": r"\allowbreak{}"}
 )
-# In points: an article's text, the space between two columns, and an em at each size.
-_TEXT_WIDTH, _GAP = 345, 8
+# In points: an article's text, room for error, the space between columns, and an em at each size.
+_TEXT_WIDTH, _SPARE, _GAP = 345, 2, 8
 _SIZES = {"normalsize": 10.0, "small": 9.25, "footnotesize": 8.5}
 # In ems of Computer Modern, rounded up.
 _CHARACTERS = (
@@ -26,7 +26,7 @@ _CHARACTERS = (
 )
 _USUAL_CHARACTER = 0.53
 #: Words are not squeezed into a column of fewer ems than this.
-_NARROWEST = 11.0
+_NARROWEST = 8.5
 _LONGEST_WORD = 12
 
 
@@ -68,14 +68,15 @@ def as_latex(table: Table) -> str:
 
 def _column(table: Table, at: int) -> _Column:
     cells = [row[at] for row in table.rows]
-    letters = max([*map(len, cells), _LONGEST_WORD - 2])
-    heading = textwrap.wrap(table.headings[at], min(letters, 2 * _LONGEST_WORD)) or [""]
+    # A heading is stacked, to be no wider than its cells or its longest word.
+    letters = min(max(map(len, [*cells, *table.headings[at].split()])), 2 * _LONGEST_WORD)
+    heading = textwrap.wrap(table.headings[at], letters, break_on_hyphens=False)
     return _Column(heading, cells, table.is_worded(at))
 
 
 def _slack(columns: list[_Column], size: str, unwrapped: bool) -> float:
     """The ems that are left over."""
-    room = (_TEXT_WIDTH - _GAP * (len(columns) - 1)) / _SIZES[size]
+    room = (_TEXT_WIDTH - _SPARE - _GAP * (len(columns) - 1)) / _SIZES[size]
     return room - sum(each.natural if unwrapped else each.least for each in columns)
 
 

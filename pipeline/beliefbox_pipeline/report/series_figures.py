@@ -47,7 +47,7 @@ def _delta_path(metrics: Metrics) -> bytes:
         panels[2].plot([place] * len(values), values, "_", color=colour, alpha=0.5)
     floor = column("independent_log_likelihood")[0]
     panels[2].axhline(floor, color=INK, linestyle=":")
-    panels[2].annotate("Independent inputs", (0, floor), (0, 3), textcoords="offset points")
+    panels[2].set_title("Dotted: independent inputs", loc="right")
     return as_svg(figure)
 
 

@@ -16,6 +16,7 @@ from beliefbox_pipeline.report.words import shortened, spelt_out
 _LONGEST_TITLE = 26
 #: An interval that goes beyond this factor runs off the plot, so that the rest can be read.
 _FURTHEST = 4.0
+_ROUND_RATIOS = (1, 2, 0.5, 10, 0.1, 4, 0.25, 1.5, 0.7, 1.2, 0.8, 1.1, 0.9, 1.3, 1.05, 0.95)
 
 
 @mpl.rc_context(STYLE)
@@ -81,13 +82,9 @@ def _title(metrics: Metrics, roster: Roster, key: str) -> str:
 
 
 def _ratio_ticks(low: float, high: float) -> list[float]:
-    """Round numbers that a logarithmic axis keeps apart."""
-    if high / low < 3:
-        ticks = [
-            round(float(each), 6)
-            for each in MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
-        ]
-    else:
-        step = math.ceil(math.log2(high / low) / 6)
-        ticks = [2.0 ** (step * power) for power in range(-6, 7)]
-    return [each for each in ticks if low <= each <= high]
+    """The roundest numbers that a logarithmic axis keeps apart."""
+    ticks, nearest = list[float](), math.log(high / low) / 8
+    for tick in _ROUND_RATIOS:
+        if low <= tick <= high and all(abs(math.log(tick / each)) > nearest for each in ticks):
+            ticks.append(tick)
+    return sorted(ticks)

@@ -123,7 +123,7 @@ def _ratios(metrics: Metrics, roster: Roster) -> Table:
         cells = {"Method": roster.title(key) + path + row_mark(metrics, key)}
         is_rival = key != metrics["reference"]
         cells[heading] = as_ratio(found) if is_rival else "1"
-        cells["Wins/ties/losses"] = "/".join(str(found[name]) for name in _COUNTS) * is_rival
+        cells["Wins, ties, losses"] = "/".join(str(found[name]) for name in _COUNTS) * is_rival
         cells |= {"Mean rank": f"{found['rank']:.1f}", "Verdict": verdict}
         record: Record = {"method": key, "title": roster.name(key), **_ratio_record(found)}
         record |= {"mean_rank": found["rank"], "verdict": verdict}

@@ -93,6 +93,8 @@ def insight_tables(results: Results) -> dict[str, Table]:
     metric, tables = results.metrics["metric"], {}
     if lines := _first_lines(results, "wrong_rows"):
         rows = [Row({spelt_out(k).capitalize(): v for k, v in e.items()}, dict(e)) for e in lines]
+        for row, line in zip(rows, lines, strict=True):
+            row.cells["Probability of label"] = f"{float(line['probability_of_label']):.2%}"
         tables["wrong-rows"] = Table.of_rows(rows, worded=("Id", "Label", "Prediction"))
     if lines := _first_lines(results, "importance"):
         heading = f"Rise in {spelt_out(metric)}" + (", points" if "error" in metric else "")

@@ -63,7 +63,8 @@ def how_to_read(metric: str) -> str:
 def listed(names: Sequence[str], most: int = 4) -> str:
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1} others"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    between = "; " if any("," in each for each in names) else ", "
+    return " and ".join(filter(None, [between.join(names[:-1]), *names[-1:]]))
 
 
 def shortened(name: str, most: int) -> str:

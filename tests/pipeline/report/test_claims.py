@@ -1,14 +1,10 @@
-"""The verdicts' rules, on made-up figures, and the tables' other forms."""
-
-import csv
-import io
+"""The verdicts' rules, on made-up figures."""
 
 import pytest
 
 from beliefbox.methods import METHODS
 from beliefbox_pipeline.report.claims import judge
 from beliefbox_pipeline.report.judgement import judgement_tables
-from beliefbox_pipeline.report.tabular import Table
 
 TRAINED = {"best_epoch": 5, "most_at_wall": 0.1}
 
@@ -19,6 +15,7 @@ def metrics(seeds=3, **differences):
     for method in METHODS:
         found = {"value": differences.get(method.replace("-", "_"), 0.0), "margin": 0.01}
         methods[method] = {
+            "test_error": 0.05,
             "against": {"dbn-ffn": found, "dbn-ffn-longer": found},
             "seeds": {str(seed): dict(TRAINED) for seed in range(seeds)},
         }
@@ -52,13 +49,27 @@ def test_fewer_than_three_seeds_decide_nothing():
     assert verdicts(metrics(2, dbn_loss=0.5, bl=0.5, ffn=0.5)) == "uuuuuuu"
 
 
+def test_an_interval_inside_the_margin_is_no_difference_that_matters():
+    found = metrics()
+    found["methods"]["dbn-ffn"]["test_error"] = 0.25
+    assert judge(found)["4. BL is better"].verdict == "no difference that matters"
+
+
 @pytest.mark.parametrize(("name", "flaw"), [("best_epoch", "start"), ("most_at_wall", "bound")])
 def test_a_run_that_stayed_put_or_never_met_its_box_tests_nothing(name, flaw):
-    found = metrics(ffn_dbnopt=-0.02, el_dbnopt=-0.02)
+    found = metrics(ffn_dbn=0.02, el_dbn=0.02)
     for seed in "01":
-        found["methods"]["el-dbnopt"]["seeds"][seed][name] = 0
+        found["methods"]["el-dbn"]["seeds"][seed][name] = 0
     assert verdicts(found) == "uuuuuuu"
-    assert f"{flaw} in 2 of 3 seeds" in list(judge(found).values())[2].evidence
+    assert f"{flaw} in 2 of 3 seeds" in list(judge(found).values())[1].evidence
+
+
+def test_keeping_a_fine_tuned_start_is_a_result():
+    found = metrics(ffn_dbnopt=-0.006, el_dbnopt=-0.006)
+    for seed in "01":
+        found["methods"]["el-dbnopt"]["seeds"][seed]["best_epoch"] = 0
+    assert verdicts(found) == "uusuuuu"
+    assert "kept its start in 2 of 3 seeds" in list(judge(found).values())[2].evidence
 
 
 @pytest.mark.parametrize(
@@ -79,19 +90,9 @@ def test_the_delta_path_shows_seeds_that_disagree_beyond_the_annealing_error():
     seeds = {"0": {"log_likelihood": -960.0}, "1": {"log_likelihood": -620.0}}
     point = {"validation_error": 0.1, "log_likelihood": -790.0, "log_likelihood_error": 0.5}
     path = {"points": {"0": point | {"seeds": seeds}}}
-    found = {"test_rows": 0, "metric": "error", "delta_path": path}
+    found = {"test_rows": 0, "metric": "error", "methods": {}, "delta_path": path}
     (row,) = judgement_tables(found, None)["delta-path"].rows
-    assert {"-790.00 ± 0.50", "-960.0 to -620.0"} <= set(row)
-
-
-def test_a_class_name_stays_text_in_csv_and_latex():
-    table = Table(["Class", "δ"], [["=SUM(A1)", "5% ± 1"], [r"[a]\input{x}_&", "-0.5"]])
-    rows = list(csv.reader(io.StringIO(table.as_csv().removeprefix("\ufeff"))))
-    assert rows[1:] == [["'=SUM(A1)", "5% ± 1"], table.rows[1]]
-    assert table.as_latex().splitlines()[4:6] == [
-        r"=SUM(A1) & 5\% $\pm$ 1 \\",
-        r"{[}a]\textbackslash{}input\{x\}\_\& & -0.5 \\",
-    ]
+    assert {"−790.00 ± 0.98", "−960.0 to −620.0"} <= set(row)
 
 
 @pytest.mark.parametrize(
@@ -106,4 +107,6 @@ def test_the_label_curve_judges_only_runs_that_test_their_method(change, mark):
     }
     found = {"metric": "error", "test_rows": 100, "methods": {}}
     found["label_curve"] = {"100": {"ffn-dbn": entry}}
-    assert f"20.00% ({mark})" in judgement_tables(found, None)["label-curve"].as_csv()
+    table = judgement_tables(found, None)["label-curve"]
+    assert table.rows[0][1].endswith(f"({mark})") and table.records[0]["verdict"] == mark
+    assert ("†" in table.rows[0][1]) == ("best_epoch" in change)

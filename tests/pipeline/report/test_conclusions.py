@@ -1,0 +1,74 @@
+"""The sentences and marks, on a finished study's results with figures put in by hand."""
+
+import pytest
+
+from beliefbox_pipeline.report import conclusions
+from beliefbox_pipeline.report.advice import next_steps
+from beliefbox_pipeline.report.judgement import judgement_tables
+from beliefbox_pipeline.report.summary import method_table, time_table
+
+
+def row_of(table, title):
+    return next(row for row in table.rows if row[0].removesuffix(" †") == title)
+
+
+@pytest.mark.parametrize(
+    ("value", "verdict"), [(-0.01, "tied"), (-0.03, "better"), (0.03, "worse")]
+)
+def test_a_baseline_has_one_verdict_in_the_text_and_the_table(results, value, verdict):
+    found = {"value": value, "margin": 0.02, "verdict": verdict}
+    results.details["against_best"]["logistic-regression"] = found
+    assert conclusions.against_baselines(results)[0].startswith(f"Logistic regression is {verdict}")
+    assert row_of(method_table(results, None), "Logistic regression")[2].startswith(verdict)
+    results.details["warnings"] = []
+    assert next_steps(results, True)[0].startswith("Use Logistic") == (verdict == "better")
+
+
+@pytest.mark.parametrize(
+    ("pick", "rival", "words"),
+    [
+        ("dbn-ffn", (0.09, 0.5), "tied with the 9.00% of BL, and a tie goes to DBN-FFN"),
+        ("dbn-ffn", (0.11, 0.5), None),
+        ("el-dbn", (0.1, 0.6), "level with BL at 10.00%, and its lower validation log loss"),
+        ("el-dbn", (0.1, 0.5), "level with BL at 10.00%, and the first in the table"),
+        ("el-dbn", (0.11, 0.6), None),
+    ],
+)
+def test_a_tie_on_validation_is_told_with_what_broke_it(results, pick, rival, words):
+    results.details["best"]["method"] = pick
+    for key, entry in results.metrics["methods"].items():
+        scores = {pick: (0.1, 0.5), "bl": rival}.get(key, (0.3, 0.9))
+        entry["validation_error"], entry["validation_log_loss"] = scores
+    _, *ties = conclusions.why_the_pick(results)
+    assert [words in each for each in ties] == [True] * bool(words)
+
+
+def test_the_model_to_use_has_its_own_seeds_score(results):
+    pick, seed = results.best
+    results.metrics["methods"][pick]["seeds"][str(seed)]["test_error"] = 0.9876
+    assert "Its own test error is 98.76%" in conclusions.about_the_model(results)[0]
+
+
+def test_every_table_gives_the_same_margin(results):
+    entry = results.metrics["methods"]["bl"]
+    expected = f"{entry['test_error']:.2%} ± {100 * entry['test_margin']:.2f}"
+    differences = judgement_tables(results.metrics, None)["differences"]
+    assert row_of(method_table(results, None), "BL")[1] == row_of(differences, "BL")[1] == expected
+
+
+def test_a_method_that_never_left_its_start_is_marked_in_every_table(workspace, results):
+    for key, entry in results.metrics["methods"].items():
+        for scores in entry["seeds"].values():
+            scores["best_epoch"] = int(key != "el-dbnopt")
+    nothing = {"value": 0.0, "margin": 0.0, "detectable": 0.0}
+    results.metrics["methods"]["el-dbnopt"]["against"]["dbn-ffn"] = nothing
+    tables = judgement_tables(results.metrics, None)
+    for table in (
+        method_table(results, None),
+        tables["differences"],
+        time_table(workspace, results),
+    ):
+        assert [row[0] for row in table.rows if "†" in row[0]] == ["EL-DBNOPT †"]
+        assert "EL-DBNOPT in 2 of 2 seeds" in table.footnotes[0]
+    assert row_of(tables["differences"], "EL-DBNOPT")[2:] == ["kept its start", ""]
+    assert "EL-DBNOPT † gained nothing" in tables["claims"].rows[2][2]

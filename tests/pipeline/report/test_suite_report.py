@@ -1,0 +1,49 @@
+"""A suite's tables and figures, on made-up scores."""
+
+from xml.etree import ElementTree
+
+import pytest
+
+from beliefbox_pipeline.report.colours import BAND, INK
+from beliefbox_pipeline.report.suite_figures import critical_difference_diagram, forest_plot
+from beliefbox_pipeline.report.suite_tables import suite_tables
+
+
+def by_name(table):
+    return {row[0]: row[1:] for row in table.rows}
+
+
+def texts(svg):
+    return [each.text for each in ElementTree.fromstring(svg).findall(".//{*}text")]
+
+
+def test_the_tables_tell_what_was_put_in(suite_of):
+    tables = suite_tables(suite_of(12))
+    ratios, training = by_name(tables["ratios"]), by_name(tables["training"])
+    assert ratios["DBN+loss"][1::2] == ["12/0/0", "better"]
+    assert ratios["FFN-DBN, mean of 2 δ"][1::2] == ["0/0/12", "worse"]
+    assert (ratios["BL"][-1], ratios["EL-DBNOPT †"][-1]) == ("tied", "no difference that matters")
+    assert (training["EL-DBNOPT †"][0], training["FFN-DBNOPT"][1]) == ("75%", "25%")
+    assert (training["BL"][2], training["DBN+loss"][2]) == ("1", "0")
+    assert [name for name, row in by_name(tables["scores"]).items() if "‡" in str(row)] == [
+        "table_0"
+    ]
+    claim, verdict, evidence = tables["claims"].rows[0]
+    assert claim.startswith("1.") and verdict == "contradicted" and "12/0/0" in evidence
+    assert tables["claims"].records[0]["ratio"] == pytest.approx(0.7, abs=0.04)
+    assert "On 12 tables the box keeps" in tables["claims"].rows[4][2]
+
+
+def test_a_verdict_that_is_withheld_for_too_few_tables_says_so(suite_of):
+    _, verdict, evidence = suite_tables(suite_of(4))["claims"].rows[0]
+    assert verdict == "undecided" and evidence.startswith("Too few tables")
+
+
+@pytest.mark.parametrize("count", [1, 12])
+def test_the_figures_show_every_row_the_margin_and_each_clique(suite_of, count):
+    metrics = suite_of(count)
+    forest, ranks = forest_plot(metrics), critical_difference_diagram(metrics)
+    assert {"1", "DBN+loss", "EL-DBNOPT †", "FFN-DBN"} <= set(texts(forest))
+    assert f"fill: {BAND}".encode() in forest
+    assert f"BL  {metrics['rows']['bl']['rank']:.1f}" in texts(ranks)
+    assert ranks.count(f"stroke: {INK}; stroke-width: 3;".encode()) == len(metrics["cliques"]) > 0
