@@ -25,7 +25,7 @@ def first_screen(report: Path) -> Image.Image:
 
 if __name__ == "__main__":
     picture = first_screen(Path(sys.argv[1]) if sys.argv[1:] else ROOT / "report" / "index.html")
-    # A palette makes the file a third of the size.
+    # A palette keeps the file small.
     picture.convert("RGB").quantize(method=Image.Quantize.FASTOCTREE).save(
         ROOT / "docs" / "report.png", optimize=True
     )

@@ -32,8 +32,9 @@ def about_the_model(results: Results) -> list[str]:
     (best, seed), name, lines = results.best, scored_name(results.metrics), []
     seeds = results.entrants[best]["seeds"]
     if results.details.get("handover"):
-        lines.append("The model is the pick, trained again on every labelled row")
-        lines[0] += "." if "folds" in results.metrics else " outside a separate test set."
+        lines.append(
+            "The model was trained again on all labelled rows outside any separate test set."
+        )
     elif "folds" in results.metrics:
         lines.append(f"The model is the first fold's, of seed {seed}. The score is over all folds.")
     elif len(seeds) > 1:
