@@ -17,7 +17,9 @@ _ESCAPES = str.maketrans(
 )
 # In points: an article's text, room for error, the space between columns, and an em at each size.
 _TEXT_WIDTH, _SPARE, _GAP = 345, 2, 8
-_SIZES = {"normalsize": 10.0, "small": 9.25, "footnotesize": 8.5}
+_SIZES = {"normalsize": 10.0, "small": 9.25, "footnotesize": 8.5, "scriptsize": 8.0}
+#: In order of preference: a size, and whether the words stay on one line.
+_FITS = (("normalsize", True), ("small", True), ("footnotesize", False))
 # In ems of Computer Modern, rounded up.
 _CHARACTERS = (
     dict.fromkeys("ABCDEFGHKLNOPQRTUVXYZ+−±<>&_w", 0.78)
@@ -50,8 +52,7 @@ class _Column:
 def as_latex(table: Table) -> str:
     """Type shrinks, then words wrap, then the columns are dealt out over several tabulars."""
     first, *others = (_column(table, at) for at in range(len(table.headings)))
-    smallest = list(_SIZES)[-1]
-    size = next((each for each in _SIZES if _slack([first, *others], each, True) >= 0), smallest)
+    size = next((fit[0] for fit in _FITS if _slack([first, *others], *fit) >= 0), "scriptsize")
     parts = [[first]]
     for column in others:
         if len(parts[-1]) > 1 and _slack([*parts[-1], column], size, False) < 0:
