@@ -66,7 +66,7 @@ def critical_difference_diagram(metrics: Metrics) -> bytes:
         ends = [extreme(ranks[key] for key in clique) for extreme in (min, max)]
         height = [0.45 * (at + 1)] * 2
         panel.plot(ends, height, color=INK, linewidth=3, solid_capstyle="round", zorder=3)
-    panel.set_yticks(places, [f"{_title(metrics, roster, key)}  {ranks[key]:.1f}" for key in keys])
+    panel.set_yticks(places, [f"{_title(metrics, roster, key)} ({ranks[key]:.1f})" for key in keys])
     panel.set(xlim=(left, right), ylim=(depth, 0))
     panel.xaxis.set_major_locator(MaxNLocator(8, integer=True))
     panel.xaxis.tick_top()

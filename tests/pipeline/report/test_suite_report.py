@@ -45,5 +45,5 @@ def test_the_figures_show_every_row_the_margin_and_each_clique(suite_of, count):
     forest, ranks = forest_plot(metrics), critical_difference_diagram(metrics)
     assert {"1", "DBN+loss", "EL-DBNOPT †", "FFN-DBN"} <= set(texts(forest))
     assert f"fill: {BAND}".encode() in forest
-    assert f"BL  {metrics['rows']['bl']['rank']:.1f}" in texts(ranks)
+    assert f"BL ({metrics['rows']['bl']['rank']:.1f})" in texts(ranks)
     assert ranks.count(f"stroke: {INK}; stroke-width: 3;".encode()) == len(metrics["cliques"]) > 0
