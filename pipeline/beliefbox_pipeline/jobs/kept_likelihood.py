@@ -10,7 +10,12 @@ from beliefbox.core.files import write_whole
 from beliefbox.trained.likelihood import log_likelihood
 from beliefbox.trained.model_file import load_model
 from beliefbox_pipeline.jobs.job import Job
-from beliefbox_pipeline.stored.likelihoods import Likelihood, likelihood_path, read_likelihood
+from beliefbox_pipeline.stored.likelihoods import (
+    STANDARD_ERRORS,
+    Likelihood,
+    likelihood_path,
+    read_likelihood,
+)
 from beliefbox_pipeline.study.code import digest, file_digest
 from beliefbox_pipeline.study.fingerprints import code
 from beliefbox_pipeline.study.params import DeltaPath
@@ -33,6 +38,7 @@ def _measure(settings: DeltaPath, job: Job) -> None:
         return
     rbm = load_model(job.artifact).rbms[0]
     own = log_likelihood(rbm, job.split.data(), job.draw.seed, *effort)
-    found = Likelihood(key=key, value=own.value, error=own.margin, independent=own.independent)
+    error = own.margin / STANDARD_ERRORS
+    found = Likelihood(key=key, value=own.value, error=error, independent=own.independent)
     write_whole(likelihood_path(job.artifact), found.model_dump_json())
-    say(f"{job.title}: log-likelihood {found.value:.2f} ± {found.error:.2f}")
+    say(f"{job.title}: log-likelihood {found.value:.2f} ± {own.margin:.2f}")

@@ -17,10 +17,8 @@ from beliefbox_pipeline.report.words import (
     spelt_out,
     with_minus,
 )
+from beliefbox_pipeline.stored.likelihoods import STANDARD_ERRORS
 from beliefbox_pipeline.study.claims import CLAIMS, REFERENCE
-
-#: In half a 95% interval.
-STANDARD_ERRORS = 1.96
 
 
 def judgement_tables(metrics: Metrics, paper: str | None) -> dict[str, Table]:

@@ -9,9 +9,10 @@ from matplotlib.ticker import LogFormatter
 
 from beliefbox_pipeline.report.colours import INK, RULE
 from beliefbox_pipeline.report.drawing import WIDTH, as_svg
-from beliefbox_pipeline.report.judgement import STANDARD_ERRORS, scored_name, seed_likelihoods
+from beliefbox_pipeline.report.judgement import scored_name, seed_likelihoods
 from beliefbox_pipeline.report.roster import Metrics, Roster
 from beliefbox_pipeline.report.words import axis_scale, axis_title
+from beliefbox_pipeline.stored.likelihoods import STANDARD_ERRORS
 
 _LINE: dict[str, Any] = {"marker": "o", "markersize": 3, "linewidth": 1.2, "capsize": 2}
 

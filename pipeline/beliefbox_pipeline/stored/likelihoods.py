@@ -6,12 +6,16 @@ from pydantic import ValidationError
 
 from beliefbox.core.settings import Settings
 
+#: In half a 95% interval.
+STANDARD_ERRORS = 1.96
+
 
 class Likelihood(Settings):
     """Nats a validation row."""
 
     key: str
     value: float
+    #: Half its 95% interval, over STANDARD_ERRORS.
     error: float
     #: That of independent inputs, which is what is left when all is lost.
     independent: float
