@@ -1,5 +1,6 @@
 """Reading a column of class names."""
 
+import unicodedata
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -33,10 +34,9 @@ def known_labels(cells: "pd.Series[Any]", classes: Sequence[str]) -> "pd.Series[
     text = as_text(cells)
     found = [each for each in text.unique() if each]
     as_written = match_spellings(found, classes)
-    # UCI's test files end each line with a full stop.
-    unstopped = match_spellings((each.removesuffix(".") for each in found), classes)
+    plainly = match_spellings(map(_plainest, found), classes)
     names = {"": ""}
-    for each, match, other in zip(found, as_written, unstopped, strict=True):
+    for each, match, other in zip(found, as_written, plainly, strict=True):
         missing = each in NO_LABEL and each not in classes
         names[each] = "" if missing else match or other or tidy(each)
     return text.map(names).astype("str")
@@ -68,9 +68,17 @@ def lookalike_notices(names: Sequence[str], kind: str) -> list[str]:
         f"{other!r} and {name!r} differ only in letter case or spelling, and are taken for two "
         f"{kind}. If they are one, spell them alike"
         for name in names
-        if (spelling := loose_spelling(name.removesuffix(".")))
+        if (spelling := loose_spelling(_plainest(name)))
         and (other := first.setdefault(spelling, name)) != name
     ]
+
+
+def _plainest(text: str) -> str:
+    """Without full-width forms, invisible characters, or the full stop of UCI's test files."""
+    plain = unicodedata.normalize("NFKC", text)
+    if not plain.isprintable():
+        plain = "".join(each for each in plain if each.isprintable() or each.isspace())
+    return plain.removesuffix(".")
 
 
 def _some(names: Collection[str]) -> str:

@@ -27,6 +27,8 @@ def _number(decimal: str, thousands: str) -> str:
 _NUMBERS = {".": _number(".", ","), ",": _number(",", ".")}
 # What someone meant as a number, even if it cannot be read as one: 12%, $5, (3.2), <0.1.
 _NUMBERISH = rf"[(<>~$€£¥+\-−{_SPACES}]*[0-9.,][0-9.,{_SPACES}]*(?:[eE][+-]?[0-9]+)?[%$€£¥)\- ]*"
+# Dates, versions and network addresses, unless their dots part thousands: 05.01.2024, 10.0.0.1.
+_DOTTED = r"[0-9]+(?:\. ?[0-9]+){2,}\.?"
 
 
 def is_number(cell: str) -> bool:
@@ -47,7 +49,10 @@ def holds_numbers(cells: "pd.Series[Any]") -> bool:
 
 def words_among(filled: "pd.Series[Any]") -> "pd.Series[Any]":
     """The cells that nobody meant as numbers."""
-    return filled[~filled.str.fullmatch(f"(?:{_NUMBERISH}|{_INFINITE})")]
+    words = ~filled.str.fullmatch(f"(?:{_NUMBERISH}|{_INFINITE})")
+    if (dotted := filled.str.fullmatch(_DOTTED)).any():
+        words |= dotted & ~filled.str.fullmatch(_NUMBERS[","])
+    return filled[words]
 
 
 def looks_like_measurements(cells: "pd.Series[Any]") -> bool:

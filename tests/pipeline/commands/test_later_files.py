@@ -115,7 +115,7 @@ def test_standard_output_links_and_pipes_are_written_through(tmp_path):
 
 def test_model_rows_come_with_their_other_columns_and_their_labels(tmp_path):
     model, path = model_of(tmp_path, TABLE), tmp_path / "in.csv"
-    TABLE.assign(id=["007", "8", "9", "10"], y=["fine.", "WORN", "NA", "new"]).to_csv(path)
+    TABLE.assign(id=["007", "8", "9", "10"], y=["fine.", "ＷＯＲＮ", "NA", "new"]).to_csv(path)
     (chunk,) = ModelRows(model, path, label="y", keep=["id"])
     assert chunk.raw["id"].tolist() == ["007", "8", "9", "10"]
     assert chunk.labels.tolist() == ["fine", "worn", "", "new"]

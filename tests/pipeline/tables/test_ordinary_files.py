@@ -125,6 +125,20 @@ def test_labels_are_one_class_across_unicode_forms_and_named_across_cases(folder
     assert "'OK' and 'ok' differ only in letter case" in output
 
 
+@pytest.mark.parametrize("twin", ["\uff4f\uff4b", "ok\x00", "o\u200bk"])
+def test_a_label_with_full_width_or_invisible_characters_is_named(folder, twin):
+    assert "are taken for two classes" in add(folder, TABLE.assign(state=["ok", twin] * 20))
+
+
+@pytest.mark.parametrize("form", ["%d.%m.%Y", "%Y.%m.%d", "%d. %m. %Y", "10.0.%m.%d"])
+def test_dates_and_addresses_with_dots_are_text_and_thousands_are_not(folder, form):
+    days = pd.date_range("2024-01-05", periods=40).strftime(form)
+    millions = [f"{row % 9 + 1}.250.000" for row in range(40)]
+    table = TABLE[["state"]].assign(day=days, turns=millions, load=range(0, 80, 2)[::-1])
+    assert "Left out 'day'" in add(folder, table, label="state")
+    assert dataset(folder).rows.table["turns"].iloc[1] == 2_250_000
+
+
 def test_r_s_missing_label_is_an_unlabelled_row(folder):
     assert "(10 unlabelled)" in add(folder, TABLE.assign(state=["+", "-", "None", "NA"] * 10))
     assert list(dataset(folder).rows.labels.categories) == ["+", "-", "None"]
