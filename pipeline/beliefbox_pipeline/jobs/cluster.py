@@ -18,6 +18,9 @@ from beliefbox_pipeline.stored.split_files import Split
 from beliefbox_pipeline.terminal import say
 
 _CONNECT_SECONDS = 10
+# A worker may pause briefly and recover, so it takes several looks in a row to give it up.
+_LOOK_SECONDS = 5.0
+_LOOKS = 4
 
 #: On a worker, the splits that it has been given.
 _delivered: dict[str, Data] = {}
@@ -38,6 +41,12 @@ class _Delivery(WorkerPlugin):  # type: ignore[misc]
 
 def _run_task(task: Task, delivery: str) -> Outcome:
     return task.run(_delivered[delivery])
+
+
+def _is_stalled(worker: dict[str, Any]) -> bool:
+    """Near its memory limit a worker starts no task. One that is still running may free some."""
+    running = worker["metrics"].get("task_counts", {}).get("executing")
+    return worker["status"] == "paused" and not running
 
 
 class ClusterWorkers(Workers):
@@ -68,16 +77,42 @@ class ClusterWorkers(Workers):
                 if name not in self._deliveries:
                     self._client.register_plugin(_Delivery(name, split.data()))
                     self._deliveries.add(name)
-            future = self._client.submit(
-                _run_task, task, name, pure=False, priority=needs.urgency()
-            )
-            outcome: Outcome = future.result()
+            while True:
+                future = self._client.submit(
+                    _run_task, task, name, pure=False, priority=needs.urgency()
+                )
+                if self._ends(future):
+                    outcome: Outcome = future.result()
+                    return outcome
+                future.cancel()  # Dask would leave it there, but gives new tasks to the others
         except (KilledWorker, FutureCancelledError) as error:
             cause = "workers kept dying" if isinstance(error, KilledWorker) else "contact was lost"
             raise BeliefboxError(
                 f"the cluster at {self._address} failed: {cause}. Run the same command to carry on"
             ) from None
-        return outcome
+
+    def _ends(self, future: Any) -> bool:
+        """Wait for it. False if its worker has paused for good, and others have not."""
+        looks = 0
+        while looks < _LOOKS:
+            with suppress(TimeoutError):
+                future.exception(_LOOK_SECONDS)
+                return True
+            workers = self._client.scheduler_info(n_workers=-1)["workers"]
+            paused = [address for address, each in workers.items() if _is_stalled(each)]
+            held = self._client.processing() if paused else {}
+            everyone = 0 < len(paused) == len(workers)
+            stuck = everyone or any(future.key in held.get(address, ()) for address in paused)
+            looks = looks + 1 if stuck else 0
+        if everyone:
+            worker = max(workers.values(), key=lambda each: each["memory_limit"])
+            used, limit = worker["metrics"]["memory"] / 2**30, worker["memory_limit"] / 2**30
+            raise BeliefboxError(
+                f"every worker of the cluster at {self._address} has paused for lack of memory: "
+                f"one holds {used:.2f} GiB of its {limit:.2f} GiB. Restart them with a higher "
+                "--memory-limit, and run the same command to carry on"
+            )
+        return False
 
     def _stop(self) -> None:
         with self._delivering, suppress(OSError, ValueError):

@@ -1,10 +1,16 @@
 """Local processes and a real Dask cluster give the same bytes."""
 
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from types import SimpleNamespace
 
+import dask
 import pytest
+from distributed import Client, Event, LocalCluster
 
 import kills
+from beliefbox_pipeline.jobs import cluster as cluster_module
+from beliefbox_pipeline.jobs.workers import Needs
 from studies import (
     cli,
     contents,
@@ -54,6 +60,56 @@ def test_a_cluster_that_loses_a_worker_gives_the_bytes_of_one_local_process(tmp_
     assert contents(remote, "artifacts") == contents(local, "artifacts")
     assert tracked(remote / "mlflow.db") == tracked(local / "mlflow.db")
     assert contents(tmp_path, "x", "y") == {}
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    """One worker, in this process. Dask moves a stranded task only now and then, and here never."""
+    monkeypatch.setattr(cluster_module, "_LOOK_SECONDS", 0.2)
+    loopback = dict.fromkeys(("dashboard_address", "worker_dashboard_address"), "127.0.0.1:0")
+    loopback |= {"host": "127.0.0.1", "protocol": "tcp"}
+    with (
+        dask.config.set({"distributed.scheduler.work-stealing": False}),
+        LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **loopback) as started,
+    ):
+        yield started
+
+
+def fill_memory(cluster):
+    (worker,) = cluster.workers.values()
+    worker.memory_manager.memory_limit = 2**24
+    wait_until(lambda: not cluster.scheduler.running)
+
+
+def test_workers_that_all_pause_for_memory_are_named(cluster, tmp_path, monkeypatch):
+    folder = stratified(tmp_path / "study", small_experiment())
+    fill_memory(cluster)
+    monkeypatch.setenv("BELIEFBOX_SCHEDULER", cluster.scheduler_address)
+    output = cli(folder, "pretrain", "small", fails=True)
+    assert "has paused for lack of memory" in output and "--memory-limit" in output
+
+
+def test_a_task_on_a_paused_worker_moves_to_another(cluster, tmp_path):
+    task = SimpleNamespace(run=str.upper)
+    split = SimpleNamespace(folder=tmp_path, data=lambda: "done")
+    with (
+        Client(cluster) as client,
+        ThreadPoolExecutor() as threads,
+        closing(cluster_module.ClusterWorkers(cluster.scheduler_address)) as workers,
+    ):
+        (first,), release = cluster.workers.values(), Event()
+        busy = client.submit(Event.wait, release)
+        wait_until(lambda: first.state.executing)
+        outcome = threads.submit(workers._run, task, split, Needs(1, 0))
+        wait_until(lambda: first.state.ready)
+        wait_until(lambda: cluster.scheduler.workers[first.address].metrics["task_counts"])
+        fill_memory(cluster)
+        with pytest.raises(TimeoutError):  # its running task may yet free the memory
+            outcome.result(1.5)
+        cluster.scale(2)
+        wait_until(lambda: cluster.scheduler.running)
+        release.set()
+        assert outcome.result(30) == "DONE" and busy.result()
 
 
 @pytest.mark.parametrize(
