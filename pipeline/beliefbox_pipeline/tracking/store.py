@@ -123,7 +123,10 @@ def _create(path: Path) -> None:
             leftover.unlink()
     # A new name each time, because MLflow keeps its connections by address.
     partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
-    MlflowClient(_sqlite_uri(partial)).search_experiments()
+    client = MlflowClient(_sqlite_uri(partial))
+    client.search_experiments()
+    # Windows cannot rename an open file, and MLflow has no public way to close one.
+    client._tracking_client.store.engine.dispose()
     partial.replace(path)
 
 
