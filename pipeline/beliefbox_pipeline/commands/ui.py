@@ -9,18 +9,28 @@ import time
 import webbrowser
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import psutil
 
 from beliefbox.core.errors import BeliefboxError
+from beliefbox_pipeline.report.card import card_lines
+from beliefbox_pipeline.stored.results import read_results, read_suite_metrics
+from beliefbox_pipeline.study.params import Params
 from beliefbox_pipeline.study.params_file import read_params
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import console, say
-from beliefbox_pipeline.tracking import store
+from beliefbox_pipeline.tracking import store, view
 from beliefbox_pipeline.tracking.outbox import open_outbox
-from beliefbox_pipeline.tracking.publish import publish, publish_handover
+from beliefbox_pipeline.tracking.publish import publish, publish_handover, publish_suite
 
 _HOST = "127.0.0.1"
+
+
+class _Pages(NamedTuple):
+    runs: str
+    #: Names in the registry.
+    models: list[str]
 
 
 def ui(workspace: Workspace, port: int) -> None:
@@ -29,25 +39,54 @@ def ui(workspace: Workspace, port: int) -> None:
     remote = store.is_server(store.chosen_uri())
     if not remote and _listening(port):
         raise BeliefboxError(f"port {port} is taken. Choose another with --port")
-    # After `dvc pull`, or with mlflow.db deleted, this makes the runs again.
-    with open_outbox(workspace) as outbox:
-        for name in params.experiments:
-            if (workspace.results(name) / "metrics.json").is_file():
-                publish(workspace, name, outbox)
-            if params.experiments[name].handover and workspace.handed_over(name).is_file():
-                publish_handover(workspace, name, outbox)
-
-    client = store.open_client(home)
-    names = [*params.selected, *params.experiments]
-    experiment = next(filter(None, map(client.get_experiment_by_name, names)), None)
-    page = f"/#/experiments/{experiment.experiment_id}/runs" if experiment else "/#/experiments"
+    columns = _publish_all(workspace, params)
+    pages = _pages(store.open_client(home), params, columns)
     if remote:
-        _show(store.shown_uri().rstrip("/") + page)
+        _show(store.shown_uri().rstrip("/"), pages)
     else:
-        _serve(store.open_store(home), port, page, workspace.scratch / "ui.log")
+        _serve(store.open_store(home), port, pages, workspace.scratch / "ui.log")
 
 
-def _serve(uri: str, port: int, page: str, log: Path) -> None:
+def _publish_all(workspace: Workspace, params: Params) -> dict[str, list[str]]:
+    """Makes again the runs that are gone, as after `dvc pull`. Returns each table's columns."""
+    columns = {}
+
+    def is_finished(name: str) -> bool:
+        return (workspace.results(name) / "metrics.json").is_file()
+
+    with open_outbox(workspace) as outbox:
+        for name, experiment in params.experiments.items():
+            results = read_results(workspace, name) if is_finished(name) else None
+            columns[name] = view.experiment_columns(experiment.metric, results)
+            if results:
+                publish(workspace, name, outbox, card_lines)
+            if experiment.handover and workspace.handed_over(name).is_file():
+                publish_handover(workspace, name, outbox, card_lines)
+        for name in filter(is_finished, params.suites):
+            columns[name] = view.suite_columns(read_suite_metrics(workspace, name)["metric"])
+            publish_suite(workspace, name, outbox)
+    return columns
+
+
+def _pages(client: Any, params: Params, columns: dict[str, list[str]]) -> _Pages:
+    """Those of the first selected experiment or suite that has runs, or else of any."""
+    from mlflow.exceptions import MlflowException
+
+    found = {}
+    for name in dict.fromkeys([*params.selected, *columns]):
+        experiment = client.get_experiment_by_name(name)
+        if name in columns and experiment and experiment.lifecycle_stage == "active":
+            found[name] = view.runs_page(experiment.experiment_id)
+            with suppress(MlflowException):  # a shared server may let this user only read
+                view.save_view(client, experiment, columns[name])
+    if not found:
+        return _Pages(view.EXPERIMENTS_PAGE, [])
+    shown = [name for name in found if name in params.selected] or [*found][:1]
+    models = [name for name in shown if client.search_registered_models(f"name = '{name}'")]
+    return _Pages(found[shown[0]], models)
+
+
+def _serve(uri: str, port: int, pages: _Pages, log: Path) -> None:
     say("Starting MLflow. Ctrl-C stops it.")
     options = ["--backend-store-uri", uri, "--host", _HOST, "--port", str(port), "--workers", "1"]
     environment = {**os.environ, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
@@ -60,7 +99,7 @@ def _serve(uri: str, port: int, page: str, log: Path) -> None:
         while server.poll() is None and not _listening(port):
             time.sleep(0.2)
         if server.poll() is None:
-            _show(f"http://{_HOST}:{port}{page}")
+            _show(f"http://{_HOST}:{port}", pages)
         server.wait()
         raise BeliefboxError(f"MLflow stopped by itself. Its output is in {log}")
     except KeyboardInterrupt:
@@ -76,7 +115,9 @@ def _listening(port: int) -> bool:
         return probe.connect_ex((_HOST, port)) == 0
 
 
-def _show(address: str) -> None:
-    say(f"The runs are at {address}")
+def _show(server: str, pages: _Pages) -> None:
+    for name in pages.models:
+        say(f"The model models:/{name}@best and its card are at {server}{view.model_page(name)}")
+    say(f"The runs are at {server}{pages.runs}")
     if console().is_terminal and (sys.platform != "linux" or "DISPLAY" in os.environ):
-        webbrowser.open(address)
+        webbrowser.open(server + pages.runs)

@@ -55,7 +55,7 @@ def train_tracked(
 def post_progress(job: Job, account: Account, position: Position, outbox: Outbox) -> Account:
     account = job.with_history(account, position)
     files = {name: job.packed(each) for name, each in _checkpoints(job, position).items()}
-    outbox.post(Record(account=account, status="RUNNING"), files)
+    outbox.post(Record(account=account, status="RUNNING"), files, position.seconds)
     return account
 
 

@@ -13,6 +13,7 @@ from beliefbox_pipeline.jobs.job import Job
 from beliefbox_pipeline.jobs.scheduler import Scheduler
 from beliefbox_pipeline.jobs.view import outcome_of
 from beliefbox_pipeline.jobs.workers import memory_needed
+from beliefbox_pipeline.report.card import card_lines
 from beliefbox_pipeline.stored.accounts import account_path, read_account, write_artifact
 from beliefbox_pipeline.stored.results import read_results
 from beliefbox_pipeline.stored.split_files import read_splits
@@ -100,7 +101,7 @@ class Trainer:
             model = handed_over(load_model(ticket.model), last, results)
             save_model(model, workspace.handed_over(name))
             self._scheduler.deliver()
-            publish_handover(workspace, name, self._scheduler.outbox)
+            publish_handover(workspace, name, self._scheduler.outbox, card_lines)
             shutil.rmtree(workspace.finished(workspace.artifacts(name, HANDOVER)))
             for job in jobs:
                 shutil.rmtree(job.checkpoint.parent, ignore_errors=True)
@@ -121,7 +122,7 @@ class Trainer:
 
     def publish(self, name: str) -> None:
         self._scheduler.deliver()  # each run first as it was trained, and not as restored
-        publish(self._workspace, name, self._scheduler.outbox)
+        publish(self._workspace, name, self._scheduler.outbox, card_lines)
         self._scheduler.outbox.flush(wait=False)
         self._deliver_unless_wanted("report")
 

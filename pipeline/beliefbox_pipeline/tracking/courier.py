@@ -9,10 +9,11 @@ from typing import Any
 
 from beliefbox_pipeline.stored.accounts import Account
 from beliefbox_pipeline.study.draws import Draw
+from beliefbox_pipeline.tracking.metrics import curves_of, summary_of
 from beliefbox_pipeline.tracking.record import Record
 from beliefbox_pipeline.tracking.store import ARTIFACTS, chosen_uri, is_server, open_client
 
-# Without this tag the UI opens on its GenAI pages, and not on the table of runs.
+# Without this tag the UI asks what kind of experiment it is, or takes it for a GenAI one.
 _EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 
 
@@ -21,18 +22,27 @@ class _Run:
     id: str
     name: str
     status: str
+    artifact_uri: str
     tags: dict[str, str]
     has_params: bool
+    #: In milliseconds since 1970.
+    began: int
     #: The latest value of each metric, as far as it is known.
     latest: dict[str, float]
-    #: The steps that each metric already has, once they have been looked up.
-    steps: dict[str, set[int]] = field(default_factory=dict)
+    #: The steps that each metric already has, and their times, once they have been looked up.
+    steps: dict[str, dict[int, int]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, run: Any) -> "_Run":
         info, data = run.info, run.data
-        found = (dict(data.tags), bool(data.params), dict(data.metrics))
-        return cls(info.run_id, info.run_name, info.status, *found)
+        found = (dict(data.tags), bool(data.params), info.start_time, dict(data.metrics))
+        return cls(info.run_id, info.run_name, info.status, info.artifact_uri, *found)
+
+    def time_after(self, seconds: float) -> int:
+        return self.began + round(1000 * seconds)
+
+    def end(self, record: Record) -> int:
+        return self.time_after(record.timeline.seconds if record.timeline else 0)
 
 
 class Courier:
@@ -64,20 +74,26 @@ class Courier:
         self.connect()
         run = self._runs.get(record.account.key) or self._find_or_create(record)
         self._log(run, record)
-        if record.status != run.status:
-            ending = record.status != "RUNNING"
-            change = self._client.set_terminated if ending else self._client.update_run
-            change(run.id, status=record.status)
+        if record.status == "RUNNING" != run.status:
+            self._client.update_run(run.id, status=record.status)
+        elif record.status != run.status:
+            self._client.set_terminated(run.id, record.status, run.end(record))
         run.status = record.status
         self._runs[record.account.key] = run
         # Last, as a store may refuse files and still take the rest.
         for path in sorted(files.rglob("*")):
             if path.is_file() and path.suffix != ".partial":
                 folder = path.parent.relative_to(files).as_posix()
-                self._client.log_artifact(run.id, str(path), None if folder == "." else folder)
+                self._files_of(run).log_artifact(str(path), None if folder == "." else folder)
                 path.unlink()
         if record.register_model:
             self._register(run, record)
+
+    def _files_of(self, run: _Run) -> Any:
+        """MLflow's client would read the whole run again, only to learn where they go."""
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+        return get_artifact_repository(run.artifact_uri, self._client.tracking_uri)
 
     def _log(self, run: _Run, record: Record) -> None:
         """In one call, as each costs a transaction. MLflow's client cuts it into batches."""
@@ -105,15 +121,11 @@ class Courier:
                 tags["mlflow.source.git.commit"] = record.git_commit
             if record.artifact and "handover" not in tags:
                 tags["restored"] = "true"
-            label = (
-                f"trial {tags['trial']}" if "trial" in tags else Draw(account.seed, account.fold)
-            )
-            label = "handover" if "handover" in tags else label
-            name = f"{account.entry or account.method} {label}"
-            run = _Run.of(client.create_run(experiment, tags=tags, run_name=name))
+            began = round(1000 * (record.timeline.began if record.timeline else time.time()))
+            run = _Run.of(client.create_run(experiment, began, tags, _run_name(record)))
         stored = record.artifact and Path(record.artifact).is_file()
         if stored and "restored" in run.tags and run.status != "FINISHED":
-            client.log_artifact(run.id, record.artifact, "checkpoints")
+            self._files_of(run).log_artifact(record.artifact, "checkpoints")
         return run
 
     def _link(self, account: Account) -> dict[str, str]:
@@ -156,29 +168,29 @@ class Courier:
     def _missing_metrics(self, run: _Run, record: Record) -> Iterator[Any]:
         from mlflow.entities import Metric
 
-        now = int(time.time() * 1000)
-        for prefix, rows in record.account.history.items():
-            for row in rows:
-                step = int(row["epoch"])
-                for name in row.keys() - {"epoch"}:
-                    if step not in (logged := self._steps(run, prefix + name)):
-                        logged.add(step)
-                        yield Metric(prefix + name, row[name], now, step)
-        summary = dict(record.summary)
-        if (best := record.account.best_epoch) is not None:
-            row = record.account.history[""][best]
-            summary["best_epoch"] = best
-            summary |= {f"best_{name}": row[name] for name in row if name.startswith("validation_")}
-        for name, value in summary.items():
+        # A run is marked FINISHED after its last step, so a stored model's curves are whole.
+        whole = set(run.latest) if record.artifact and run.status == "FINISHED" else ()
+        for name, points in curves_of(record):
+            if name in whole:
+                continue
+            logged = self._steps(run, name)
+            # A job that carries on from a checkpoint repeats some time, which must not run back.
+            latest = max(logged.values(), default=0)
+            for step, value, seconds in points:
+                if step not in logged:
+                    logged[step] = max(run.time_after(seconds), latest)
+                    yield Metric(name, value, logged[step], step)
+        for name, value in summary_of(record).items():
             if run.latest.get(name) != value:
                 logged, run.latest[name] = self._steps(run, name), value
-                logged.add(step := len(logged))
-                yield Metric(name, value, now, step)
+                step = len(logged)
+                logged[step] = max([run.end(record), *logged.values()])
+                yield Metric(name, value, logged[step], step)
 
-    def _steps(self, run: _Run, name: str) -> set[int]:
+    def _steps(self, run: _Run, name: str) -> dict[int, int]:
         if name not in run.steps:
             history = self._client.get_metric_history(run.id, name) if name in run.latest else []
-            run.steps[name] = {metric.step for metric in history}
+            run.steps[name] = {metric.step: metric.timestamp for metric in history}
         return run.steps[name]
 
     def _register(self, run: _Run, record: Record) -> None:
@@ -186,21 +198,38 @@ class Courier:
             return
         from beliefbox_pipeline.export.mlflow_model import save_mlflow_model
 
-        client, name = self._client, record.account.experiment
-        if not client.search_registered_models(f"name = '{name}'"):
-            client.create_registered_model(name)
+        client, name, card = self._client, record.account.experiment, record.model_description
+        if not (found := client.search_registered_models(f"name = '{name}'")):
+            client.create_registered_model(name, description=card)
+        elif card and found[0].description != card:
+            client.update_registered_model(name, card)
         versions = client.search_model_versions(f"name = '{name}' and run_id = '{run.id}'")
         if not versions:
             with tempfile.TemporaryDirectory() as scratch:
                 save_mlflow_model(Path(record.artifact), Path(scratch) / "model")
                 client.log_artifacts(run.id, str(Path(scratch) / "model"), "model")
-            source = f"{client.get_run(run.id).info.artifact_uri}/model"
-            tags = {"method": record.account.method}
-            versions = [client.create_model_version(name, source, run.id, tags)]
+            source = f"{run.artifact_uri}/model"
+            tags = {"method": record.account.method, "entry": _entry(record.account)}
+            versions = [client.create_model_version(name, source, run.id, tags, description=card)]
         client.set_registered_model_alias(name, "best", versions[0].version)
+
+
+def _entry(account: Account) -> str:
+    return account.entry or account.method
+
+
+def _run_name(record: Record) -> str:
+    account, tags = record.account, record.tags
+    if "suite" in tags:
+        return _entry(account)
+    if "handover" in tags:
+        return f"{_entry(account)} handover"
+    label = f"trial {tags['trial']}" if "trial" in tags else Draw(account.seed, account.fold)
+    return f"{_entry(account)} {label}"
 
 
 def _outcome_tags(record: Record) -> dict[str, str]:
     account = record.account
     tags = {"artifact_sha256": account.artifact_sha256, "warning": "\n".join(account.warnings)}
+    tags["entry"] = _entry(account)
     return {name: value for name, value in {**tags, **record.tags}.items() if value}

@@ -22,6 +22,7 @@ from beliefbox_pipeline.terminal import warn
 from beliefbox_pipeline.tracking.courier import Courier
 from beliefbox_pipeline.tracking.record import Record
 from beliefbox_pipeline.tracking.store import shown_uri
+from beliefbox_pipeline.tracking.timeline import Timeline
 
 _RECORD = "record.json"
 _ROUND_SECONDS = 3.0
@@ -30,7 +31,7 @@ _SHORT_SECONDS = 10.0
 
 class Outbox:
     def __init__(self, workspace: Workspace) -> None:
-        self._all = _outboxes(workspace)
+        self._workspace, self._all = workspace, _outboxes(workspace)
         self._all.mkdir(parents=True, exist_ok=True)
         self._folder = self._all / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}"
         self._owner = FileLock(self._folder.with_suffix(".lock"), thread_local=False)
@@ -44,22 +45,29 @@ class Outbox:
         self._places: dict[str, Path] = {}
         self._refused: dict[Path, str] = {}
         self._began: dict[str, float] = {}
+        self._timelines: dict[str, Timeline] = {}
         self._mutex, self._closing = threading.Lock(), threading.Event()
         self._hurry = threading.Event()
         self._failure: str | None = None
         self._thread = threading.Thread(target=self._deliver_until_closed, daemon=True)
         self._thread.start()
 
-    def post(self, record: Record, files: Mapping[str, bytes] | None = None) -> None:
-        if record.artifact is None:
-            record = record.model_copy(update={"git_commit": self._commit})
+    def post(
+        self, record: Record, files: Mapping[str, bytes] | None = None, seconds: float | None = None
+    ) -> None:
+        """`seconds` is the workers' time on it so far. By default, all since its first posting."""
         key = record.account.key
         with self._mutex:
+            self._began.setdefault(key, time.monotonic())
+            if record.status == "RUNNING" or key in self._timelines:  # it is trained here and now
+                known = {"git_commit": self._commit, "timeline": self._timeline(record, seconds)}
+            else:
+                known = {"timeline": Timeline.of_stored(self._workspace, record.account)}
+            record = record.model_copy(update=known)
             place = self._places.setdefault(key, self._folder / f"{len(self._places):06d}")
             for name, content in (files or {}).items():
                 write_whole(place / "files" / name, content)
             write_whole(place / _RECORD, record.model_dump_json())
-            self._began.setdefault(key, time.monotonic())
             self._fresh[key] = record
 
     def post_stored(self, artifact: Path) -> None:
@@ -86,6 +94,15 @@ class Outbox:
             f"could not write to MLflow at {shown_uri()} ({self._failure}). Nothing is lost: "
             "the next run delivers what is waiting"
         )
+
+    def _timeline(self, record: Record, seconds: float | None) -> Timeline:
+        key = record.account.key
+        seconds = time.monotonic() - self._began[key] if seconds is None else seconds
+        timeline = self._timelines.get(key)
+        if timeline is None or not timeline.seconds:  # until now, it waited for a worker
+            timeline = Timeline(began=time.time() - seconds)
+        self._timelines[key] = timeline.reaching(record.account, seconds)
+        return self._timelines[key]
 
     def _deliver_until_closed(self) -> None:
         while not self._closing.is_set():

@@ -3,68 +3,69 @@
 import csv
 import io
 import re
+from collections.abc import Callable
 
 from beliefbox.methods import PRETRAINED
+from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import load_model
 from beliefbox_pipeline.stored.accounts import Account, read_account
-from beliefbox_pipeline.stored.results import read_results, read_suite_metrics
+from beliefbox_pipeline.stored.results import Results, read_results, read_suite_metrics
 from beliefbox_pipeline.study.code import digest, file_digest
 from beliefbox_pipeline.study.draws import Draw
 from beliefbox_pipeline.study.entries import is_stack
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.tables.spreadsheet import as_text
+from beliefbox_pipeline.tracking.metrics import allowed_name
 from beliefbox_pipeline.tracking.outbox import Outbox
 from beliefbox_pipeline.tracking.record import Record
 
+#: A model's card, in lines of "Heading: text".
+Describe = Callable[[Model], list[str]]
 
-def publish(workspace: Workspace, name: str, outbox: Outbox) -> None:
+
+def publish(workspace: Workspace, name: str, outbox: Outbox, describe: Describe) -> None:
     """Give each run its test results, making the run again first if it is gone."""
     results = read_results(workspace, name)
-    seeds, classes, folds = (
-        results.details["seeds"],
-        results.details["classes"],
-        results.metrics.get("folds"),
-    )
+    seeds, folds = results.details["seeds"], results.metrics.get("folds")
     draws = [
         Draw(seed, fold) for seed in seeds for fold in (range(1, folds + 1) if folds else [None])
     ]
     for stack in filter(is_stack, results.metrics.get("entries", [PRETRAINED])):
         for draw in draws:
             outbox.post_stored(workspace.artifact(name, stack, draw))
-    for method, scores in results.metrics["methods"].items():
+    registered = None if results.details.get("handover") else (results.best[0], results.best_draw)
+    for entry in results.metrics["methods"]:
         for draw in draws:
-            # A fold's run shows its seed's figures, which are over all the folds.
-            seed, index = draw.seed, seeds.index(draw.seed)
-            artifact = workspace.artifact(name, method, draw)
+            artifact = workspace.artifact(name, entry, draw)
             if not (account := read_account(artifact)):
                 continue
-            found = scores["seeds"][str(seed)]
-            summary = {key: value for key, value in found.items() if key.startswith("test_")}
-            files = {}
-            if results.tested:
-                confusion = results.details["confusions"][method][index]
-                summary |= _recalls(classes, confusion)
-                files["confusion_matrix.csv"] = _confusion_csv(classes, confusion)
+            # A fold's run shows its seed's figures, which are over all the folds.
+            summary, files = _test_results(results, entry, draw.seed)
             record = Record(
                 account=account,
                 status="FINISHED",
                 summary=summary,
                 artifact=str(artifact.resolve()),
-                register_model=(method, draw) == (results.best[0], results.best_draw)
-                and not results.details.get("handover"),
             )
+            if (entry, draw) == registered:
+                record = _registering(record, describe(load_model(artifact)))
             outbox.post(record, files)
+    for baseline in results.metrics.get("baselines", {}):
+        for seed in seeds:
+            _publish_baseline(results, baseline, seed, outbox)
 
 
-def publish_handover(workspace: Workspace, name: str, outbox: Outbox) -> None:
+def publish_handover(workspace: Workspace, name: str, outbox: Outbox, describe: Describe) -> None:
     """A run that holds the model which is handed over, and its place in the registry."""
     path = workspace.handed_over(name)
     model, sha256 = load_model(path), file_digest(path)
-    expected = (model.card or {}).get("expected")
+    card = model.card or {}
+    expected = card.get("expected")
     account = Account(
         key=sha256,
         experiment=name,
         method=model.method,
+        entry=card.get("entry"),
         seed=model.seed,
         settings={key: each for key, each in model.settings.items() if key != "arguments"},
         input_sha256="",
@@ -76,9 +77,8 @@ def publish_handover(workspace: Workspace, name: str, outbox: Outbox) -> None:
         tags={"handover": "true"},
         summary={f"expected_{expected['metric']}": expected["value"]} if expected else {},
         artifact=str(path.resolve()),
-        register_model=True,
     )
-    outbox.post(record)
+    outbox.post(_registering(record, describe(model)))
 
 
 def publish_suite(workspace: Workspace, name: str, outbox: Outbox) -> None:
@@ -91,7 +91,8 @@ def publish_suite(workspace: Workspace, name: str, outbox: Outbox) -> None:
         summary |= {f"test_{metrics['metric']}/{table}": each for table, each in scores.items()}
         own = metrics["entries"].get(entry, {"method": entry})
         account = Account(
-            key=digest([name, entry, summary]),
+            # Not its ratio, whose interval widens with every entry that joins the suite.
+            key=digest([name, entry, own, scores]),
             experiment=name,
             method=own["method"],
             entry=entry,
@@ -99,18 +100,59 @@ def publish_suite(workspace: Workspace, name: str, outbox: Outbox) -> None:
             settings=own,
             input_sha256="",
         )
-        outbox.post(Record(account=account, status="FINISHED", summary=summary))
+        tags = {"suite": "true"}
+        outbox.post(Record(account=account, status="FINISHED", tags=tags, summary=summary))
+
+
+def _publish_baseline(results: Results, baseline: str, seed: int, outbox: Outbox) -> None:
+    """It leaves no model, so its scores are all that tells one fit from another."""
+    scores = results.entrants[baseline]["seeds"][str(seed)]
+    summary, files = _test_results(results, baseline, seed)
+    summary |= {f"best_{k}": value for k, value in scores.items() if k.startswith("validation_")}
+    account = Account(
+        key=digest([results.name, baseline, seed, scores]),
+        experiment=results.name,
+        method=baseline,
+        seed=seed,
+        settings={},
+        input_sha256="",
+    )
+    record = Record(account=account, status="FINISHED", tags={"baseline": "true"}, summary=summary)
+    outbox.post(record, files)
+
+
+def _test_results(
+    results: Results, entrant: str, seed: int
+) -> tuple[dict[str, float], dict[str, bytes]]:
+    """One seed's metrics and files."""
+    if not results.tested:
+        return {}, {}
+    details, scores = results.details, results.entrants[entrant]["seeds"][str(seed)]
+    classes = details["classes"]
+    confusion = details["confusions"][entrant][details["seeds"].index(seed)]
+    summary = {key: value for key, value in scores.items() if key.startswith("test_")}
+    files = {"confusion_matrix.csv": _confusion_csv(classes, confusion)}
+    return summary | _recalls(classes, confusion), files
+
+
+def _registering(record: Record, card: list[str]) -> Record:
+    # The card holds users' names of files and classes, which must not be read as Markdown.
+    plain = (re.sub(r"[\\`*_\[\]<&]", lambda mark: f"&#{ord(mark[0])};", line) for line in card)
+    text = "\n".join(re.sub(r"^(?:(\w+:) +)?", _bullet, line) for line in plain)
+    return record.model_copy(update={"register_model": True, "model_description": text})
+
+
+def _bullet(heading: re.Match[str]) -> str:
+    return f"- **{heading[1]}** " if heading[1] else "- "
 
 
 def _recalls(classes: list[str], confusion: list[list[int]]) -> dict[str, float]:
     recalls = {}
     for label, (name, row) in enumerate(zip(classes, confusion, strict=True)):
-        # MLflow refuses most punctuation. The number keeps names apart that differ only in it.
-        plain = re.sub(r"[^\w-]", "_", name)[:100]
+        # The number keeps names apart that differ only in what MLflow refuses.
+        plain = name if allowed_name(name) == name else f"{label}.{allowed_name(name)}"
         if sum(row):
-            recalls[f"test_recall/{plain if plain == name else f'{label}.{plain}'}"] = row[
-                label
-            ] / sum(row)
+            recalls[f"test_recall/{plain}"] = row[label] / sum(row)
     return recalls
 
 

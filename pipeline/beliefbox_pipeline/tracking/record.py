@@ -6,6 +6,7 @@ from pydantic import Field
 
 from beliefbox.core.settings import Settings
 from beliefbox_pipeline.stored.accounts import Account
+from beliefbox_pipeline.tracking.timeline import Timeline
 
 
 class Record(Settings):
@@ -18,4 +19,8 @@ class Record(Settings):
     artifact: str | None = None
     #: Whether that model is its experiment's best, and so goes into the model registry.
     register_model: bool = False
+    #: Markdown, for the registry.
+    model_description: str | None = None
     git_commit: str | None = None
+    #: Without one, the run takes no time.
+    timeline: Timeline | None = None

@@ -1,6 +1,7 @@
 """What MLflow holds, with the real database, server and UI."""
 
 import json
+import re
 import sys
 import threading
 from contextlib import ExitStack, contextmanager
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from playwright.sync_api import expect
 
 from beliefbox import load_model
 from beliefbox_pipeline.stored.accounts import Account
@@ -43,7 +45,7 @@ def runs_of(client):
 def test_every_run_has_its_settings_metrics_links_and_files_after_a_move(study, tmp_path):
     client = open_client(study)
     runs = runs_of(client)
-    assert len(runs) == 20 and {each.info.status for each in runs.values()} == {"FINISHED"}
+    assert len(runs) == 24 and {each.info.status for each in runs.values()} == {"FINISHED"}
     boxed, commit = runs["el-dbnopt", 1], run(study, "git", "rev-parse", "HEAD").strip()
     assert boxed.data.params["delta"] == "0.05"
     assert boxed.data.tags["mlflow.source.git.commit"] == commit
@@ -75,12 +77,37 @@ def test_every_run_has_its_settings_metrics_links_and_files_after_a_move(study, 
     assert {Path(each.path).stem for each in layer} == names
 
 
+def test_a_runs_times_are_those_of_its_training(study):
+    client, database = open_client(study), study / "mlflow.db"
+    trained = [each for each in runs_of(client).values() if "baseline" not in each.data.tags]
+    assert len(trained) == 20
+    for info, tags in ((each.info, each.data.tags) for each in trained):
+        seconds = (info.end_time - info.start_time) / 1000
+        assert seconds == pytest.approx(float(tags["training_seconds"]), abs=0.051)
+    stack = runs_of(client)["pretrained", 0].info
+    names = ("rbm.0/reconstruction_error", "rbm.1/reconstruction_error")
+    times = [m.timestamp for name in names for m in client.get_metric_history(stack.run_id, name)]
+    assert times == sorted(times) and times[0] == stack.start_time < times[1]
+    assert times[-1] == stack.end_time
+    outside = "SELECT key FROM metrics JOIN runs USING (run_uuid) WHERE timestamp > end_time"
+    assert query(database, outside) == []
+
+
+def test_a_baseline_has_a_run_for_each_seed(study):
+    forest = runs_of(open_client(study))["random-forest", 1].data.metrics
+    metrics = json.loads((study / "results/small/metrics.json").read_text())
+    scores = metrics["baselines"]["random-forest"]["seeds"]["1"]
+    assert forest["test_error"] == scores["test_error"] and "test_recall/7" in forest
+    assert forest["best_validation_error"] == scores["validation_error"]
+
+
 def test_without_a_handover_the_picks_best_seed_is_registered(study):
     details = json.loads((study / "results/small/details/details.json").read_text())
     best = details["best"]["method"]
     client = open_client(study)
     version = client.get_model_version_by_alias("small", "best")
     assert version.tags["method"] == best
+    assert "64-24-16-10" in version.description == client.get_registered_model("small").description
     program = """
 import mlflow, pandas as pd
 model = mlflow.pyfunc.load_model("models:/small@best")
@@ -95,15 +122,29 @@ print(*model.predict(pd.read_parquet("data/splits/small/test/rows.parquet"))["pr
     assert " ".join(model.predict(rows)) in output
 
 
-def test_the_ui_opens_on_the_runs_table_even_with_the_database_deleted(study, browser, tmp_path):
+def test_the_ui_opens_on_the_best_runs_even_with_the_database_deleted(study, browser, tmp_path):
     before, port, log = tracked(study / "mlflow.db"), free_port(), tmp_path / "ui.log"
+    errors = {(value, name) for name, key, _, value in before[1] if key == "test_error"}
     (study / "mlflow.db").unlink()
     with running(study, "beliefbox", "ui", "--port", port, log=log) as server:
         wait_until(lambda: "The runs are at" in log.read_text() or server.poll())
-        page = browser.new_page(viewport={"width": 1500, "height": 1200})
-        page.goto(log.read_text().split()[-1])
-        page.locator("[role=row]", has_text="ffn-dbnopt seed 1").first.wait_for(timeout=90_000)
-        assert page.get_by_role("columnheader", name="Run Name").first.is_visible()
+        model_page, runs_page = re.findall(r"http\S+", log.read_text())
+        page = browser.new_page(viewport={"width": 1280, "height": 900})
+        page.set_default_timeout(90_000)
+        page.goto(runs_page)
+        column = page.get_by_role("columnheader", name="test_error").first
+        expect(column).to_be_in_viewport(ratio=0.99, timeout=90_000)
+        assert page.get_by_role("link", name="Model registry").is_visible()  # not GenAI's sidebar
+        first = page.locator("[row-index='0'] a", has_text="seed").inner_text()
+        assert (min(errors)[0], first) in errors
+
+        page.locator("[role=row] a", has_text=re.compile("ffn|dbn")).first.click()
+        page.get_by_role("tab", name="Model metrics").click()
+        curves, recalls = (page.get_by_text(name, exact=True) for name in ("curves", "test_recall"))
+        assert curves.bounding_box()["y"] < recalls.bounding_box()["y"]
+        page.goto(model_page)
+        page.locator("li", has_text="Decision: the likeliest class").wait_for()
+
         sockets = [each for member in group_members(server) for each in member.net_connections()]
         assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
         server.terminate()

@@ -1,0 +1,52 @@
+"""The metrics that a record's run should have, under MLflow's names."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from beliefbox_pipeline.tracking.record import Record
+
+# A run's page sorts its charts by what precedes the "/", and puts names without one last.
+# A copy under this prefix leads the page, and the plain name stays for the programs that read it.
+_LEADING = "curves/"
+
+
+class Curve(NamedTuple):
+    name: str
+    #: Each epoch, its value, and the seconds of training until then.
+    points: list[tuple[int, float, float]]
+
+
+def curves_of(record: Record) -> Iterator[Curve]:
+    history, earlier = record.account.history, 0
+    judged = f"validation_{record.account.settings.get('metric', 'error')}"
+    # A stored account's keys are sorted, but the method's own phase, "", is trained last.
+    for prefix in sorted(history, key=lambda each: (not each, len(each), each)):
+        if not (rows := history[prefix]):
+            continue
+        epochs, seconds = [int(row["epoch"]) for row in rows], [0.0] * len(rows)
+        if record.timeline:
+            seconds = record.timeline.seconds_at([earlier + epoch for epoch in epochs])
+        earlier += epochs[-1]
+        for name in {name for row in rows for name in row} - {"epoch"}:
+            timed = zip(epochs, rows, seconds, strict=True)
+            points = [(epoch, row[name], at) for epoch, row, at in timed if name in row]
+            yield Curve(prefix + allowed_name(name), points)
+            if prefix + name == judged:
+                yield Curve(_LEADING + name, points)
+
+
+def summary_of(record: Record) -> dict[str, float]:
+    """The metrics that have one value."""
+    summary = dict(record.summary)
+    if (best := record.account.best_epoch) is not None:
+        row = record.account.history[""][best]
+        summary["best_epoch"] = best
+        own = [name for name in row if name.startswith("validation_")]
+        summary |= {f"best_{allowed_name(name)}": row[name] for name in own}
+    return summary
+
+
+def allowed_name(name: str) -> str:
+    """Users name their classes and their plug-ins' terms, and MLflow refuses most punctuation."""
+    return re.sub(r"[^\w-]", "_", name)[:100]
