@@ -196,7 +196,7 @@ def _run_trial(
     rows: list[Row] = []
     curve: list[float] = []
 
-    def post(status: Any, **tags: str) -> None:
+    def post(status: Any, seconds: float | None = None, **tags: str) -> None:
         searched = {
             key: value for key, value in trial.values.items() if key.startswith("pretrain.")
         }
@@ -212,9 +212,8 @@ def _run_trial(
             history={"": rows},
             best_epoch=int(min(rows, key=lambda row: rank(row, metric))["epoch"]) if rows else None,
         )
-        outbox.post(
-            Record(account=account, status=status, tags={"trial": str(trial.number), **tags})
-        )
+        tags |= {"trial": str(trial.number)}
+        outbox.post(Record(account=account, status=status, tags=tags), seconds=seconds)
 
     def is_pruned() -> bool:
         for position in course.positions(advance, lambda text: say(f"{title}: {text}")):
@@ -225,8 +224,9 @@ def _run_trial(
                 rows.append(row)
                 curve.append(min([*curve[-1:], rank(row, metric)[0]]))
                 if trial.is_hopeless(len(curve) - 1, curve[-1]):
+                    post("RUNNING", position.seconds)
                     return True
-            post("RUNNING")
+            post("RUNNING", position.seconds)
         return False
 
     post("RUNNING")
