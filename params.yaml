@@ -5,16 +5,104 @@ selected: [digits]
 # A suite is one recipe on many tables. docs/suites.md explains its keys.
 suites:
   pmlb-tuning:
-    about: The paper's recipe on 16 PMLB tables, with six settings of each method.
+    about: The paper's recipe on 16 PMLB tables, with six settings of each method. About 20 minutes.
     tables: pmlb-tuning
     plugins: [plugins/bl_obvious.py]
-    data: {folds: 3, validation_fraction: 0.15}
+    data: {folds: 3, validation_fraction: 0.15, scaling: minmax, visible_units: binary}
     layers: [128]
     checkpoint_every: 1000
     pretrain: {epochs: 20, updates_per_epoch: 200, learning_rate: 0.05, mean_field: true}
-    shared: {epochs: 30, updates_per_epoch: 200, schedule: linear}
+    shared: {epochs: 30, updates_per_epoch: 200, schedule: linear, relative_delta: 1.0}
     methods:
-      dbn-ffn: {learning_rate: 1.0}
+      dbn-ffn-1: {method: dbn-ffn, learning_rate: 1.5}
+      dbn-ffn-2: {method: dbn-ffn, learning_rate: 4.5}
+      dbn-ffn-3: {method: dbn-ffn, learning_rate: 12.0}
+      dbn-ffn-4: {method: dbn-ffn, learning_rate: 3.0}
+      dbn-ffn-5: {method: dbn-ffn, learning_rate: 4.5, pretrain: {learning_rate: 0.01}}
+      dbn-ffn-6: {method: dbn-ffn, learning_rate: 4.5, pretrain: {learning_rate: 0.25}}
+      ffn-dbn-1: {method: ffn-dbn, learning_rate: 1.5}
+      ffn-dbn-2: {method: ffn-dbn, learning_rate: 4.5}
+      ffn-dbn-3: {method: ffn-dbn, learning_rate: 12.0}
+      ffn-dbn-4: {method: ffn-dbn, learning_rate: 4.5, relative_delta: 2.0}
+      ffn-dbn-5: {method: ffn-dbn, learning_rate: 4.5, relative_delta: 4.0}
+      ffn-dbn-6: {method: ffn-dbn, learning_rate: 4.5, relative_delta: 8.0}
+      el-dbn-1: {method: el-dbn, learning_rate: 1.5}
+      el-dbn-2: {method: el-dbn, learning_rate: 4.5}
+      el-dbn-3: {method: el-dbn, learning_rate: 12.0}
+      el-dbn-4: {method: el-dbn, learning_rate: 4.5, relative_delta: 2.0}
+      el-dbn-5: {method: el-dbn, learning_rate: 4.5, relative_delta: 4.0}
+      el-dbn-6: {method: el-dbn, learning_rate: 4.5, relative_delta: 8.0}
+      dbn-loss-1: {method: dbn-loss, learning_rate: 1.5, rho: 0.01}
+      dbn-loss-2: {method: dbn-loss, learning_rate: 4.5, rho: 0.01}
+      dbn-loss-3: {method: dbn-loss, learning_rate: 12.0, rho: 0.01}
+      dbn-loss-4: {method: dbn-loss, learning_rate: 4.5, rho: 0.001}
+      dbn-loss-5: {method: dbn-loss, learning_rate: 4.5, rho: 0.1}
+      dbn-loss-6: {method: dbn-loss, learning_rate: 4.5, rho: 1.0}
+      bl-1: {method: bl, learning_rate: 1.5, mu: 0.0001}
+      bl-2: {method: bl, learning_rate: 4.5, mu: 0.0001}
+      bl-3: {method: bl, learning_rate: 12.0, mu: 0.0001}
+      bl-4: {method: bl, learning_rate: 4.5, mu: 0.001}
+      bl-5: {method: bl, learning_rate: 4.5, mu: 0.01}
+      bl-6: {method: bl, learning_rate: 4.5, mu: 0.1}
+      bl-obvious-1: {method: bl-obvious, learning_rate: 1.5, mu: 0.0001}
+      bl-obvious-2: {method: bl-obvious, learning_rate: 4.5, mu: 0.0001}
+      bl-obvious-3: {method: bl-obvious, learning_rate: 12.0, mu: 0.0001}
+      bl-obvious-4: {method: bl-obvious, learning_rate: 4.5, mu: 0.001}
+      bl-obvious-5: {method: bl-obvious, learning_rate: 4.5, mu: 0.01}
+      bl-obvious-6: {method: bl-obvious, learning_rate: 4.5, mu: 0.1}
+      ffn-1: {method: ffn, learning_rate: 1.5}
+      ffn-2: {method: ffn, learning_rate: 4.5}
+      ffn-3: {method: ffn, learning_rate: 12.0}
+      ffn-4: {method: ffn, learning_rate: 2.2}
+      ffn-5: {method: ffn, learning_rate: 3.0}
+      ffn-6: {method: ffn, learning_rate: 6.5}
+      ffn-dbnopt-1: {method: ffn-dbnopt, start: dbn-ffn-2, epochs: 15, learning_rate: 0.5, relative_delta: 1.0}
+      ffn-dbnopt-2: {method: ffn-dbnopt, start: dbn-ffn-2, epochs: 15, learning_rate: 1.5, relative_delta: 1.0}
+      ffn-dbnopt-3: {method: ffn-dbnopt, start: dbn-ffn-2, epochs: 15, learning_rate: 4.5, relative_delta: 1.0}
+      ffn-dbnopt-4: {method: ffn-dbnopt, start: dbn-ffn-2, epochs: 15, learning_rate: 1.5, relative_delta: 2.0}
+      ffn-dbnopt-5: {method: ffn-dbnopt, start: dbn-ffn-2, epochs: 15, learning_rate: 1.5, relative_delta: 4.0}
+      ffn-dbnopt-6: {method: ffn-dbnopt, start: dbn-ffn-2, epochs: 15, learning_rate: 1.5, relative_delta: 8.0}
+      el-dbnopt-1: {method: el-dbnopt, start: dbn-ffn-2, epochs: 15, learning_rate: 0.5, relative_delta: 1.0}
+      el-dbnopt-2: {method: el-dbnopt, start: dbn-ffn-2, epochs: 15, learning_rate: 1.5, relative_delta: 1.0}
+      el-dbnopt-3: {method: el-dbnopt, start: dbn-ffn-2, epochs: 15, learning_rate: 4.5, relative_delta: 1.0}
+      el-dbnopt-4: {method: el-dbnopt, start: dbn-ffn-2, epochs: 15, learning_rate: 1.5, relative_delta: 2.0}
+      el-dbnopt-5: {method: el-dbnopt, start: dbn-ffn-2, epochs: 15, learning_rate: 1.5, relative_delta: 4.0}
+      el-dbnopt-6: {method: el-dbnopt, start: dbn-ffn-2, epochs: 15, learning_rate: 1.5, relative_delta: 8.0}
+
+  # Each method has its winner from pmlb-tuning. The narrow entries are for claim 5's exact likelihood.
+  pmlb-judging:
+    about: The paper's recipe on 24 other PMLB tables, for the verdicts. About half an hour.
+    tables: pmlb-judging
+    plugins: [plugins/bl_obvious.py]
+    data: {folds: 3, validation_fraction: 0.15, scaling: minmax, visible_units: binary}
+    seeds: [0, 1, 2]
+    layers: [128]
+    checkpoint_every: 1000
+    pretrain: {epochs: 20, updates_per_epoch: 200, learning_rate: 0.05, mean_field: true}
+    shared: {epochs: 30, updates_per_epoch: 200, schedule: linear, learning_rate: 4.5}
+    methods:
+      dbn-ffn: {}
+      ffn-dbn: {relative_delta: 2.0}
+      ffn-dbn-tight: {method: ffn-dbn, relative_delta: 1.0}
+      ffn-dbn-loose: {method: ffn-dbn, relative_delta: 4.0}
+      el-dbn: {relative_delta: 2.0}
+      el-dbn-tight: {method: el-dbn, relative_delta: 1.0}
+      el-dbn-loose: {method: el-dbn, relative_delta: 4.0}
+      ffn-dbnopt: {epochs: 15, learning_rate: 1.5, relative_delta: 2.0}
+      ffn-dbnopt-tight: {method: ffn-dbnopt, epochs: 15, learning_rate: 1.5, relative_delta: 1.0}
+      ffn-dbnopt-loose: {method: ffn-dbnopt, epochs: 15, learning_rate: 1.5, relative_delta: 4.0}
+      el-dbnopt: {epochs: 15, learning_rate: 1.5, relative_delta: 2.0}
+      el-dbnopt-tight: {method: el-dbnopt, epochs: 15, learning_rate: 1.5, relative_delta: 1.0}
+      el-dbnopt-loose: {method: el-dbnopt, epochs: 15, learning_rate: 1.5, relative_delta: 4.0}
+      dbn-loss: {rho: 0.1}
+      bl: {mu: 0.0001}
+      bl-obvious: {mu: 0.01}
+      ffn: {}
+      dbn-ffn-longer: {}
+      narrow: {method: dbn-ffn, layers: [12]}
+      narrow-boxed: {method: ffn-dbn, layers: [12], relative_delta: 2.0}
+      narrow-tight: {method: ffn-dbn, layers: [12], relative_delta: 1.0}
+      narrow-loose: {method: ffn-dbn, layers: [12], relative_delta: 4.0}
 
 experiments:
   # The default recipe, as `beliefbox add` gives it, with three folds and two baselines for speed.
