@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from pydantic import ValidationError
 
 from beliefbox.core.data import Array, Data, Parameters
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.quiet import import_tensorflow
-from beliefbox.core.settings import MethodSettings
+from beliefbox.core.settings import MethodSettings, first_problem
 from beliefbox.core.units import GAUSSIAN, RECTIFIED, StackUnits
 from beliefbox.methods import METHODS
 from beliefbox.training.phases import Phase, Setup, own_rates, phases_of
@@ -29,6 +30,7 @@ _Evaluate = Callable[[Parameters, Data], Any]
 def check_method(name: str, **settings: Any) -> None:
     """Check a registered method on a small network, with sigmoid and with rectified units.
 
+    - It gives the same loss twice.
     - Its gradient is that of its loss, by finite differences. This runs in float64. What the loss
       holds constant on purpose must go through `beliefbox.graph.constants.held`.
     - The padding rows of a short batch change neither the gradient nor a logged term.
@@ -39,7 +41,11 @@ def check_method(name: str, **settings: Any) -> None:
     if name not in METHODS:
         raise BeliefboxError(f"{name!r} is not one of {', '.join(METHODS)}")
     short = {"epochs": 2, "learning_rate": 0.1, "batch_size": 5, "delta": _DELTA, "keep": "last"}
-    own, random = MethodSettings(**short | settings), np.random.default_rng(0)
+    try:
+        own = METHODS[name].completed(MethodSettings(**short | settings))
+    except ValidationError as error:
+        raise BeliefboxError(f"{name}: {': '.join(first_problem(error))}") from None
+    random = np.random.default_rng(0)
     for kind, units in _UNITS.items():
         setup = Setup(_LAYERS, _CLASSES, units, 0, learned_variance=kind == "rectified")
         *_, phase = phases_of(replace(setup, xla=kind == "rectified"), name, own)
@@ -48,7 +54,8 @@ def check_method(name: str, **settings: Any) -> None:
         weights = {key: random.normal(0.1, 0.5, each.shape) for key, each in start.items()}
         evaluate = _evaluator(phase, random)
         fault = (
-            _wrong_gradient(evaluate, weights, batch, random)
+            _does_not_repeat(evaluate, weights, batch)
+            or _wrong_gradient(evaluate, weights, batch, random)
             or _reads_padding(evaluate, weights, batch, random)
             or _trains_badly(phase, start, batch)
         )
@@ -106,6 +113,13 @@ def _slopes(evaluate: _Evaluate, weights: Parameters, batch: Data) -> dict[str, 
     return {
         key: tf.convert_to_tensor(each).numpy() for key, each in {**loss.terms, **found}.items()
     }
+
+
+def _does_not_repeat(evaluate: _Evaluate, weights: Parameters, batch: Data) -> str | None:
+    first, second = (float(evaluate(weights, batch).surrogate) for _ in range(2))
+    if not np.isfinite(first):
+        return f"its loss is {first}"
+    return None if first == second else "two calls give two losses. Draw from step.noise"
 
 
 def _wrong_gradient(

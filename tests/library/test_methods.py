@@ -1,5 +1,7 @@
 """Registering a method, and the contract that every method keeps."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -52,6 +54,7 @@ def reads_padding(step):
     ("loss", "message"),
     [
         (half_a_gradient, "finite differences give"),
+        (lambda step: Loss(tf.random.normal((), dtype=step.inputs.dtype)), "Draw from step.noise"),
         (reads_padding, "padding rows change the gradient of rbm.0.weights"),
         (lambda step: Loss(0 * cross_entropy.loss(step).surrogate), "moves no weight"),
         (lambda step: Loss(step.shares), r"test_methods.py, line \d+: the loss must be one number"),
@@ -63,6 +66,17 @@ def test_the_contract_finds_each_fault(loss, message):
     register("faulty", loss)
     with pytest.raises(BeliefboxError, match=message):
         check_method("faulty")
+
+
+def test_a_loss_may_draw_noise_in_a_shape_that_is_a_tensor():
+    def jittered(step):
+        noise = step.noise.fork(7).normal(tf.shape(step.inputs), step.inputs.dtype)
+        return cross_entropy.loss(replace(step, inputs=step.inputs + step.settings["size"] * noise))
+
+    register("jittered", jittered, settings={"size": Field(0.1, gt=0)})
+    assert check_method("jittered") is None
+    with pytest.raises(BeliefboxError, match="size: should be greater than 0"):
+        check_method("jittered", size=-1.0)
 
 
 def test_the_contract_finds_a_box_that_does_not_hold(monkeypatch):

@@ -9,25 +9,30 @@ from beliefbox.core.files import output_stream
 from beliefbox.statistics.paired import paired_difference
 from beliefbox_pipeline.evaluation.finished import Finished
 from beliefbox_pipeline.report.words import as_score, in_units, spelt_out
+from beliefbox_pipeline.stored.accounts import read_account
+from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.params_file import read_experiment
 from beliefbox_pipeline.study.workspace import Workspace
-from beliefbox_pipeline.terminal import say, show_table
+from beliefbox_pipeline.terminal import say, show_table, warn
 
 
 def compare(workspace: Workspace, names: list[str], output: Path | None) -> None:
     if len(names := list(dict.fromkeys(names))) < 2:
         raise BeliefboxError("name two different experiments, or more")
-    experiment, *_ = (read_experiment(workspace.params, name) for name in names)
+    experiment, *_ = experiments = [read_experiment(workspace.params, name) for name in names]
+    for name, each in zip(names, experiments, strict=True):
+        _check_finished(workspace, name, each)
     first, *others = (Finished.read(workspace, name) for name in names)
     for other in others:
         if cause := first.mismatch(other):
             raise BeliefboxError(
                 f"{names[0]} and {other.results.name} were not tested on the same rows: {cause}. "
-                "Give them the same data, data.seed, folds and test_fraction"
+                "Give them the same `data`, or give both `folds`, which test every row"
             )
     metric, costs = first.results.metrics["metric"], experiment.cost_matrix
     pairs = [(other, *each) for other in others for each in _pairs(other, first)]
-    groups, folds, rows = first.rows.groups, first.results.metrics.get("folds"), []
+    counts = (each.results.metrics.get("folds") for each in (first, *others))
+    groups, folds, rows = first.rows.groups, min(filter(None, counts), default=None), []
     assert groups is not None
     for other, entry, against in pairs:
         own, reference = other.losses(entry, metric, costs), first.losses(against, metric, costs)
@@ -41,7 +46,15 @@ def compare(workspace: Workspace, names: list[str], output: Path | None) -> None
             pd.DataFrame(rows, columns=[*columns, "verdict"]).to_csv(stream, index=False)
     words = spelt_out(metric)
     show_table(
-        ("Entry", "Against", f"Test {words}", "Its", "Difference", "95% interval", "Verdict"),
+        (
+            "Entry",
+            "Against",
+            f"Test {words}",
+            "The other's",
+            "Difference",
+            "95% interval",
+            "Verdict",
+        ),
         [
             (
                 entry,
@@ -57,9 +70,21 @@ def compare(workspace: Workspace, names: list[str], output: Path | None) -> None
     )
     say(
         f"The picks come first. Differences are in {'points of ' * ('error' in metric)}{words}, "
-        "and negative is better. The intervals hold together. Tied means that these "
-        f"{len(groups):,} rows cannot tell."
+        "and negative is better. The intervals allow for the number of comparisons. Tied means "
+        f"that these {len(groups):,} rows show no difference."
     )
+
+
+def _check_finished(workspace: Workspace, name: str, experiment: Experiment) -> None:
+    if not workspace.results(name).is_dir():
+        raise BeliefboxError(
+            f"{name} has no results. Run `beliefbox select {name}` and `dvc repro`"
+        )
+    for entry in map(experiment.entry, experiment.jobs):
+        stored = read_account(workspace.artifact(name, entry.name, experiment.draws[0]))
+        if stored and any(stored.settings.get(k, v) != v for k, v in entry.recipe.items()):
+            warn(f"{name}'s results are older than its settings, first in {entry.key_in_params}")
+            return
 
 
 def _pairs(other: Finished, first: Finished) -> list[tuple[str, str]]:

@@ -19,6 +19,8 @@ class Finished:
     results: Results
     rows: Rows
     predictions: pd.DataFrame
+    #: Where each of `rows` lies in the results' files.
+    order: Array
 
     @classmethod
     def read(cls, workspace: Workspace, name: str) -> "Finished":
@@ -29,10 +31,19 @@ class Finished:
         predictions = pd.read_parquet(results.folder / "details" / "predictions.parquet")
         if not np.array_equal(predictions["label"], rows.labels):
             raise BeliefboxError(f"{results.folder} is older than its split. Run `dvc repro`")
-        return cls(results, rows, predictions)
+        # Folds list their rows in turn. In the file's order, any two sets of folds can be paired.
+        order = np.arange(len(rows.table))
+        if rows.folds is not None and rows.ids is not None:
+            order = np.argsort(rows.ids["row"].to_numpy())
+        assert rows.groups is not None
+        table = rows.table.iloc[order].reset_index(drop=True)
+        return cls(results, Rows(table, rows.labels[order], rows.groups[order]), predictions, order)
 
     def losses(self, entry: str, metric: MetricName, costs: Costs | None) -> Array:
         """(seeds, test rows)."""
+        return self._stored_losses(entry, metric, costs)[:, self.order]
+
+    def _stored_losses(self, entry: str, metric: MetricName, costs: Costs | None) -> Array:
         results, details = self.results, self.results.details
         if metric == "log_loss":
             if not (path := results.folder / "details" / "log_losses.npy").is_file():
@@ -50,12 +61,10 @@ class Finished:
         if len(ours.table) != len(theirs.table):
             return f"{len(ours.table):,} rows against {len(theirs.table):,}"
         if not np.array_equal(ours.labels, theirs.labels):
-            return "their labels differ"
-        if not np.array_equal(np.asarray(ours.folds), np.asarray(theirs.folds)):
-            return "their folds differ"
+            return "they hold other rows"
         shared = ours.table.columns.intersection(theirs.table.columns)
         varying = [name for name in shared if ours.table[name].nunique(dropna=False) > 1]
         same = [
             ours.table[k].astype(object).equals(theirs.table[k].astype(object)) for k in varying
         ]
-        return None if 2 * sum(same) > len(same) else "their inputs differ"
+        return None if 2 * sum(same) > len(same) else "they hold other rows"

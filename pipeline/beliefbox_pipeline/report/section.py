@@ -7,6 +7,7 @@ import matplotlib as mpl
 from beliefbox_pipeline.report import figures, summary
 from beliefbox_pipeline.report.advice import next_steps
 from beliefbox_pipeline.report.drawing import STYLE
+from beliefbox_pipeline.report.entry_table import entry_table, has_named_entries
 from beliefbox_pipeline.report.judgement import judgement_tables
 from beliefbox_pipeline.report.latex import as_latex
 from beliefbox_pipeline.report.roster import Metrics, Roster
@@ -67,6 +68,8 @@ def experiment_section(
         **summary.insight_tables(results),
         **judgement_tables(results.metrics, experiment.paper),
     }
+    if has_named_entries(experiment):
+        tables["entries"] = entry_table(experiment, Roster(results.metrics))
     if experiment.show_times:
         tables["times"] = summary.time_table(workspace, results)
     with mpl.rc_context(STYLE):

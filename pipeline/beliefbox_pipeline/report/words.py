@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from beliefbox.methods import METHODS
+from beliefbox.methods import METHODS, PRETRAINED
 from beliefbox_pipeline.stored.results import BASELINES
 
 PLUS_MINUS = "± is half the width of a 95% interval."
@@ -13,7 +13,7 @@ def title_of(key: str) -> str:
     """Where there are no results to describe it. With them, ask their `Roster`."""
     if key in METHODS:
         return METHODS[key].title + (" (control)" if METHODS[key].control else "")
-    return BASELINES.get(key, key.capitalize())
+    return BASELINES.get(key, "Pretrained" if key == PRETRAINED else key)
 
 
 def spelt_out(name: str) -> str:

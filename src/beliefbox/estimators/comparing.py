@@ -55,9 +55,12 @@ def compare(
     """Cross-validate classifiers on the same folds, and set each against the first.
 
     entries: scikit-learn classifiers by name, ours among them, or a list of the names of methods
-        and baselines. By default, every registered method and the four baselines.
+        and baselines. By default, every registered method and the baselines logistic-regression,
+        random-forest, boosting and mlp. Those encode text and fill gaps, while a classifier of
+        your own gets X as it is. One entry at least must be no baseline, to be the pick.
     cv: a number of stratified folds, or a scikit-learn splitter that tests no row twice.
-    groups: rows of one group stay in one fold, and count as one draw. By default, identical rows.
+    groups: a value for each row. Rows of one group stay in one fold, and count as one draw. By
+        default, identical rows are a group.
     X_unlabeled: further rows, for the estimators whose `fit` takes them.
     metric: "error", "balanced_error", "log_loss", or "cost" with a matrix of `costs`, whose rows
         are the true classes in sorted order.
@@ -74,7 +77,9 @@ def compare(
         raise BeliefboxError('metric="cost" and a matrix of costs go together')
     if matrix and np.shape(matrix) != (len(classes),) * 2:
         raise BeliefboxError(f"costs: needs a row and a column for each of {len(classes)} classes")
-    check_consistent_length(X, labels, groups)
+    if groups is not None and np.size(groups) != len(labels):
+        raise BeliefboxError(f"groups: needs a value for each of the {len(labels)} rows")
+    check_consistent_length(X, labels)
     seed = random_state
     if not isinstance(seed, int | np.integer):
         seed = check_random_state(seed).randint(2**31)
@@ -155,7 +160,7 @@ def _named(entries: Mapping[str, Any] | Iterable[str] | None, contest: Contest) 
             )
         named[name] = entry
     if all(isinstance(each, str) for each in named.values()):
-        raise BeliefboxError("entries: needs a method or a classifier")
+        raise BeliefboxError("entries: needs a method or a classifier beside the baselines")
     return named
 
 
@@ -182,4 +187,6 @@ def _folds(cv: Any, contest: Contest, draws: Array, groups: Any) -> list[Fold]:
     folds = [(rows[a], rows[b]) for a, b in check_cv(cv).split(contest.X, labels, groups)]
     if len(folds) < 2 or np.bincount(np.concatenate([each for _, each in folds])).max() > 1:
         raise BeliefboxError("cv: needs two folds or more, and must test no row twice")
+    if groups is not None and any(np.isin(draws[b], draws[a]).any() for a, b in folds):
+        raise BeliefboxError("cv: parts the rows of a group. Give a number, or a GroupKFold")
     return folds

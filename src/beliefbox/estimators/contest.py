@@ -55,7 +55,14 @@ class Contest:
         try:
             return own.fit(_safe_indexing(self.X, rows), self.classes[self.labels[rows]], **more)
         except ValueError as error:
-            raise BeliefboxError(f"{name}: {error}") from error
+            raise BeliefboxError(f"{name}: {error}{self._advice_on_text(own)}") from error
+
+    def _advice_on_text(self, estimator: Any) -> str:
+        if isinstance(estimator, DBNClassifier) or not isinstance(self.X, pd.DataFrame):
+            return ""
+        text = self.X.select_dtypes(exclude=["number", "bool"]).columns
+        advice = "It gets X as it is, so encode that in a Pipeline, or name a baseline in its place"
+        return f". The column {text[0]!r} holds text. {advice}" if len(text) else ""
 
     def answers(self, name: str, entry: Any, training: Array, tested: Array) -> Answers:
         if isinstance(entry, str):

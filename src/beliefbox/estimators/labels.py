@@ -31,6 +31,8 @@ def split_rows(
 def class_numbers(y: Any) -> tuple[Array, Array]:
     if y is None:
         raise BeliefboxError("DBNClassifier requires y to be passed, but the target y is None")
+    if (gaps := np.flatnonzero(pd.isna(np.asarray(y)))).size:
+        raise BeliefboxError(f"y is NaN or None in row {gaps[0]}. Pass such rows as X_unlabeled")
     y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
     check_classification_targets(y)
     classes, labels = np.unique(y, return_inverse=True)

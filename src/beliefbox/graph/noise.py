@@ -28,7 +28,8 @@ class Noise(NamedTuple):
         return Noise(self.key * _word(_ROUNDS[0][1]) + offset)
 
     def uniform(self, shape: Sequence[int], dtype: tf.DType) -> tf.Tensor:
-        bits = tf.cast(tf.reshape(tf.range(math.prod(shape)), shape), tf.uint32)
+        count = tf.reduce_prod(shape) if tf.is_tensor(shape) else math.prod(shape)
+        bits = tf.cast(tf.reshape(tf.range(count), shape), tf.uint32)
         for word, (shift, multiplier) in zip(tf.unstack(self.key), _ROUNDS, strict=True):
             bits += word
             bits = tf.bitwise.bitwise_xor(bits, tf.bitwise.right_shift(bits, _word(shift)))

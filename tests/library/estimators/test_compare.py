@@ -6,7 +6,7 @@ from sklearn.datasets import load_wine, make_classification
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score, log_loss
-from sklearn.model_selection import KFold, ShuffleSplit, cross_val_predict
+from sklearn.model_selection import KFold, PredefinedSplit, ShuffleSplit, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -103,9 +103,16 @@ def test_it_shows_itself_and_counts_its_fits(capsys):
         ({"cv": ShuffleSplit(20, random_state=0)}, "must test no row twice"),
         ({"metric": "accuracy"}, "metric: should be"),
         ({"metric": "cost"}, "go together"),
+        ({"groups": "site"}, "needs a value for each of the 178 rows"),
+        (
+            {"groups": np.arange(len(X)) % 9, "cv": PredefinedSplit(np.arange(len(X)) % 2)},
+            "parts the",
+        ),
+        ({"X": X.assign(site="north")}, "linear: .* The column 'site' holds text"),
+        ({"y": Y.mask(Y.index == 3)}, "y is NaN or None in row 3"),
         ({"groups": [None] * len(X)}, "row 0 has none"),
     ],
 )
 def test_bad_arguments_are_named(given, message):
     with pytest.raises(BeliefboxError, match=message):
-        compare(X, Y, **{"entries": PEERS} | given)
+        compare(**{"X": X, "y": Y, "entries": PEERS} | given)

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -52,11 +53,14 @@ def test_entries_share_their_starts_and_an_edited_plugin_retrains_alone(tmp_path
     cli(folder, "select", "small")
     output = run(folder, "dvc", "repro")
     assert output.count("pretrained seed 0: trained") == 1 and "Mine & <yours>" in output
-    assert load_model(folder / "artifacts/small/deep/seed-0.safetensors").layers == [9, 8]
+    assert load_model(folder / "artifacts/small/deep/seed-0.safetensors").layers == (9, 8)
     metrics = json.loads((folder / "results/small/metrics.json").read_text())
     slower = metrics["methods"]["slow"]["against"]["fast"]
     assert metrics["reference"] == "fast" and slower["value"] > slower["margin"] > 0
     assert metrics["methods"]["mine"]["seeds"]["0"]["most_at_wall"] > 0.1
+    described = pd.read_csv(folder / "report/small/entries.csv", index_col="entry")
+    assert described.loc["slow", "settings"] == "epochs 1, learning_rate 0.001"
+    assert described.loc["deep", "layers"] == "9-8"
     runs = {name.split()[0] for (name,) in query(folder / "mlflow.db", "SELECT name FROM runs")}
     assert runs == {*entries, "pretrained", "pretrained-9-8"}
     assert query(folder / "mlflow.db", "SELECT value FROM params WHERE key = 'pull'") == [
@@ -119,7 +123,7 @@ def test_finished_experiments_are_compared_only_on_the_same_test_rows(study):
     moved = small | {"data": {"source": "digits", "seed": 1}}
     params["experiments"] |= {"twin": small | {"seeds": [0, 1]}, "moved": moved}
     (study / "params.yaml").write_text(yaml_text(params))
-    assert "results/twin is missing" in cli(study, "compare", "small", "twin", fails=True)
+    assert "beliefbox select twin" in cli(study, "compare", "small", "twin", fails=True)
 
     # The twin has small's results, but that its FFN answers as small's BL does.
     for folder in ("results", "data/splits"):
@@ -134,9 +138,32 @@ def test_finished_experiments_are_compared_only_on_the_same_test_rows(study):
     assert expected and found.pop("twin/ffn") == pytest.approx(expected, abs=1e-5)
     assert len(found) >= 8 and not found.any()
 
+    set_value(study, "methods.ffn.epochs", 9)
+    assert "older than its settings, first in methods.ffn" in cli(study, "compare", "small", "twin")
+
     cli(study, "stratify", "moved")
     shutil.copytree(study / "results/small", study / "results/moved")
     path = study / "results/moved/details/predictions.parquet"
     rows = read_test_rows(Workspace(study), "moved")
     answers.assign(label=rows.labels).to_parquet(path)
     assert "not tested on the same rows" in cli(study, "compare", "small", "moved", fails=True)
+
+
+def test_with_folds_a_dropped_column_is_compared_row_by_row(tmp_path):
+    data = {"source": "table", "file": "rows.csv", "label": "kind", "folds": 2}
+    whole = small_experiment(data=data, methods={"ffn": {"epochs": 15, "batch_size": 10}})
+    folder = make_workspace(tmp_path / "study", whole)
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 4)), columns=list("abcd"))
+    table.assign(kind=table["a"] > 0).to_csv(folder / "rows.csv", index=False)
+    experiments = {"small": whole, "blind": whole | {"data": data | {"drop": ["a"]}}}
+    (folder / "params.yaml").write_text(
+        yaml_text({"selected": ["small"], "experiments": experiments})
+    )
+    for name in experiments:
+        for stage in (("stratify", name), ("finetune", name, "ffn"), ("evaluate", name)):
+            cli(folder, *stage)
+    cli(folder, "compare", "small", "blind", "--output", "both.csv")
+    found = pd.read_csv(folder / "both.csv").iloc[0]
+    assert (
+        found["error_against"] < 0.1 and found["difference"] > 0.3 and found["verdict"] == "worse"
+    )
