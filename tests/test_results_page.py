@@ -9,10 +9,8 @@ def test_the_results_page_and_the_readme_match_the_recorded_runs():
         assert path.read_text() == text, f"{path.name} is out of date: run `make results`"
 
 
-@pytest.mark.parametrize(
-    ("error", "words"), [(0.0399, "Every method meets"), (0.0401, "by 1 of 7: DBN-FFN.")]
-)
-def test_two_standard_errors_over_the_papers_isolet_figure_is_four_per_cent(error, words):
+@pytest.mark.parametrize(("error", "behind"), [(0.0399, []), (0.0401, ["DBN-FFN"])])
+def test_two_standard_errors_over_the_papers_isolet_figure_is_four_per_cent(error, behind):
     methods = {key: {"test_error": 0.01} for key in paper_errors("isolet")}
     methods["dbn-ffn"]["test_error"] = error
-    assert words in Run({"test_rows": 1559, "methods": methods}, "isolet", {}).against_paper
+    assert Run({"test_rows": 1559, "methods": methods}, "isolet", {}).behind_the_paper == behind

@@ -1,4 +1,4 @@
-"""Writes docs/results.md, its figures and the README's table from docs/results/*.json."""
+"""Writes docs/results.md, its figures and the README's verdicts from docs/results/*.json."""
 
 import json
 import math
@@ -12,10 +12,12 @@ import matplotlib as mpl
 from matplotlib.figure import Figure
 
 from beliefbox.methods import METHODS
+from beliefbox_pipeline.report.claims import judge
 from beliefbox_pipeline.report.drawing import COLOURS, STYLE, as_svg, panel_grid
-from beliefbox_pipeline.report.judgement import judgement_tables
 from beliefbox_pipeline.report.paper import paper_errors
 from beliefbox_pipeline.report.series_figures import series_figures
+from beliefbox_pipeline.report.suite_figures import critical_difference_diagram, forest_plot
+from beliefbox_pipeline.report.suite_tables import suite_tables
 from beliefbox_pipeline.report.tabular import Table
 from beliefbox_pipeline.report.words import as_score, seed_count, spelt_out, title_of
 from beliefbox_pipeline.study.claims import REFERENCE
@@ -38,6 +40,9 @@ AIMS = {
     "kdd-best": {"test_error": 0.0708, "test_cost": 0.2331},
     "isolet-best": {"test_error": 0.0312},
 }
+JUDGING = "pmlb-judging"
+#: The one run whose δ path and label curve are drawn.
+WITH_SERIES = "mnist-shallow"
 PANELS_ACROSS = 2
 README_TABLE = re.compile(r"(?<=<!-- make results -->\n).*?(?=<!-- end -->)", re.DOTALL)
 
@@ -45,7 +50,7 @@ README_TABLE = re.compile(r"(?<=<!-- make results -->\n).*?(?=<!-- end -->)", re
 @dataclass(frozen=True)
 class Run:
     metrics: dict[str, Any]
-    paper: str
+    paper: str | None
     #: Its entry in runs.yaml.
     record: dict[str, Any]
 
@@ -54,30 +59,22 @@ class Run:
         return seed_count(len(self.metrics["methods"][REFERENCE]["seeds"]))
 
     @property
-    def tables(self) -> dict[str, str]:
-        found = judgement_tables(self.metrics, self.paper)
-        return {name: table.as_markdown() for name, table in found.items()}
-
-    @property
-    def against_paper(self) -> str:
+    def behind_the_paper(self) -> list[str]:
         """Which methods are more than two of the paper's standard errors above its figure."""
         rows, entries = self.metrics["test_rows"], self.metrics["methods"]
         paper = {key: percent / 100 for key, percent in paper_errors(self.paper).items()}
-        missed = [
+        return [
             title_of(key)
             for key, error in paper.items()
             if entries[key]["test_error"] > error + 2 * math.sqrt(error * (1 - error) / rows)
         ]
-        if not missed:
-            return "Every method meets the aim."
-        return f"**The aim is missed** by {len(missed)} of {len(paper)}: {', '.join(missed)}."
 
 
 def read_runs() -> dict[str, Run]:
-    experiments, records = read_params(ROOT / "params.yaml").experiments, FOLDER / "runs.yaml"
+    papers = {k: v.paper for k, v in read_params(ROOT / "params.yaml").experiments.items()}
     return {
-        name: Run(json.loads((FOLDER / f"{name}.json").read_bytes()), experiments[name].paper, each)
-        for name, each in read_yaml(records).items()
+        name: Run(json.loads((FOLDER / f"{name}.json").read_bytes()), papers.get(name), record)
+        for name, record in read_yaml(FOLDER / "runs.yaml").items()
     }
 
 
@@ -88,9 +85,20 @@ def headline(runs: dict[str, Run]) -> str:
         columns[f"`{name}`, {run.seeds}"] = [
             f"{100 * entries[key]['test_error']:.2f} ± {100 * entries[key]['test_margin']:.2f}"
             + (f" ({paper[key]:.2f})" if key in paper else "")
+            + " ✗" * (title_of(key) in run.behind_the_paper)
             for key in METHODS
         ]
     return Table.of_columns(columns).as_markdown()
+
+
+def decided(runs: dict[str, Run]) -> list[str]:
+    """The verdicts that a single data set reaches."""
+    return [
+        f"On `{name}`, “{claim}” is {found.verdict}.".replace("*", r"\*")
+        for name, run in runs.items()
+        for claim, found in judge(run.metrics).items()
+        if found.verdict != "undecided"
+    ]
 
 
 def aims(runs: dict[str, Run]) -> str:
@@ -144,26 +152,32 @@ def pages(runs: dict[str, Run]) -> dict[Path, str]:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    compared = reproduced(runs)
+    compared, judging = reproduced(runs), runs[JUDGING].metrics
+    tables = {name: table.as_markdown() for name, table in suite_tables(judging).items()}
     page = templates.get_template("page.md.jinja").render(
         runs=runs,
-        reproduced=compared,
+        judging=judging,
+        suite=tables,
+        headline=headline(compared),
+        decided=decided(compared),
         missing=[name for name in REPRODUCTIONS if name not in runs],
-        noted={path.stem for path in (FOLDER / "notes").glob("*.md")},
         aims=aims(runs),
     )
-    readme = ROOT / "README.md"
+    verdicts = [[claim, each["verdict"]] for claim, each in judging["verdicts"].items()]
+    short, readme = Table(["Claim", "Verdict"], verdicts).as_markdown(), ROOT / "README.md"
     return {
         FOLDER.with_suffix(".md"): page,
-        readme: README_TABLE.sub(lambda _: headline(compared) + "\n", readme.read_text()),
+        readme: README_TABLE.sub(lambda _: short + "\n", readme.read_text()),
     }
 
 
 def figures(runs: dict[str, Run]) -> dict[Path, bytes]:
     with mpl.rc_context(STYLE):
         drawn = {"differences": differences_figure(reproduced(runs))}
-        for name, run in runs.items():
-            drawn |= {f"{name}-{key}": svg for key, svg in series_figures(run.metrics).items()}
+        series = series_figures(runs[WITH_SERIES].metrics)
+    drawn |= {f"{WITH_SERIES}-{key}": svg for key, svg in series.items()}
+    drawn["forest-plot"] = forest_plot(runs[JUDGING].metrics)
+    drawn["critical-differences"] = critical_difference_diagram(runs[JUDGING].metrics)
     return {FOLDER / f"{name}.svg": svg for name, svg in drawn.items()}
 
 
