@@ -94,7 +94,7 @@ def headline(runs: dict[str, Run]) -> str:
 def decided(runs: dict[str, Run]) -> list[str]:
     """The verdicts that a single data set reaches."""
     return [
-        f"On `{name}`, “{claim}” is {found.verdict}.".replace("*", r"\*")
+        f"`{name}`, “{claim}”: {found.verdict}.".replace("*", r"\*")
         for name, run in runs.items()
         for claim, found in judge(run.metrics).items()
         if found.verdict != "undecided"
