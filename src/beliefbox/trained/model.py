@@ -66,7 +66,8 @@ class Model:
         """(rows, classes), in the order of `classes`."""
         probabilities = np.empty((len(table), len(self.classes)))
         for chunk in self._chunks(table):
-            inputs = self.preprocessing.transform(table.iloc[chunk])
+            # In float32, some processors round a row by its place among the others.
+            inputs = self.preprocessing.transform(table.iloc[chunk]).astype(np.float64)
             probabilities[chunk] = np.exp(self.decision.calibrated(self.log_probabilities(inputs)))
         return probabilities
 
