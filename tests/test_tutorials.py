@@ -120,5 +120,5 @@ def test_every_link_in_the_docs_leads_somewhere():
     for page in pages:
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             text = (page.parent / file if file else page).read_text(errors="replace")
-            headings = re.findall(r"^#+ (.*)", text.replace("`", ""), re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", re.sub("[`']", "", text), re.MULTILINE)
             assert not anchor or anchor in {h.lower().replace(" ", "-") for h in headings}, page

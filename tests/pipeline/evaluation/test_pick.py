@@ -11,7 +11,8 @@ from studies import small_experiment
 
 
 def picks(errors, rows, studies=100):
-    random, experiment = np.random.default_rng(0), Experiment(**small_experiment())
+    experiment = Experiment(**small_experiment(methods={name: {} for name in METHODS}))
+    random = np.random.default_rng(0)
 
     def scored(method):
         losses = (random.random(rows) < errors.get(method, 0.15)) * 1.0

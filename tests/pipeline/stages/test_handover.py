@@ -18,9 +18,9 @@ from beliefbox import DBNClassifier, load_model
 from beliefbox.core.data import Data
 from beliefbox.core.units import StackUnits
 from beliefbox.estimators.arguments import resolve
+from beliefbox.training import baselines
 from beliefbox.training.baselines import baseline_answers
 from beliefbox.training.phases import Setup
-from beliefbox_pipeline.evaluation import baselines
 from beliefbox_pipeline.study.params_file import read_params, read_yaml
 from beliefbox_pipeline.tracking.store import open_client
 from studies import FIXTURES, cli, litter, run, set_value, stages_run
