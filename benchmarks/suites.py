@@ -1,6 +1,6 @@
 """The default classifier beside its peers, on tables from PMLB (Olson and others, 2017).
 
-Usage: suites.py [tuning|judging] [--few] [--only NAME…] [--try '{"dropout": 0.2}'…]
+Usage: suites.py [tuning|judging] [--few] [--small] [--only NAME…] [--try '{"dropout": 0.2}'…]
 
 Each table gets three stratified folds and one seed. A ratio is the geometric mean over the tables
 of (error + 1) / (the peer's error + 1), with errors in per cent. Choose defaults on `tuning` alone.
@@ -112,6 +112,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("suite", nargs="?", default="judging", choices=["tuning", "judging"])
     parser.add_argument("--few", action="store_true", help="keep 100 labels of each training fold")
+    parser.add_argument("--small", action="store_true", help="only the tables under 1,000 rows")
     parser.add_argument("--only", nargs="*", help="the classifiers, beside the forest")
     parser.add_argument("--try", nargs="*", default=[], dest="trials")
     given = parser.parse_args()
@@ -121,6 +122,7 @@ if __name__ == "__main__":
     names = [*(usual if given.only is None else given.only), *given.trials, FOREST]
     tables = [file.partition(".")[0] for file in SOURCES[f"pmlb-{given.suite}"]["files"]]
     sizes = pd.Series({name: len(read_table(name)[1]) for name in tables})
+    sizes = sizes[sizes < SMALL_ROWS] if given.small else sizes
     tables = sizes.sort_values(ascending=False).index
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
     with ProcessPoolExecutor(None, multiprocessing.get_context("spawn"), warm_up) as pool:
