@@ -58,7 +58,7 @@ def kill(dvc, target):
         if target == "DVC alone":
             dvc.kill()
         elif target.endswith("alone"):
-            family = psutil.Process(dvc.pid).children(recursive=True)
+            family = group_members(dvc)  # the resident outlives the stage that started it
             victim = next((each for each in family if role_of(each) == target), None)
             if victim is None:
                 return False
@@ -67,6 +67,11 @@ def kill(dvc, target):
             os.killpg(dvc.pid, signal.SIGINT if target == "Ctrl-C" else signal.SIGKILL)
         return True
     return False
+
+
+def has_checkpoint(folder):
+    with suppress(FileNotFoundError):  # a finished stage removes its folder
+        return any(folder.glob(".beliefbox/checkpoints/*/*.checkpoint"))
 
 
 def disturbed_run(folder, targets, chance, longest_wait):
@@ -79,6 +84,10 @@ def disturbed_run(folder, targets, chance, longest_wait):
             runs.append(dvc)
             try:
                 wait = chance.uniform(0.1, 1) * longest_wait if targets else 900
+                # Start-up is most of a small study, so every other kill is aimed at training.
+                if len(targets) % 2:
+                    wait_until(lambda dvc=dvc: dvc.poll() is not None or has_checkpoint(folder))
+                    wait /= 20
                 assert dvc.wait(wait) == 0, log.read_text()[-3000:]
                 wait_until(lambda: not any(map(group_members, runs)), 45)  # nothing lingers
                 return kills
@@ -115,6 +124,7 @@ if __name__ == "__main__":
     print(
         f"{len(kills)} kills over {studies} studies, and {resumed} resumptions from a checkpoint."
     )
+    assert resumed, "no kill fell in training"
     for column in zip(*kills, strict=True):
         print(dict(Counter(column)))
     print("Every study ended with the undisturbed run's bytes and MLflow metrics, and no litter.")
