@@ -82,7 +82,7 @@ def _check_finished(workspace: Workspace, name: str, experiment: Experiment) -> 
         )
     for entry in map(experiment.entry, experiment.jobs):
         stored = read_account(workspace.artifact(name, entry.name, experiment.draws[0]))
-        if stored and any(stored.settings.get(k, v) != v for k, v in entry.recipe.items()):
+        if stored and entry.differs_from(stored.settings):
             warn(f"{name}'s results are older than its settings, first in {entry.key_in_params}")
             return
 

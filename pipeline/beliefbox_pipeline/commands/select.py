@@ -18,17 +18,17 @@ def select(workspace: Workspace, names: list[str]) -> None:
     document = read_yaml(workspace.params, keep_comments=True)
     if not isinstance(document, dict):
         read_params(workspace.params)  # refuses it
-    for name in names:
-        _bring_in_if_built_in(workspace, document, name)
+    built_in = read_yaml(template() / "params.yaml")["suites"]
+    for name in filter(built_in.__contains__, names):
+        _bring_in(workspace, document, name, built_in[name])
     save_selection(workspace, document, names)
     say(f"Selected {', '.join(document['selected'])}. Run `dvc repro`.")
 
 
-def _bring_in_if_built_in(workspace: Workspace, document: Any, name: str) -> None:
+def _bring_in(workspace: Workspace, document: Any, name: str, suite: dict[str, Any]) -> None:
     """A workspace may lack a built-in suite, and gets its plug-ins only once it needs them."""
-    suite = read_yaml(template() / "params.yaml")["suites"].get(name)
     own = [document.get(key) or {} for key in ("experiments", "suites")]
-    if not suite or not all(isinstance(each, dict) for each in own) or name in own[0]:
+    if not all(isinstance(each, dict) for each in own) or name in own[0]:
         return
     if name not in own[1]:
         if "suites" not in document:  # not last, where users append their experiments

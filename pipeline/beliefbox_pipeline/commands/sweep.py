@@ -140,8 +140,7 @@ def _search(
         return _Search(workspace, name, method, experiment, split, chain, {}, None)
     for earlier in chain[:-1]:
         stored = read_artifact(workspace, name, experiment, earlier, draw, split)
-        recipe = experiment.entry(earlier).recipe
-        if any(stored.settings.get(key, value) != value for key, value in recipe.items()):
+        if experiment.entry(earlier).differs_from(stored.settings):
             path = workspace.artifact(name, earlier, draw)
             raise BeliefboxError(f"{path} was trained with other settings. Run `dvc repro` first")
     start = stored.parameters

@@ -30,8 +30,8 @@ def prepare(workspace: Workspace) -> None:
         for file in filter(None, (experiment.data.file, experiment.data.test_file)):
             _check_table(workspace, f"experiments.{name}.data", file)
     for name, suite in suites.items():
-        for data in () if suite.table_set else suite.data_by_table.values():
-            for file in filter(None, (data["file"], data.get("test_file"))):
+        for data in suite.data_by_table.values():
+            for file in suite.own_files(data):
                 _check_table(workspace, f"suites.{name}.tables", file)
     _start_workers_early(workspace, params)
 

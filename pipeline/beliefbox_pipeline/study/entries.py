@@ -63,6 +63,10 @@ class Entry:
             "control": row.control,
         }
 
+    def differs_from(self, stored: dict[str, Any]) -> bool:
+        """From a stored model's settings. One that is newer than the model does not count."""
+        return any(stored.get(key, value) != value for key, value in self.recipe.items())
+
 
 def is_stack(name: str) -> bool:
     """Whether an entry of this name is a pretrained stack."""

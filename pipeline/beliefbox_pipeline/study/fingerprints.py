@@ -93,6 +93,6 @@ def table_keys(root: Path, suite: Suite) -> dict[str, str]:
     recipe = [codes, code("suite"), suite.as_json(exclude={"tables", "about", "margin"})]
     keys = {}
     for name, data in suite.data_by_table.items():
-        files = [] if suite.table_set else filter(None, (data["file"], data.get("test_file")))
+        files = suite.own_files(data)
         keys[name] = digest([recipe, data, [file_digest(root / file) for file in files]])
     return keys

@@ -60,6 +60,10 @@ class Suite(Settings):
             tables[name] = own | {"source": "table"}
         return tables
 
+    def own_files(self, data: dict[str, Any]) -> list[str]:
+        """The user's files that one table reads. A public table has none."""
+        return [] if self.table_set else list(filter(None, (data["file"], data.get("test_file"))))
+
     def experiment_for(self, data: dict[str, Any], rows: int, columns: int) -> dict[str, Any]:
         """An experiment's settings, for a table of this shape."""
         recipe = table_recipe(rows, columns) if self.default_recipe else None
