@@ -104,6 +104,63 @@ suites:
       narrow-tight: {method: ffn-dbn, layers: [12], relative_delta: 1.0}
       narrow-loose: {method: ffn-dbn, layers: [12], relative_delta: 4.0}
 
+  pmlb-tuning-recipe:
+    about: The default recipe on the 16 tuning tables, with four settings of each method. About 15 minutes.
+    tables: pmlb-tuning
+    default_recipe: true
+    data: {folds: 3}
+    methods:
+      dbn-ffn-1: {method: dbn-ffn, learning_rate: 0.0025}
+      dbn-ffn-2: {method: dbn-ffn, learning_rate: 0.005}
+      dbn-ffn-3: {method: dbn-ffn, learning_rate: 0.01}
+      dbn-ffn-4: {method: dbn-ffn, learning_rate: 0.02}
+      ffn-1: {method: ffn, learning_rate: 0.0025}
+      ffn-2: {method: ffn, learning_rate: 0.005}
+      ffn-3: {method: ffn, learning_rate: 0.01}
+      ffn-4: {method: ffn, learning_rate: 0.02}
+      ffn-dbn-1: {method: ffn-dbn, relative_delta: 0.5}
+      ffn-dbn-2: {method: ffn-dbn, relative_delta: 1.0}
+      ffn-dbn-3: {method: ffn-dbn, relative_delta: 2.0}
+      ffn-dbn-4: {method: ffn-dbn, relative_delta: 4.0}
+      el-dbn-1: {method: el-dbn, relative_delta: 0.5}
+      el-dbn-2: {method: el-dbn, relative_delta: 1.0}
+      el-dbn-3: {method: el-dbn, relative_delta: 2.0}
+      el-dbn-4: {method: el-dbn, relative_delta: 4.0}
+      ffn-dbnopt-1: {method: ffn-dbnopt, start: dbn-ffn-2, relative_delta: 0.5}
+      ffn-dbnopt-2: {method: ffn-dbnopt, start: dbn-ffn-2, relative_delta: 1.0}
+      ffn-dbnopt-3: {method: ffn-dbnopt, start: dbn-ffn-2, relative_delta: 2.0}
+      ffn-dbnopt-4: {method: ffn-dbnopt, start: dbn-ffn-2, relative_delta: 4.0}
+      el-dbnopt-1: {method: el-dbnopt, start: dbn-ffn-2, relative_delta: 0.5}
+      el-dbnopt-2: {method: el-dbnopt, start: dbn-ffn-2, relative_delta: 1.0}
+      el-dbnopt-3: {method: el-dbnopt, start: dbn-ffn-2, relative_delta: 2.0}
+      el-dbnopt-4: {method: el-dbnopt, start: dbn-ffn-2, relative_delta: 4.0}
+      dbn-loss-1: {method: dbn-loss, rho: 0.001}
+      dbn-loss-2: {method: dbn-loss, rho: 0.01}
+      dbn-loss-3: {method: dbn-loss, rho: 0.1}
+      dbn-loss-4: {method: dbn-loss, rho: 0.0001}
+      bl-1: {method: bl, mu: 0.000001}
+      bl-2: {method: bl, mu: 0.00001}
+      bl-3: {method: bl, mu: 0.0001}
+      bl-4: {method: bl, mu: 0.001}
+
+  pmlb-tuning-few:
+    about: The paper's recipe with 100 labels on the 16 tuning tables, with four settings of each method. About 10 minutes.
+    tables: pmlb-tuning
+    data: {folds: 3, validation_fraction: 0.15, scaling: minmax, visible_units: binary}
+    layers: [128]
+    checkpoint_every: 1000
+    pretrain: {epochs: 20, updates_per_epoch: 200, learning_rate: 0.05, mean_field: true}
+    shared: {label_budget: 100, epochs: 20, updates_per_epoch: 50, schedule: linear}
+    methods:
+      dbn-ffn-1: {method: dbn-ffn, learning_rate: 0.5}
+      dbn-ffn-2: {method: dbn-ffn, learning_rate: 1.5}
+      dbn-ffn-3: {method: dbn-ffn, learning_rate: 4.5}
+      dbn-ffn-4: {method: dbn-ffn, learning_rate: 12.0}
+      ffn-1: {method: ffn, learning_rate: 0.5}
+      ffn-2: {method: ffn, learning_rate: 1.5}
+      ffn-3: {method: ffn, learning_rate: 4.5}
+      ffn-4: {method: ffn, learning_rate: 12.0}
+
 experiments:
   # The default recipe, as `beliefbox add` gives it, with three folds and two baselines for speed.
   digits:
