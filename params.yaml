@@ -160,6 +160,30 @@ suites:
       ffn-2: {method: ffn, learning_rate: 1.5}
       ffn-3: {method: ffn, learning_rate: 4.5}
       ffn-4: {method: ffn, learning_rate: 12.0}
+      ffn-dbn-1: {method: ffn-dbn, learning_rate: 0.5, relative_delta: 2.0}
+      ffn-dbn-2: {method: ffn-dbn, learning_rate: 1.5, relative_delta: 2.0}
+      ffn-dbn-3: {method: ffn-dbn, learning_rate: 4.5, relative_delta: 2.0}
+      ffn-dbn-4: {method: ffn-dbn, learning_rate: 12.0, relative_delta: 2.0}
+      el-dbn-1: {method: el-dbn, learning_rate: 0.5, relative_delta: 2.0}
+      el-dbn-2: {method: el-dbn, learning_rate: 1.5, relative_delta: 2.0}
+      el-dbn-3: {method: el-dbn, learning_rate: 4.5, relative_delta: 2.0}
+      el-dbn-4: {method: el-dbn, learning_rate: 12.0, relative_delta: 2.0}
+      ffn-dbnopt-1: {method: ffn-dbnopt, start: dbn-ffn-3, epochs: 10, learning_rate: 0.15, relative_delta: 2.0}
+      ffn-dbnopt-2: {method: ffn-dbnopt, start: dbn-ffn-3, epochs: 10, learning_rate: 0.5, relative_delta: 2.0}
+      ffn-dbnopt-3: {method: ffn-dbnopt, start: dbn-ffn-3, epochs: 10, learning_rate: 1.5, relative_delta: 2.0}
+      ffn-dbnopt-4: {method: ffn-dbnopt, start: dbn-ffn-3, epochs: 10, learning_rate: 4.5, relative_delta: 2.0}
+      el-dbnopt-1: {method: el-dbnopt, start: dbn-ffn-3, epochs: 10, learning_rate: 0.15, relative_delta: 2.0}
+      el-dbnopt-2: {method: el-dbnopt, start: dbn-ffn-3, epochs: 10, learning_rate: 0.5, relative_delta: 2.0}
+      el-dbnopt-3: {method: el-dbnopt, start: dbn-ffn-3, epochs: 10, learning_rate: 1.5, relative_delta: 2.0}
+      el-dbnopt-4: {method: el-dbnopt, start: dbn-ffn-3, epochs: 10, learning_rate: 4.5, relative_delta: 2.0}
+      dbn-loss-1: {method: dbn-loss, learning_rate: 1.5, rho: 0.001}
+      dbn-loss-2: {method: dbn-loss, learning_rate: 1.5, rho: 0.01}
+      dbn-loss-3: {method: dbn-loss, learning_rate: 1.5, rho: 0.1}
+      dbn-loss-4: {method: dbn-loss, learning_rate: 1.5, rho: 1.0}
+      bl-1: {method: bl, learning_rate: 1.5, mu: 0.0001}
+      bl-2: {method: bl, learning_rate: 1.5, mu: 0.001}
+      bl-3: {method: bl, learning_rate: 1.5, mu: 0.01}
+      bl-4: {method: bl, learning_rate: 1.5, mu: 0.1}
 
 experiments:
   # The default recipe, as `beliefbox add` gives it, with three folds and two baselines for speed.
