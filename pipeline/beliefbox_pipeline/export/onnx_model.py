@@ -13,6 +13,7 @@ from beliefbox.core.rbm import scaled
 from beliefbox.inputs.preprocessing import CategoryColumn, NumberColumn
 from beliefbox.inputs.spelling import match_spellings, usual_respellings
 from beliefbox.trained.model import Model
+from beliefbox.trained.usual_class import UsualClass
 
 _OPSETS = (helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 2))
 # The oldest that holds these operators, so that older runtimes open the file.
@@ -75,6 +76,7 @@ def onnx_model(model: Model, per_column: bool = False) -> onnx.ModelProto:
         values = graph.add("Sub", graph.add("Clip", values, np.float32(0), np.float32(1)), centres)
         hidden = graph.add("Concat", hidden, values, axis=1)
         order = np.concatenate([order, np.arange(len(order), model.preprocessing.width)])
+    encoded = hidden
     for layer, rbm in enumerate(model.rbms):
         weights = scaled(rbm, rbm.weights.T).T[slice(None) if layer else order]
         total = graph.add("Gemm", hidden, weights, rbm.hidden_bias)
@@ -84,6 +86,9 @@ def onnx_model(model: Model, per_column: bool = False) -> onnx.ModelProto:
         model.parameters[f"head.{name}"] * rule.sharpness for name in ("weights", "bias")
     )
     scores = graph.add("Gemm", hidden, weights, (bias + (rule.offsets or 0)).astype(np.float32))
+    if usual := model.usual_class:
+        charges = graph.add("Mul", _excess(graph, usual, encoded, order), usual.charged)
+        scores = graph.add("Sub", scores, graph.add("Mul", charges, np.float32(rule.sharpness)))
     graph.add("Softmax", scores, axis=1, output="probabilities")
     winners = graph.add("ArgMax", _merits(graph, rule, len(bias)), axis=1, keepdims=0)
     classes = [str(name) for name in model.classes]
@@ -101,6 +106,23 @@ def onnx_model(model: Model, per_column: bool = False) -> onnx.ModelProto:
     helper.set_model_props(exported, {key: json.dumps(value) for key, value in names.items()})
     onnx.checker.check_model(exported)
     return exported
+
+
+def _excess(graph: _Graph, usual: UsualClass, encoded: str, order: Any) -> str:
+    """Strangeness past the limit, (rows, 1). In float64, as it is a difference of large sums."""
+    means, factors, axes, variances = (each.astype(np.float64) for each in usual.density)
+    centred = graph.add("Sub", graph.add("Cast", encoded, to=TensorProto.DOUBLE), means[order])
+    centred = graph.add("Mul", centred, factors[order])
+    along, rest = graph.add("MatMul", centred, axes.T[order]), 0.5 / variances[-1]
+    sums = [
+        graph.add("MatMul", graph.add("Mul", values, values), weights[:, None])
+        for values, weights in (
+            (centred, np.full(len(means), rest)),
+            (along, 0.5 / variances[:-1] - rest),
+        )
+    ]
+    excess = graph.add("Sub", graph.add("Add", *sums), usual.limit.astype(np.float64))
+    return graph.add("Relu", graph.add("Cast", excess, to=TensorProto.FLOAT))
 
 
 def _merits(graph: _Graph, rule: Decision, classes: int) -> str:

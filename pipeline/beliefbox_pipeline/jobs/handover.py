@@ -29,7 +29,7 @@ def handover_jobs(workspace: Workspace, experiment: Experiment, results: Results
 
 def handed_over(model: Model, job: Job, results: Results) -> Model:
     """It is calibrated as the study's models of the pick are, by rows that they never saw."""
-    evidence, decision = read_profile(job.split), model.decision
+    evidence, decision = read_profile(job.split) | (model.evidence or {}), model.decision
     logs, labels = results.held_out()
     if job.experiment.calibrate and len(labels):
         decision = calibrate(decision, logs, labels)

@@ -127,7 +127,9 @@ class Job:
         settings = self.entry.recipe | {"arguments": self._arguments}
         rule = self.phases[0].setup.decision or Decision()
         about = (self.entry.method, self.draw.seed, settings, self.experiment.hidden_units, rule)
-        return Model(parameters, self.split.preprocessing, list(self.split.classes), *about)
+        usual = None if self.entry.method == PRETRAINED else self.split.usual_class()
+        preprocessing, classes = self.split.preprocessing, list(self.split.classes)
+        return Model(parameters, preprocessing, classes, *about, evidence=usual)
 
     @cached_property
     def _arguments(self) -> dict[str, Any]:

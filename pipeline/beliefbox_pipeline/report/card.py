@@ -26,7 +26,11 @@ def card_lines(model: Model) -> list[str]:
         ]
     else:
         lines.append("Card:      none. Only a model that a study hands over, in models/, has one")
-    return [*lines, f"Decision:  {rule_of(model)}"]
+    lines.append(f"Decision:  {rule_of(model)}")
+    if usual := model.usual_class:
+        name = model.classes[usual.charged.argmax()]
+        lines.append(f"Novelty:   {name!r} is kept for rows like its own training rows")
+    return lines
 
 
 def rule_of(model: Model) -> str:

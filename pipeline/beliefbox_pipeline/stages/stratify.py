@@ -14,16 +14,19 @@ from beliefbox.inputs.column_fitting import fit_preprocessing
 from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.inputs.splitting import with_stand_ins
 from beliefbox.trained.novelty import fit_profile
+from beliefbox.trained.usual_class import UsualClass
 from beliefbox_pipeline.datasets.dataset import Dataset
 from beliefbox_pipeline.datasets.own_table import read_table_dataset
 from beliefbox_pipeline.datasets.splitter import Splitter
 from beliefbox_pipeline.stored import split_files
-from beliefbox_pipeline.study.data_settings import DataSettings
+from beliefbox_pipeline.study.data_settings import DataSettings, UsualClassSettings
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.params_file import read_experiment
 from beliefbox_pipeline.study.sources import SOURCES
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import say, warn
+
+_FEWEST_USUAL_ROWS = 100
 
 
 def stratify(workspace: Workspace, name: str) -> None:
@@ -106,9 +109,24 @@ def _write(
     if settings.class_weights == "balanced" or settings.class_factors:
         weights = _row_weights(labels[training], splitter.classes, settings)
         split_files.write_array(folder / "row_weights.npy", weights)
+    if settings.usual_class:
+        _write_usual_class(folder, splitter.classes, settings.usual_class)
     split_files.describe_split(folder, splitter.classes, preprocessing)
     split_files.note_settings(folder, settings)
     return preprocessing
+
+
+def _write_usual_class(folder: Path, classes: list[str], usual: UsualClassSettings) -> None:
+    if usual.name not in classes:
+        raise BeliefboxError(f"usual_class: {usual.name!r} is not one of {classes[:30]}")
+    data, label = split_files.read_data(folder), classes.index(usual.name)
+    if (rows := (data.labels == label).sum()) < _FEWEST_USUAL_ROWS:
+        raise BeliefboxError(
+            f"usual_class: {usual.name!r} has {rows} training rows, and needs {_FEWEST_USUAL_ROWS}"
+        )
+    with threadpool_limits(1):
+        fitted = UsualClass.fit(data, label, len(classes), usual.share)
+    split_files.write_usual_class(folder, fitted.tensors)
 
 
 def _row_weights(labels: Array, classes: list[str], settings: DataSettings) -> Array:

@@ -32,6 +32,7 @@ from beliefbox_pipeline.study.workspace import Workspace
 
 _DESCRIPTION = "split.json"
 _PROFILE = "profile.safetensors"
+_USUAL_CLASS = "usual_class.safetensors"
 # Apart from the description, so that a setting that changes no row retrains nothing.
 _SETTINGS = "settings.json"
 
@@ -69,6 +70,10 @@ class Split:
         choices = (experiment.metric, costs, experiment.xla, experiment.data.refit)
         learned = experiment.variance == "learned"
         return Setup(tuple(layers), classes, units, seed, *choices, learned, decision)
+
+    def usual_class(self) -> Parameters | None:
+        path = self.folder / _USUAL_CLASS
+        return unpack(path)[0] if path.exists() else None
 
     def validation_groups(self) -> Array:
         """Equal numbers mark validation rows that are one draw. The first release kept none."""
@@ -131,6 +136,10 @@ def write_profile(folder: Path, profile: Parameters) -> None:
     write_whole(folder / _PROFILE, pack(profile, {}))
 
 
+def write_usual_class(folder: Path, tensors: Parameters) -> None:
+    write_whole(folder / _USUAL_CLASS, pack(tensors, {}))
+
+
 def read_profile(split: Split) -> Parameters:
     return unpack(split.folder / _PROFILE)[0]
 
@@ -159,7 +168,8 @@ def write_array(path: Path, values: Array) -> None:
 
 
 def describe_split(folder: Path, classes: list[str], preprocessing: Preprocessing) -> None:
-    checksums = {path.name: file_digest(path) for path in sorted(folder.glob("*.npy"))}
+    paths = sorted([*folder.glob("*.npy"), *folder.glob(_USUAL_CLASS)])
+    checksums = {path.name: file_digest(path) for path in paths}
     description = _Description(classes=classes, preprocessing=preprocessing, checksums=checksums)
     write_whole(folder / _DESCRIPTION, description.model_dump_json())
 

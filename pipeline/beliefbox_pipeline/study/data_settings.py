@@ -44,6 +44,12 @@ class TableSettings(Settings):
     time: str | None = None
 
 
+class UsualClassSettings(Settings):
+    name: str
+    #: Of the class's training rows, which are not strange.
+    share: Fraction = 0.99
+
+
 class DataSettings(Encoding, TableSettings):
     source: str
     seed: Seed = 0
@@ -55,6 +61,7 @@ class DataSettings(Encoding, TableSettings):
     identical_rows: Literal["together", "apart"] = "together"
     class_weights: Literal["none", "balanced"] = "none"
     class_factors: dict[str, Positive] = Field(default_factory=dict)
+    usual_class: UsualClassSettings | None = None
     refit: bool = False
 
     @property

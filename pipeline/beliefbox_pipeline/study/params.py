@@ -253,6 +253,13 @@ class Experiment(Settings):
             )
         if self.data.refit and self.calibrate:
             raise SettingError("calibrate", "needs held-out validation rows: unset data.refit")
+        if self.data.usual_class and self.calibrate:
+            raise SettingError("calibrate", "would undo data.usual_class, so set it to false")
+        budgets = self.label_curve or any(each.label_budget for each in self.methods.values())
+        if self.data.usual_class and budgets:
+            raise SettingError(
+                "data.usual_class", "reads every label, so it allows no label budget"
+            )
         if self.label_curve and self.data.refit:
             raise SettingError("label_curve", "needs held-out validation rows: unset data.refit")
         listed = self.label_curve.methods if self.label_curve else []

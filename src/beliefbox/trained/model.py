@@ -15,6 +15,7 @@ from beliefbox.core.units import HIDDEN_UNITS, StackUnits
 from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.trained.forward import log_probabilities
 from beliefbox.trained.novelty import novelty
+from beliefbox.trained.usual_class import UsualClass
 
 ClassName = str | int | float | bool
 _LIKELIEST = Decision()
@@ -35,7 +36,7 @@ class Model:
     decision: Decision = _LIKELIEST
     #: Its data, its recipe and its expected error, if it was handed over.
     card: dict[str, Any] | None = None
-    #: What is known of rows: the training rows' `profile.…`, and `held_out.…` answers.
+    #: What is known of rows: the training rows' `profile.…`, `held_out.…` answers, and `usual.…`.
     evidence: Parameters | None = None
 
     @property
@@ -54,6 +55,10 @@ class Model:
     @property
     def has_head(self) -> bool:
         return "head.weights" in self.parameters
+
+    @property
+    def usual_class(self) -> UsualClass | None:
+        return UsualClass.among(self.evidence)
 
     def features(self, table: pd.DataFrame) -> Array:
         """The top hidden layer's means, (rows, units)."""
@@ -93,12 +98,13 @@ class Model:
         return upward(self.rbms, inputs)[1:]
 
     def log_probabilities(self, inputs: Array) -> Array:
-        """The network's own, before calibration: (rows, classes), from preprocessed inputs."""
+        """Before calibration: (rows, classes), from preprocessed inputs."""
         if not self.has_head:
             raise BeliefboxError(
                 "this model is a pretrained stack: it gives features, and no predictions"
             )
-        return log_probabilities(self.parameters, self.units, inputs)
+        logs = log_probabilities(self.parameters, self.units, inputs)
+        return usual.applied(logs, inputs) if (usual := self.usual_class) else logs
 
     def _chunks(self, rows: pd.DataFrame) -> list[slice]:
         return chunks(len(rows), max(self.preprocessing.width, *self.layers))

@@ -26,7 +26,7 @@ from beliefbox.trained.model import ClassName, Model
 FORMAT_VERSION = 2
 # One key, because safetensors writes several in a random order.
 _KEY = "beliefbox"
-_EVIDENCE = ("profile.", "held_out.")
+_EVIDENCE = ("profile.", "held_out.", "usual.")
 
 
 class _Header(Settings):

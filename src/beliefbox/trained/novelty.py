@@ -1,8 +1,8 @@
 """How unlike the training rows a row is.
 
-Strangeness is −log density, up to a constant, under a plain model of those rows: probabilistic
-PCA (Tipping and Bishop, 1999) of the scaled columns, and each column's rate of gaps. A fine-tuned
-RBM's free energy will not do: gaps are filled with the median, which it finds the likeliest of all.
+Strangeness is −log density, up to a constant, under a plain model of those rows: the principal
+axes of the scaled columns, and each column's rate of gaps. A fine-tuned RBM's free energy will not
+do: gaps are filled with the median, which it finds the likeliest of all.
 """
 
 import numpy as np
@@ -12,37 +12,19 @@ from beliefbox.core.data import Array, Parameters, chunks, spread_sample
 from beliefbox.inputs.column_fitting import MOST_CATEGORIES
 from beliefbox.inputs.preprocessing import CategoryColumn, Preprocessing
 from beliefbox.inputs.strangers import far_numbers
+from beliefbox.trained.principal_axes import PrincipalAxes, enough_rows
 
-_SAMPLE_CELLS = 2**24
-_MOST_AXES = 32
-_ROWS_AN_AXIS = 20
-_LEAST_VARIANCE = 0.01  # of an input's, along any direction
+_PREFIX = "profile."
 _QUANTILES = 1000
 
 
 def fit_profile(table: pd.DataFrame, preprocessing: Preprocessing) -> Parameters:
     """Tensors named `profile.…`, which hold no row of the table."""
-    from sklearn.utils.extmath import randomized_svd
-
-    table = table.iloc[spread_sample(len(table), max(1000, _SAMPLE_CELLS // preprocessing.width))]
-    inputs = preprocessing.scaled(table).astype(np.float64)
-    (rows, width), means, deviations = inputs.shape, inputs.mean(axis=0), inputs.std(axis=0)
-    factors = 1 / np.maximum(deviations, max(deviations.mean() / 3, 1e-9))
-    centred = (inputs - means) * factors
-    count = max(1, min(_MOST_AXES, width - 1, rows // _ROWS_AN_AXIS))
-    _, lengths, axes = randomized_svd(centred, count, random_state=0)
-    variances = lengths**2 / rows
-    rest = (centred.var(axis=0).sum() - variances.sum()) / max(width - count, 1)
-    profile = {
-        "profile.means": means,
-        "profile.factors": factors,
-        "profile.axes": axes,
-        "profile.variances": np.maximum([*variances, rest], _LEAST_VARIANCE),
-        "profile.gap_costs": gap_costs(table, preprocessing),
-    }
-    profile = {name: values.astype(np.float32) for name, values in profile.items()}
+    table = table.iloc[spread_sample(len(table), enough_rows(preprocessing.width))]
+    profile = PrincipalAxes.fit(preprocessing.scaled(table)).named(_PREFIX)
+    profile["profile.gap_costs"] = gap_costs(table, preprocessing)
     found = np.sort(_strangeness(profile, preprocessing, table))
-    return profile | {"profile.quantiles": found[spread_sample(rows, _QUANTILES)]}
+    return profile | {"profile.quantiles": found[spread_sample(len(table), _QUANTILES)]}
 
 
 def novelty(profile: Parameters, preprocessing: Preprocessing, table: pd.DataFrame) -> Array:
@@ -65,15 +47,10 @@ def gaps_in(table: pd.DataFrame, preprocessing: Preprocessing) -> Array:
 
 def _strangeness(profile: Parameters, preprocessing: Preprocessing, table: pd.DataFrame) -> Array:
     found = np.empty(len(table), np.float32)
-    *variances, rest = profile["profile.variances"]
+    density = PrincipalAxes.among(profile, _PREFIX)
     for chunk in chunks(len(table), preprocessing.width):
         rows = table.iloc[chunk]
-        centred = (preprocessing.scaled(rows) - profile["profile.means"]) * profile[
-            "profile.factors"
-        ]
-        along = np.square(centred @ profile["profile.axes"].T)
-        across = (np.square(centred).sum(axis=1) - along.sum(axis=1)).clip(0)
-        found[chunk] = (along @ (1 / np.array(variances)) + across / rest) / 2
+        found[chunk] = density.strangeness(preprocessing.scaled(rows))
         # A filled gap lies at the centre, so it is also charged what a value would add there.
         found[chunk] += gaps_in(rows, preprocessing) @ (profile["profile.gap_costs"] + 0.5)
         # Clipping hides these from the distance, and no training row has one.

@@ -1,0 +1,54 @@
+"""A plain density of some rows: probabilistic PCA (Tipping and Bishop, 1999)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from beliefbox.core.data import Array, Parameters
+
+_SAMPLE_CELLS = 2**24
+_MOST_AXES = 32
+_ROWS_AN_AXIS = 20
+_LEAST_VARIANCE = 0.01  # of an input's, along any direction
+
+
+class PrincipalAxes(NamedTuple):
+    means: Array
+    factors: Array
+    axes: Array  # (axes, inputs)
+    #: Along each axis, and last along every other direction.
+    variances: Array
+
+    @classmethod
+    def fit(cls, inputs: Array) -> "PrincipalAxes":
+        from sklearn.utils.extmath import randomized_svd
+
+        inputs = inputs.astype(np.float64)
+        (rows, width), means, deviations = inputs.shape, inputs.mean(axis=0), inputs.std(axis=0)
+        factors = 1 / np.maximum(deviations, max(deviations.mean() / 3, 1e-9))
+        centred = (inputs - means) * factors
+        count = max(1, min(_MOST_AXES, width - 1, rows // _ROWS_AN_AXIS))
+        _, lengths, axes = randomized_svd(centred, count, random_state=0)
+        along = lengths**2 / rows
+        rest = (centred.var(axis=0).sum() - along.sum()) / max(width - count, 1)
+        variances = np.maximum([*along, rest], _LEAST_VARIANCE)
+        return cls(*(each.astype(np.float32) for each in (means, factors, axes, variances)))
+
+    @classmethod
+    def among(cls, tensors: Parameters, prefix: str) -> "PrincipalAxes":
+        return cls(*(tensors[prefix + name] for name in cls._fields))
+
+    def named(self, prefix: str) -> Parameters:
+        return {prefix + name: values for name, values in self._asdict().items()}
+
+    def strangeness(self, inputs: Array) -> Array:
+        """Each row's −log density, up to a constant."""
+        centred, variances = (inputs - self.means) * self.factors, self.variances
+        along = np.square(centred @ self.axes.T)
+        across = (np.square(centred).sum(axis=1) - along.sum(axis=1)).clip(0)
+        return np.asarray(along @ (1 / variances[:-1]) + across / variances[-1]) / 2
+
+
+def enough_rows(width: int) -> int:
+    """How many rows of this width a fit needs to read."""
+    return max(1000, _SAMPLE_CELLS // width)

@@ -1,0 +1,49 @@
+"""A class, such as "normal", that is only for rows like its own training rows.
+
+A network gives every row some class, and is often surest far from its data. So a new kind of fault
+or attack passes as normal. Here each nat of strangeness past a limit costs that class a nat.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from beliefbox.core.data import Array, Data, Parameters, chunks, spread_sample
+from beliefbox.trained.principal_axes import PrincipalAxes, enough_rows
+
+PREFIX = "usual."
+
+
+class UsualClass(NamedTuple):
+    density: PrincipalAxes
+    limit: Array  # (1,)
+    #: 1 for the usual class, and 0 for each other.
+    charged: Array
+
+    @classmethod
+    def fit(cls, data: Data, label: int, classes: int, share: float) -> "UsualClass":
+        """`share` of the class's training rows lie within the limit."""
+        rows = np.flatnonzero(data.labels == label)
+        inputs = data.inputs[rows[spread_sample(len(rows), enough_rows(data.inputs.shape[1]))]]
+        density = PrincipalAxes.fit(inputs)
+        limit = np.quantile(density.strangeness(inputs), [share]).astype(np.float32)
+        return cls(density, limit, (np.arange(classes) == label).astype(np.float32))
+
+    @classmethod
+    def among(cls, tensors: Parameters | None) -> "UsualClass | None":
+        if not tensors or f"{PREFIX}limit" not in tensors:
+            return None
+        density = PrincipalAxes.among(tensors, PREFIX)
+        return cls(density, tensors[f"{PREFIX}limit"], tensors[f"{PREFIX}charged"])
+
+    @property
+    def tensors(self) -> Parameters:
+        own = {f"{PREFIX}limit": self.limit, f"{PREFIX}charged": self.charged}
+        return self.density.named(PREFIX) | own
+
+    def applied(self, log_probabilities: Array, inputs: Array) -> Array:
+        scores = log_probabilities.copy()
+        for chunk in chunks(*inputs.shape):
+            excess = (self.density.strangeness(inputs[chunk]) - self.limit).clip(0)
+            scores[chunk] -= excess[:, None] * self.charged
+        return np.asarray(scores - np.logaddexp.reduce(scores, axis=1, keepdims=True))
