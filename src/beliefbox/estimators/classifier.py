@@ -116,7 +116,7 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
     calibrate : bool
         Calibrate the probabilities on held-out rows. Without validation rows this trains a second
         network, which nearly doubles the time. True; False.
-    scaling : {"standard", "minmax", "global", "none", "auto"}
+    scaling : {"standard", "centred", "minmax", "global", "none", "auto"}
         Of the columns of numbers. "standard"; "auto".
     visible_units : {"gaussian", "binary", "auto"}
         "gaussian"; "auto".

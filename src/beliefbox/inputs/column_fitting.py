@@ -22,8 +22,8 @@ from beliefbox.inputs.preprocessing import (
 from beliefbox.inputs.ramps import fit_ramps
 from beliefbox.inputs.spelling import plain_spelling, tidy
 
-# Beyond this many deviations a value says no more, and it can make a Gaussian RBM diverge.
-_STANDARD_REACH = 6.0
+# Beyond six deviations a value says no more, and it can make a Gaussian RBM diverge.
+_CLIPS = {"standard": (-6.0, 6.0), "centred": (-1.0, 1.0), "none": None}
 _SKEWED = 3.0
 _RAMP_SAMPLE_CELLS = 2**23
 # Rarer categories than the commonest this many count as unseen.
@@ -63,6 +63,7 @@ def fit_preprocessing(
         offset, spread = {
             "minmax": (found.low, found.high - found.low),
             "standard": (found.mean, found.deviation if found.high > found.low else 0.0),
+            "centred": (found.mean, found.high - found.low),
             "global": (low, high - low),
             "none": (0.0, 1.0),
         }[scaling]
@@ -77,7 +78,7 @@ def fit_preprocessing(
             seen=found.seen,
         )
 
-    clip = {"standard": (-_STANDARD_REACH, _STANDARD_REACH), "none": None}.get(scaling, (0.0, 1.0))
+    clip = _CLIPS.get(scaling, (0.0, 1.0))
     parts = {"columns": list(map(fit, table.columns)), "visible_units": units, "clip": clip}
     fitted = Preprocessing.model_validate(parts | {"softmax": encoding.categories == "softmax"})
     if encoding.ramps and summaries:
@@ -99,6 +100,7 @@ def _resolve(encoding: Encoding, summaries: list[_Summary]) -> tuple[Units, str]
             "auto": all(each.fits_binary for each in summaries),
             "none": all(each.low >= 0 and each.high <= 1 for each in summaries),
             "standard": False,
+            "centred": False,
         }.get(scaling, True)
         units = "binary" if binary else "gaussian"
     if scaling == "auto":

@@ -8,7 +8,7 @@ from beliefbox.core.settings import Settings
 
 
 class Encoding(Settings):
-    scaling: Literal["auto", "minmax", "standard", "global", "none"] = "auto"
+    scaling: Literal["auto", "minmax", "standard", "centred", "global", "none"] = "auto"
     visible_units: Literal["auto", "binary", "gaussian"] = "auto"
     categories: Literal["one-hot", "softmax", "ordinal"] = "one-hot"
     #: The most that a column of numbers gets.
@@ -17,9 +17,9 @@ class Encoding(Settings):
 
     @model_validator(mode="after")
     def _suits_the_units(self) -> "Encoding":
-        if self.scaling == "standard" and self.visible_units == "binary":
+        if self.scaling in ("standard", "centred") and self.visible_units == "binary":
             raise ValueError(
-                "standard scaling leaves [0, 1], which binary visible units need. "
+                f"{self.scaling} scaling leaves [0, 1], which binary visible units need. "
                 "Use scaling: minmax or visible_units: gaussian"
             )
         return self

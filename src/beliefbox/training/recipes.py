@@ -80,7 +80,8 @@ def table_recipe(
     }
     most_ramps = 4 if rows < _MANY_ROWS else 8
     encoding = {
-        "scaling": "minmax" if wide else "standard",
+        # Hundreds of inputs of one sign would push most rectified units below zero for good.
+        "scaling": "centred" if wide else "standard",
         "visible_units": "gaussian",
         "categories": "softmax",
         "ramps": 0 if wide else min(most_ramps, max(2, _RAMP_INPUTS // columns)),

@@ -55,6 +55,15 @@ def test_deep_stacks_work_by_default(layers):
     assert fitted.score(IRIS[1::2], SPECIES[1::2]) > 0.9
 
 
+def test_a_wide_table_of_positive_numbers_leaves_the_first_layer_alive():
+    random = np.random.default_rng(0)
+    labels = np.arange(600) % 10
+    spectra = 10 + random.normal(size=(600, 600)) + 0.3 * random.normal(size=(10, 600))[labels]
+    fitted = DBNClassifier((64,), calibrate=False, random_state=0).fit(spectra[:400], labels[:400])
+    assert (fitted.model_.features(fitted._fitted_table(spectra)).max(axis=0) > 0).mean() > 0.9
+    assert fitted.score(spectra[400:], labels[400:]) > 0.9
+
+
 def test_probabilities_are_true_despite_class_weights_and_the_answers_balanced(balanced):
     found = balanced.predict_proba(NEW)[:, 1]
     assert found.mean() == pytest.approx(CHANCES.mean(), abs=0.02)

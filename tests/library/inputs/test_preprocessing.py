@@ -26,6 +26,14 @@ def test_scaling_agrees_with_scikit_learn(scaling, peer):
     np.testing.assert_allclose(found, peer().fit_transform(NUMBERS), atol=1e-6)
 
 
+def test_centred_scaling_is_min_max_about_the_mean_and_needs_gaussian_units():
+    fitted, within = fit(NUMBERS, scaling="centred"), MinMaxScaler().fit_transform(NUMBERS)
+    np.testing.assert_allclose(fitted.transform(NUMBERS), within - within.mean(axis=0), atol=1e-6)
+    assert fitted.visible_units == "gaussian" and (fitted.transform(NUMBERS + 1e6) == 1).all()
+    with pytest.raises(ValueError, match="centred scaling leaves"):
+        Encoding(scaling="centred", visible_units="binary")
+
+
 def test_only_the_given_rows_are_fitted_and_others_are_clipped():
     table = pd.DataFrame({"x": [2.0, 4.0, 6.0, 1000.0, -5.0, np.nan]})
     fitted = fit_preprocessing(table, Encoding(scaling="minmax"), np.arange(3))
