@@ -18,7 +18,7 @@ class Data:
     """Preprocessed training and validation rows. Test rows never get this far.
 
     The first `len(labels)` rows of `inputs` are labelled. Any others are unlabelled, and feed
-    pretraining and the generative terms alone.
+    pretraining, self-training and the generative terms alone.
     """
 
     inputs: Array  # (rows, inputs), float32

@@ -76,6 +76,7 @@ class MethodSettings(DescentSettings):
     from_pretrained: bool = False
     label_budget: LabelBudget | None = None
     label_smoothing: Share = 0.0
+    self_training: NonNegative = 0.0
     keep: Literal["best", "last"] = "best"
     patience: Annotated[int, Field(ge=1)] | None = None
     delta: float = Field(0.01, ge=0)

@@ -92,6 +92,8 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         The shares of hidden units and of inputs that are dropped. 0.3 and 0; both 0.
     label_smoothing : float
         The share of each label that is spread over all the classes. 0.1; 0.
+    self_training : float
+        The weight of learning the network's own answers to `X_unlabeled`, under dropout. Off.
     max_norm : float
         The greatest length of a hidden unit's incoming weights. Off.
     from_pretrained : bool, default=False
@@ -181,6 +183,7 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         dropout: float | None = None,
         input_dropout: float = 0.0,
         label_smoothing: float | None = None,
+        self_training: float | None = None,
         max_norm: float | None = None,
         from_pretrained: bool = False,
         patience: int | None = None,
@@ -220,6 +223,7 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         self.dropout = dropout
         self.input_dropout = input_dropout
         self.label_smoothing = label_smoothing
+        self.self_training = self_training
         self.max_norm = max_norm
         self.from_pretrained = from_pretrained
         self.patience = patience
@@ -239,7 +243,7 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, X_unlabeled: Any = None, sample_weight: Any = None) -> Self:
-        """Rows of `X_unlabeled` feed pretraining and the generative terms of dbn-loss and bl.
+        """Rows of `X_unlabeled` feed pretraining, self-training and the generative terms.
 
         A `sample_weight` says how many rows each stands for, so the probabilities follow it.
         """

@@ -9,10 +9,13 @@ _VALIDATION_SHARE = 0.2
 _STREAM = 2**31
 
 
-def labelled_rows(data: Data, budget: int | None, seed: int) -> tuple[Array, Array]:
+def labelled_rows(
+    data: Data, budget: int | None, seed: int, refit: bool = False
+) -> tuple[Array, Array]:
     """The positions of the training and validation rows whose labels may be read.
 
-    Validation is paid for from the budget too. A seed's smaller budgets lie within its larger ones.
+    Validation is paid for from the budget too, except in a refit, where it chooses nothing.
+    A seed's smaller budgets lie within its larger ones.
     """
     training, validation = len(data.labels), len(data.validation_labels)
     if budget is None or budget >= training + validation:
@@ -20,7 +23,7 @@ def labelled_rows(data: Data, budget: int | None, seed: int) -> tuple[Array, Arr
     held = min(max(round(_VALIDATION_SHARE * budget), budget - training, 1), validation)
     random = np.random.default_rng([seed, _STREAM])
     return (
-        np.sort(_in_fair_order(data.labels, random)[: budget - held]),
+        np.sort(_in_fair_order(data.labels, random)[: budget if refit else budget - held]),
         np.sort(_in_fair_order(data.validation_labels, random)[:held]),
     )
 

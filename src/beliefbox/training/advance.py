@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import tensorflow as tf
 
-from beliefbox.core.data import Data, Parameters, chunks
+from beliefbox.core.data import Array, Data, Parameters, chunks
 from beliefbox.core.errors import DivergedError
 from beliefbox.core.rbm import stack_of, upward
 from beliefbox.graph import box
@@ -36,10 +36,8 @@ def advance(phase: Phase, state: State, data: Data, epochs: int) -> tuple[State,
     walls = box.walls(_stack(state.centre), delta)
     wide_walls = box.walls(wide.widened(_stack(state.centre)), delta) if wide.spare else walls
     columns = _columns(phase, state.parameters, replace(data, inputs=wide.inputs(data.inputs)))
-    loop, moving = (
-        Loop(program, Fixed(columns, as_tensors(wide_walls))),
-        _moving(phase, program, state, wide),
-    )
+    fixed = Fixed(columns, as_tensors(wide_walls), _constants(phase, data, pool))
+    loop, moving = Loop(program, fixed), _moving(phase, program, state, wide)
     rows: list[Row] = []
 
     def record(epoch: int, terms: Row) -> State:
@@ -121,6 +119,14 @@ def _columns(phase: Phase, parameters: Parameters, data: Data) -> Tensors:
         parts = [upward(below, inputs[chunk])[-1] for chunk in chunks(len(inputs), width)]
         tensors["inputs"] = tf.concat(parts, 0)
     return tensors
+
+
+def _constants(phase: Phase, data: Data, pool: Array) -> Tensors:
+    if not phase.self_trains:
+        return {}
+    weights = None if data.row_weights is None else data.row_weights[pool]
+    totals = np.bincount(data.labels[pool], weights, phase.setup.classes)
+    return {"class_shares": tf.constant(totals / totals.sum(), tf.float32)}
 
 
 def _keep_best(phase: Phase, state: State, row: Row, data: Data) -> State:

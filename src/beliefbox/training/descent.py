@@ -16,7 +16,7 @@ from beliefbox.graph.box import project
 from beliefbox.graph.network import Dropout, Network
 from beliefbox.graph.noise import Noise
 from beliefbox.methods import Objective
-from beliefbox.objectives import Loss, Sampler, Step
+from beliefbox.objectives import Loss, Sampler, Step, self_training
 from beliefbox.objectives.calling import loss_of
 from beliefbox.training.optimisers import Moments, Optimiser
 from beliefbox.training.phases import own_rates
@@ -58,6 +58,8 @@ class Fixed(NamedTuple):
     #: inputs; labels, row_weights.
     data: Tensors
     walls: dict[str, tuple[tf.Tensor, tf.Tensor]]
+    #: class_shares.
+    constants: Tensors
 
 
 class _Epoch(NamedTuple):
@@ -111,7 +113,7 @@ def _signature(moving: Moving, fixed: Fixed, epoch: _Epoch) -> _Signature:
 
     specs = (
         exact(moving),
-        Fixed(any_length(fixed.data), exact(fixed.walls)),
+        Fixed(any_length(fixed.data), exact(fixed.walls), exact(fixed.constants)),
         exact(epoch)._replace(steps=any_length(epoch.steps)),
     )
     # Sorted, as a state that went through a checkpoint lists its tensors in another order.
@@ -150,7 +152,7 @@ def _step(
 ) -> tuple[Moving, Tensors]:
     with tf.GradientTape() as tape:
         tape.watch(moving.parameters)
-        loss = _loss(program, moving, fixed.data, epoch, index)
+        loss = _loss(program, moving, fixed, epoch, index)
     gradients = tape.gradient(loss.surrogate, moving.parameters)
 
     rates, parameters, moments = epoch.rates, dict(moving.parameters), dict(moving.moments)
@@ -168,7 +170,8 @@ def _step(
     return Moving(parameters, moments, {**moving.chains, **loss.chains}), dict(loss.terms)
 
 
-def _loss(program: Program, moving: Moving, data: Tensors, epoch: _Epoch, index: tf.Tensor) -> Loss:
+def _loss(program: Program, moving: Moving, fixed: Fixed, epoch: _Epoch, index: tf.Tensor) -> Loss:
+    data = fixed.data
     now = {name: tf.gather(values, index) for name, values in epoch.steps.items()}
     rows, noise, rates = tf.maximum(now["rows"], 0), Noise(now["keys"]), epoch.rates
     batch = {name: tf.gather(values, rows) for name, values in data.items()}
@@ -193,4 +196,9 @@ def _loss(program: Program, moving: Moving, data: Tensors, epoch: _Epoch, index:
         dropout=Dropout(noise.fork(1), rates.get("dropout"), rates.get("input_dropout")),
         settings=dict(program.choices) | own_rates(rates),
     )
-    return loss_of(program.objective, step)
+    loss = loss_of(program.objective, step)
+    if "self_training" not in rates:
+        return loss
+    term = self_training.term(step, fixed.constants["class_shares"])
+    surrogate = loss.surrogate + rates["self_training"] * term
+    return Loss(surrogate, {**loss.terms, "self_training_loss": term}, loss.chains)

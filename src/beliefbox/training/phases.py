@@ -117,6 +117,10 @@ class Phase(ABC):
     def keeps_last(self) -> bool:
         return self.setup.refit
 
+    @property
+    def self_trains(self) -> bool:
+        return False
+
     def batch_size(self, rows: int) -> int:
         """Adam's counted updates fill each batch even from fewer rows, so one loop serves all."""
         own = self.settings
@@ -213,12 +217,16 @@ class Supervised(Phase):
     def keeps_last(self) -> bool:
         return self.setup.refit or self.settings.keep == "last"
 
+    @property
+    def self_trains(self) -> bool:
+        return self.settings.self_training > 0
+
     def random(self, epoch: int) -> np.random.Generator:
         """Methods share it, so that they see the same batches."""
         return np.random.default_rng([self.setup.seed, 0, epoch])
 
     def rows(self, data: Data) -> tuple[Array, Array]:
-        return labelled_rows(data, self.settings.label_budget, self.setup.seed)
+        return labelled_rows(data, self.settings.label_budget, self.setup.seed, self.setup.refit)
 
     def rates(self, epoch: int) -> dict[str, float]:
         own, rates = self.settings, super().rates(epoch)
@@ -233,6 +241,8 @@ class Supervised(Phase):
             input_dropout=own.input_dropout,
             max_norm=own.max_norm,
             label_smoothing=own.label_smoothing,
+            # It starts small, as the first answers are little better than guesses.
+            self_training=scheduled(own.self_training, "rising", epoch, max(own.epochs, 1)),
         )
 
     def rank(self, row: Row) -> tuple[float, ...]:

@@ -241,6 +241,7 @@ def test_a_budget_pays_for_validation_and_covers_the_classes(budget, seed):
     assert len(set(training)) + len(set(validation)) == min(budget, 700)
     assert len(validation) > 0 and len(set(DATA.labels[training])) == min(len(training), 10)
     assert set(training) <= set(labelled_rows(DATA, budget + 50, seed)[0])
+    assert len(labelled_rows(DATA, budget, seed, refit=True)[0]) == min(budget, 403)
     if 10 < budget < 300:
         assert set(training) != set(labelled_rows(DATA, budget, seed + 1)[0])
 
