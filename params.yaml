@@ -142,6 +142,7 @@ suites:
       bl-2: {method: bl, mu: 0.00001}
       bl-3: {method: bl, mu: 0.0001}
       bl-4: {method: bl, mu: 0.001}
+      bl-5: {method: bl, mu: 0.01}
 
   pmlb-tuning-few:
     about: The paper's recipe with 100 labels on the 16 tuning tables, with four settings of each method. About 10 minutes.
