@@ -173,10 +173,12 @@ suites:
       ffn-dbnopt-2: {method: ffn-dbnopt, start: dbn-ffn-3, epochs: 10, learning_rate: 0.5, relative_delta: 2.0}
       ffn-dbnopt-3: {method: ffn-dbnopt, start: dbn-ffn-3, epochs: 10, learning_rate: 1.5, relative_delta: 2.0}
       ffn-dbnopt-4: {method: ffn-dbnopt, start: dbn-ffn-3, epochs: 10, learning_rate: 4.5, relative_delta: 2.0}
+      ffn-dbnopt-5: {method: ffn-dbnopt, start: dbn-ffn-3, epochs: 10, learning_rate: 0.05, relative_delta: 2.0}
       el-dbnopt-1: {method: el-dbnopt, start: dbn-ffn-3, epochs: 10, learning_rate: 0.15, relative_delta: 2.0}
       el-dbnopt-2: {method: el-dbnopt, start: dbn-ffn-3, epochs: 10, learning_rate: 0.5, relative_delta: 2.0}
       el-dbnopt-3: {method: el-dbnopt, start: dbn-ffn-3, epochs: 10, learning_rate: 1.5, relative_delta: 2.0}
       el-dbnopt-4: {method: el-dbnopt, start: dbn-ffn-3, epochs: 10, learning_rate: 4.5, relative_delta: 2.0}
+      el-dbnopt-5: {method: el-dbnopt, start: dbn-ffn-3, epochs: 10, learning_rate: 12.0, relative_delta: 2.0}
       dbn-loss-1: {method: dbn-loss, learning_rate: 1.5, rho: 0.001}
       dbn-loss-2: {method: dbn-loss, learning_rate: 1.5, rho: 0.01}
       dbn-loss-3: {method: dbn-loss, learning_rate: 1.5, rho: 0.1}
