@@ -144,6 +144,31 @@ suites:
       bl-4: {method: bl, mu: 0.001}
       bl-5: {method: bl, mu: 0.01}
 
+  # The rates are the recipe's own. ρ and μ won in pmlb-tuning-recipe.
+  pmlb-judging-recipe:
+    about: The default recipe on the 24 judging tables. About 20 minutes.
+    tables: pmlb-judging
+    default_recipe: true
+    data: {folds: 3}
+    methods:
+      dbn-ffn: {}
+      ffn-dbn: {relative_delta: 2.0}
+      ffn-dbn-tight: {method: ffn-dbn, relative_delta: 1.0}
+      ffn-dbn-loose: {method: ffn-dbn, relative_delta: 4.0}
+      el-dbn: {relative_delta: 2.0}
+      el-dbn-tight: {method: el-dbn, relative_delta: 1.0}
+      el-dbn-loose: {method: el-dbn, relative_delta: 4.0}
+      ffn-dbnopt: {relative_delta: 2.0}
+      ffn-dbnopt-tight: {method: ffn-dbnopt, relative_delta: 1.0}
+      ffn-dbnopt-loose: {method: ffn-dbnopt, relative_delta: 4.0}
+      el-dbnopt: {relative_delta: 2.0}
+      el-dbnopt-tight: {method: el-dbnopt, relative_delta: 1.0}
+      el-dbnopt-loose: {method: el-dbnopt, relative_delta: 4.0}
+      dbn-loss: {rho: 0.001}
+      bl: {mu: 0.001}
+      ffn: {}
+      dbn-ffn-longer: {}
+
   pmlb-tuning-few:
     about: The paper's recipe with 100 labels on the 16 tuning tables, with four settings of each method. About 10 minutes.
     tables: pmlb-tuning
@@ -187,6 +212,39 @@ suites:
       bl-2: {method: bl, learning_rate: 1.5, mu: 0.001}
       bl-3: {method: bl, learning_rate: 1.5, mu: 0.01}
       bl-4: {method: bl, learning_rate: 1.5, mu: 0.1}
+
+  # Each method has its winner from pmlb-tuning-few.
+  pmlb-judging-few:
+    about: The paper's recipe with 100 labels on the 24 judging tables. About 15 minutes.
+    tables: pmlb-judging
+    data: {folds: 3, validation_fraction: 0.15, scaling: minmax, visible_units: binary}
+    seeds: [0, 1, 2]
+    layers: [128]
+    checkpoint_every: 1000
+    pretrain: {epochs: 20, updates_per_epoch: 200, learning_rate: 0.05, mean_field: true}
+    shared: {label_budget: 100, epochs: 20, updates_per_epoch: 50, schedule: linear, learning_rate: 1.5}
+    methods:
+      dbn-ffn: {learning_rate: 4.5}
+      ffn-dbn: {relative_delta: 2.0}
+      ffn-dbn-tight: {method: ffn-dbn, relative_delta: 1.0}
+      ffn-dbn-loose: {method: ffn-dbn, relative_delta: 4.0}
+      el-dbn: {relative_delta: 2.0}
+      el-dbn-tight: {method: el-dbn, relative_delta: 1.0}
+      el-dbn-loose: {method: el-dbn, relative_delta: 4.0}
+      ffn-dbnopt: {epochs: 10, learning_rate: 0.05, relative_delta: 2.0}
+      ffn-dbnopt-tight: {method: ffn-dbnopt, epochs: 10, learning_rate: 0.05, relative_delta: 1.0}
+      ffn-dbnopt-loose: {method: ffn-dbnopt, epochs: 10, learning_rate: 0.05, relative_delta: 4.0}
+      el-dbnopt: {epochs: 10, learning_rate: 4.5, relative_delta: 2.0}
+      el-dbnopt-tight: {method: el-dbnopt, epochs: 10, learning_rate: 4.5, relative_delta: 1.0}
+      el-dbnopt-loose: {method: el-dbnopt, epochs: 10, learning_rate: 4.5, relative_delta: 4.0}
+      dbn-loss: {rho: 0.1}
+      bl: {mu: 0.001}
+      ffn: {}
+      dbn-ffn-longer: {}
+      narrow: {method: dbn-ffn, layers: [12], learning_rate: 4.5}
+      narrow-boxed: {method: ffn-dbn, layers: [12], relative_delta: 2.0}
+      narrow-tight: {method: ffn-dbn, layers: [12], relative_delta: 1.0}
+      narrow-loose: {method: ffn-dbn, layers: [12], relative_delta: 4.0}
 
 experiments:
   # The default recipe, as `beliefbox add` gives it, with three folds and two baselines for speed.
