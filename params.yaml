@@ -578,19 +578,23 @@ experiments:
     methods:
       dbn-ffn: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 20, dropout: 0.5, input_dropout: 0.2}
 
-  # Chosen by holding whole attack types out of the training rows, before any test row was scored.
+  # Chosen by holding whole attack types out of the training rows.
   kdd-best:
-    about: KDD'99's 10% file with one-hot text columns, Gaussian units and class costs. About 3 minutes.
+    about: KDD'99's 10% file with the table recipe, class weights and a usual class. About 3 minutes.
     data:
       source: kdd99-10pct
-      categories: one-hot
+      categories: softmax
       scaling: standard
       visible_units: gaussian
+      ramps: 4
       class_factors: {probe: 10, u2r: 100, r2l: 50}
+      usual_class: {name: normal, share: 0.99}
       refit: true
     seeds: [0, 1, 2, 3, 4]
-    layers: [100]
+    layers: [128, 128]
+    hidden_units: rectified
+    variance: learned
     paper: kdd-40
-    pretrain: {epochs: 3, learning_rate: 0.05, batch_size: 1000, mean_field: true}
+    pretrain: {optimiser: adam, batch_size: 256, epochs: 3, updates_per_epoch: 100, learning_rate: 0.001, gaussian_rate_factor: 1.0, mean_field: true}
     methods:
-      dbn-ffn: {epochs: 10, learning_rate: 0.2, momentum: 0.9, schedule: linear, batch_size: 1000}
+      dbn-ffn: {optimiser: adam, batch_size: 256, epochs: 10, updates_per_epoch: 400, learning_rate: 0.005, schedule: linear, dropout: 0.3}

@@ -24,10 +24,9 @@ def independent_log_likelihood(rbm: RBM, bias: Array, rows: Array) -> float:
 
 def log_partition(
     rbm: RBM, base_bias: Array, random: np.random.Generator, chains: int, steps: int
-) -> tuple[float, float]:
-    """log Z and its standard error.
+) -> float:
+    """log Z, along a path from independent inputs with `base_bias`, where Z has a closed form.
 
-    The path runs from independent inputs with `base_bias`, where Z has a closed form, to the RBM.
     A path too short tends to give too low a Z, and so too high a likelihood.
     """
     draws, below, above = Draws(random), rbm.visible_units, rbm.hidden_units
@@ -44,8 +43,7 @@ def log_partition(
 
     start = _independent_log_partition(rbm, base_bias) + len(rbm.hidden_bias) * np.log(2)
     ratios = np.exp(log_weights - log_weights.max())
-    error = ratios.std(ddof=1) / np.sqrt(chains) / ratios.mean()
-    return float(start + log_weights.max() + np.log(ratios.mean())), float(error)
+    return float(start + log_weights.max() + np.log(ratios.mean()))
 
 
 def refit_visible_bias(

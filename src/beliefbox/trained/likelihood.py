@@ -67,5 +67,5 @@ def _annealed(
     refit_steps = 1 + steps // _ANNEALING_STEPS_A_REFIT_STEP
     rbm = annealing.refit_visible_bias(rbm, rows, random, chains, refit_steps)
     base = annealing.independent_bias(rbm, rows)
-    log_z, _ = annealing.log_partition(rbm, base, random, chains, steps)
+    log_z = annealing.log_partition(rbm, base, random, chains, steps)
     return float(-free_energy(rbm, held_out).mean() - log_z)

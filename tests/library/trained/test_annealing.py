@@ -20,12 +20,11 @@ def rows_and_nll(gaussian):
 
 
 @EITHER
-def test_annealed_importance_sampling_finds_the_likelihood_within_its_error(gaussian):
+def test_annealed_importance_sampling_finds_the_likelihood(gaussian):
     (rows, nll), layer = rows_and_nll(gaussian), RBM(W, B, C, GAUSSIAN if gaussian else BINARY)
     base = annealing.independent_bias(RBM(W, B, C, GAUSSIAN if gaussian else BINARY), rows)
-    log_z, error = annealing.log_partition(layer, base, np.random.default_rng(0), 200, 500)
-    assert 0 < error < 0.05
-    assert abs(free_energy(layer, rows).mean() + log_z - nll(W, B, C, rows)) < 4 * error
+    log_z = annealing.log_partition(layer, base, np.random.default_rng(0), 200, 500)
+    assert abs(free_energy(layer, rows).mean() + log_z - nll(W, B, C, rows)) < 0.05
 
 
 @EITHER
