@@ -522,27 +522,28 @@ experiments:
         rho: {low: 0.0001, high: 0.1, log: true}
         mu: {low: 0.000001, high: 0.01, log: true}
 
-  # Its sweeps had validation_fraction 0.25.
+  # Its sweeps had validation_fraction 0.25 and 100 epochs of pretraining. Folds of the training
+  # speakers chose the longer pretraining and the last epoch: 12 speakers cannot choose a checkpoint.
   isolet:
-    about: The paper's ISOLET network, with Gaussian visible units. About 30 minutes.
+    about: The paper's ISOLET network, with Gaussian visible units. About 25 minutes.
     data: {source: isolet, scaling: none, visible_units: gaussian}
-    seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+    seeds: [0, 1, 2, 3, 4]
     layers: [500]
     paper: isolet
     tolerance: 0.004
     show_times: true
-    pretrain: {epochs: 100, learning_rate: 0.01, gaussian_rate_factor: 1, batch_size: 20, mean_field: true}
+    checkpoint_every: 100
+    pretrain: {epochs: 900, learning_rate: 0.01, gaussian_rate_factor: 1, batch_size: 20, mean_field: true}
     methods:
-      dbn-ffn: {epochs: 100, learning_rate: 0.637, schedule: linear, batch_size: 20}
-      ffn-dbn: {epochs: 100, learning_rate: 0.555, schedule: linear, batch_size: 20, delta: 0.297}
-      el-dbn: {epochs: 100, learning_rate: 0.834, schedule: linear, batch_size: 20, delta: 0.222}
-      ffn-dbnopt: {epochs: 100, learning_rate: 0.65, schedule: linear, batch_size: 20, delta: 0.00341}
-      el-dbnopt: {epochs: 100, learning_rate: 0.259, schedule: linear, batch_size: 20, delta: 0.00808}
-      dbn-loss: {epochs: 100, learning_rate: 0.876, schedule: linear, batch_size: 20, rho: 0.00164}
-      bl: {epochs: 100, learning_rate: 0.961, schedule: linear, batch_size: 20, mu: 0.00000000351}
-      ffn: {epochs: 100, learning_rate: 0.944, schedule: linear, batch_size: 20}
+      dbn-ffn: {epochs: 100, learning_rate: 0.637, schedule: linear, batch_size: 20, keep: last}
+      ffn-dbn: {epochs: 100, learning_rate: 0.555, schedule: linear, batch_size: 20, keep: last, delta: 0.297}
+      el-dbn: {epochs: 100, learning_rate: 0.834, schedule: linear, batch_size: 20, keep: last, delta: 0.222}
+      ffn-dbnopt: {epochs: 100, learning_rate: 0.65, schedule: linear, batch_size: 20, keep: last, delta: 0.00341}
+      el-dbnopt: {epochs: 100, learning_rate: 0.259, schedule: linear, batch_size: 20, keep: last, delta: 0.00808}
+      dbn-loss: {epochs: 100, learning_rate: 0.876, schedule: linear, batch_size: 20, keep: last, rho: 0.00164}
+      bl: {epochs: 100, learning_rate: 0.961, schedule: linear, batch_size: 20, keep: last, mu: 0.00000000351}
+      ffn: {epochs: 100, learning_rate: 0.944, schedule: linear, batch_size: 20, keep: last}
       dbn-ffn-longer: {learning_rate: 0.564}
-    delta_path: {deltas: [0.003, 0.01, 0.03, 0.1], chains: 50, steps: 2000}
     sweep:
       trials: 20
       ranges:

@@ -1,4 +1,5 @@
 pmlb-judging: {commit: "497549e", hardware: "Two AMD EPYC cores, shared with other work", minutes: 31}
+pmlb-judging-few: {commit: "741280d", hardware: "Two AMD EPYC cores, shared with other work", minutes: 23}
 pmlb-tuning: {commit: "d24e836", hardware: "Two AMD EPYC cores, shared with other work", minutes: 25}
 pmlb-tuning-recipe: {commit: "2beaaa1", hardware: "Two AMD EPYC cores, shared with other work", minutes: 25}
 pmlb-tuning-few: {commit: "ee6c284", hardware: "Two AMD EPYC cores, shared with other work", minutes: 11}
