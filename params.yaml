@@ -567,17 +567,18 @@ experiments:
     methods:
       dbn-ffn: {epochs: 100, learning_rate: 0.3, schedule: linear, momentum: 0.9, batch_size: 100, dropout: 0.25, input_dropout: 0.2}
 
-  # Beyond the paper's recipe: dropout, and a last fit on training plus validation rows. Chosen on
-  # held-out speakers, before any test row was scored.
+  # Chosen on three folds of the training speakers.
   isolet-best:
-    about: ISOLET with dropout and a refit. About 5 minutes.
-    data: {source: isolet, scaling: none, visible_units: gaussian, refit: true}
-    seeds: [0, 1, 2, 3]
-    layers: [500]
+    about: ISOLET with the table recipe, one layer, input dropout and a refit. About 2 minutes.
+    data: {source: isolet, scaling: centred, log_skewed: false, refit: true}
+    seeds: [0, 1, 2, 3, 4]
+    layers: [512]
+    hidden_units: rectified
+    variance: learned
     paper: isolet
-    pretrain: {epochs: 100, learning_rate: 0.01, gaussian_rate_factor: 1, batch_size: 20, mean_field: true}
+    pretrain: {optimiser: adam, batch_size: 64, epochs: 40, updates_per_epoch: 50, learning_rate: 0.0005, gaussian_rate_factor: 1.0, mean_field: true}
     methods:
-      dbn-ffn: {epochs: 100, learning_rate: 1.0, schedule: linear, batch_size: 20, dropout: 0.5, input_dropout: 0.2}
+      dbn-ffn: {optimiser: adam, batch_size: 64, epochs: 30, updates_per_epoch: 100, learning_rate: 0.0025, schedule: linear, dropout: 0.3, input_dropout: 0.2, label_smoothing: 0.1}
 
   # Chosen by holding whole attack types out of the training rows.
   kdd-best:
