@@ -555,6 +555,21 @@ experiments:
         ffn-dbnopt: {delta: {low: 0.0003, high: 0.03, log: true}}
         el-dbnopt: {delta: {low: 0.0003, high: 0.03, log: true}}
 
+  # With a variance fixed at 1, isolet's RBM gains nothing over independent inputs, and so has nothing
+  # for a box to keep. This δ is twice the distance that the weights travel without a box.
+  isolet-likelihood:
+    about: The δ path on ISOLET with a learned variance, on validation speakers alone. About 6 minutes.
+    data: {source: isolet, scaling: standard, log_skewed: false, validation_fraction: 0.25}
+    seeds: [0, 1, 2]
+    layers: [500]
+    variance: learned
+    score_test: false
+    pretrain: {optimiser: adam, batch_size: 64, epochs: 100, learning_rate: 0.0005, schedule: linear, gaussian_rate_factor: 1.0}
+    methods:
+      dbn-ffn: {epochs: 30, learning_rate: 0.4, schedule: linear, batch_size: 20, keep: last}
+      ffn-dbn: {epochs: 30, learning_rate: 0.4, schedule: linear, batch_size: 20, keep: last, delta: 0.036}
+    delta_path: {deltas: [0.003, 0.01], chains: 20, steps: 4000}
+
   # Beyond the paper's recipe: other layers, momentum, dropout and a refit. Chosen on validation rows,
   # before any test row was scored.
   mnist-best:
@@ -566,6 +581,19 @@ experiments:
     pretrain: {epochs: 30, learning_rate: 0.05, momentum: 0.9, weight_decay: 0.0002, batch_size: 100, mean_field: true}
     methods:
       dbn-ffn: {epochs: 100, learning_rate: 0.3, schedule: linear, momentum: 0.9, batch_size: 100, dropout: 0.25, input_dropout: 0.2}
+
+  # Chosen on 10,000 held-out training images, with their labels. The plain entries are controls.
+  mnist-few:
+    about: MNIST with 100 and 1,000 labels, a deep stack and self-training. About 8 minutes.
+    data: {source: mnist, refit: true}
+    seeds: [0, 1, 2]
+    layers: [500, 500]
+    pretrain: {epochs: 20, learning_rate: 0.05, momentum: 0.9, weight_decay: 0.0002, batch_size: 100, mean_field: true}
+    methods:
+      labels-100: {method: dbn-ffn, label_budget: 100, optimiser: adam, batch_size: 100, epochs: 25, updates_per_epoch: 200, learning_rate: 0.003, schedule: linear, dropout: 0.25, input_dropout: 0.5, self_training: 3.0}
+      labels-1000: {method: dbn-ffn, label_budget: 1000, optimiser: adam, batch_size: 100, epochs: 25, updates_per_epoch: 200, learning_rate: 0.003, schedule: linear, dropout: 0.25, input_dropout: 0.5, self_training: 3.0}
+      plain-100: {method: dbn-ffn, label_budget: 100, optimiser: adam, batch_size: 100, epochs: 10, updates_per_epoch: 30, learning_rate: 0.002, schedule: linear, dropout: 0.25, input_dropout: 0.2}
+      plain-1000: {method: dbn-ffn, label_budget: 1000, optimiser: adam, batch_size: 100, epochs: 10, updates_per_epoch: 30, learning_rate: 0.002, schedule: linear, dropout: 0.25, input_dropout: 0.2}
 
   # Chosen on three folds of the training speakers.
   isolet-best:
