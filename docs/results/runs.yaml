@@ -1,5 +1,6 @@
 pmlb-judging: {commit: "497549e", hardware: "Two AMD EPYC cores, shared with other work", minutes: 31}
 pmlb-judging-few: {commit: "741280d", hardware: "Two AMD EPYC cores, shared with other work", minutes: 23}
+pmlb-judging-recipe: {commit: "741280d", hardware: "Two AMD EPYC cores, shared with other work", minutes: 23}
 pmlb-tuning: {commit: "d24e836", hardware: "Two AMD EPYC cores, shared with other work", minutes: 25}
 pmlb-tuning-recipe: {commit: "2beaaa1", hardware: "Two AMD EPYC cores, shared with other work", minutes: 25}
 pmlb-tuning-few: {commit: "ee6c284", hardware: "Two AMD EPYC cores, shared with other work", minutes: 11}
@@ -8,5 +9,5 @@ kdd-10pct: {commit: "0239075", hardware: "Two Intel Xeon cores", minutes: 37}
 mnist-shallow: {commit: "577d67a", hardware: "Two AMD EPYC cores", minutes: 160}
 mnist-deep: {commit: "210a501", hardware: "Two AMD EPYC cores, a stage on each", minutes: 137}
 mnist-best: {commit: "6e07f43", hardware: "One AMD EPYC core", minutes: 75}
-kdd-best: {commit: "b3d390c", hardware: "Two Intel Xeon cores, shared with other work", minutes: 3}
-isolet-best: {commit: "b3d390c", hardware: "Two Intel Xeon cores, shared with other work", minutes: 6}
+kdd-best: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with other work", minutes: 2}
+isolet-best: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with other work", minutes: 2}
