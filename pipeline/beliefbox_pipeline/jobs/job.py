@@ -128,8 +128,8 @@ class Job:
         rule = self.phases[0].setup.decision or Decision()
         about = (self.entry.method, self.draw.seed, settings, self.experiment.hidden_units, rule)
         usual = None if self.entry.method == PRETRAINED else self.split.usual_class()
-        preprocessing, classes = self.split.preprocessing, list(self.split.classes)
-        return Model(parameters, preprocessing, classes, *about, evidence=usual)
+        preprocessing = self.split.preprocessing
+        return Model(parameters, preprocessing, list(self.split.classes), *about, evidence=usual)
 
     @cached_property
     def _arguments(self) -> dict[str, Any]:

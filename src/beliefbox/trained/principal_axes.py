@@ -46,7 +46,7 @@ class PrincipalAxes(NamedTuple):
         centred, variances = (inputs - self.means) * self.factors, self.variances
         along = np.square(centred @ self.axes.T)
         across = (np.square(centred).sum(axis=1) - along.sum(axis=1)).clip(0)
-        return np.asarray(along @ (1 / variances[:-1]) + across / variances[-1]) / 2
+        return np.asarray((along @ (1 / variances[:-1]) + across / variances[-1]) / 2)
 
 
 def enough_rows(width: int) -> int:
