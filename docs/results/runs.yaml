@@ -12,3 +12,4 @@ mnist-best: {commit: "6e07f43", hardware: "One AMD EPYC core", minutes: 75}
 kdd-best: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with other work", minutes: 2}
 isolet-best: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with other work", minutes: 2}
 mnist-few: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with other work", minutes: 17}
+isolet-likelihood: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with other work", minutes: 14}
