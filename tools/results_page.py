@@ -9,18 +9,21 @@ from typing import Any
 
 import jinja2
 import matplotlib as mpl
+import numpy as np
 from matplotlib.figure import Figure
 
 from beliefbox.methods import METHODS
+from beliefbox.statistics.across import log_scores
 from beliefbox_pipeline.report.claims import judge
 from beliefbox_pipeline.report.drawing import COLOURS, STYLE, as_svg, panel_grid
 from beliefbox_pipeline.report.paper import paper_errors
+from beliefbox_pipeline.report.roster import Metrics
 from beliefbox_pipeline.report.series_figures import series_figures
 from beliefbox_pipeline.report.suite_figures import critical_difference_diagram, forest_plot
-from beliefbox_pipeline.report.suite_tables import suite_tables
-from beliefbox_pipeline.report.tabular import Table
+from beliefbox_pipeline.report.suite_tables import as_ratio, likelihood_kept, row_mark
+from beliefbox_pipeline.report.tabular import Row, Table
 from beliefbox_pipeline.report.words import as_score, seed_count, spelt_out, title_of
-from beliefbox_pipeline.study.claims import REFERENCE
+from beliefbox_pipeline.study.claims import CLAIMS, REFERENCE, REPRESENTATION
 from beliefbox_pipeline.study.params_file import read_params, read_yaml
 
 ROOT = Path(__file__).parents[1]
@@ -34,15 +37,23 @@ REPRODUCTIONS = (
     "kdd-30",
     "kdd-40",
 )
-#: The mean of each experiment's `dbn-ffn` must come under these.
-AIMS = {
-    "mnist-best": {"test_error": 0.0092},
-    "kdd-best": {"test_error": 0.0708, "test_cost": 0.2331},
-    "isolet-best": {"test_error": 0.0312},
-}
+#: What is measured, then the experiment, entry and score whose mean must come under the aim.
+RECORDS = (
+    ("MNIST", "mnist-best", REFERENCE, "test_error", 0.0092),
+    ("MNIST, 100 labels", "mnist-few", "labels-100", "test_error", 0.135),
+    ("MNIST, 1,000 labels", "mnist-few", "labels-1000", "test_error", 0.048),
+    ("ISOLET", "isolet-best", REFERENCE, "test_error", 0.0312),
+    ("KDD'99", "kdd-best", REFERENCE, "test_error", 0.0708),
+    ("KDD'99", "kdd-best", REFERENCE, "test_cost", 0.2331),
+)
 JUDGING = "pmlb-judging"
-#: The one run whose δ path and label curve are drawn.
-WITH_SERIES = "mnist-shallow"
+SETTINGS = {
+    "The paper's recipe": JUDGING,
+    "With 100 labels": "pmlb-judging-few",
+    "The default recipe": "pmlb-judging-recipe",
+}
+#: The runs whose δ path and label curve are drawn.
+WITH_SERIES = ("mnist-shallow", "isolet-likelihood")
 PANELS_ACROSS = 2
 README_TABLE = re.compile(r"(?<=<!-- make results -->\n).*?(?=<!-- end -->)", re.DOTALL)
 
@@ -101,22 +112,59 @@ def decided(runs: dict[str, Run]) -> list[str]:
     ]
 
 
-def aims(runs: dict[str, Run]) -> str:
+def records(runs: dict[str, Run]) -> str:
     rows = []
-    for name, scores in AIMS.items():
-        for score, aim in scores.items():
-            outcome = ["", "", "not run"]
-            if run := runs.get(name):
-                entry = run.metrics["methods"][REFERENCE]
-                found = sorted(each[score] for each in entry["seeds"].values())
-                seeds = [as_score(each, score) for each in found]
-                outcome = [
-                    as_score(entry[score], score),
-                    f"{len(seeds)}, from {seeds[0]} to {seeds[-1]}",
-                    "met" if entry[score] < aim else "missed",
-                ]
-            rows.append([f"`{name}`", f"{spelt_out(score)} under {as_score(aim, score)}", *outcome])
-    return Table(["Experiment", "Aim", "Mean", "Seeds", "Outcome"], rows).as_markdown()
+    for title, name, key, score, aim in RECORDS:
+        entry = runs[name].metrics["methods"][key]
+        seeds = sorted(each[score] for each in entry["seeds"].values())
+        low, high = (as_score(seeds[end], score) for end in (0, -1))
+        margin = f" ± {100 * entry['test_margin']:.2f}" * (score == "test_error")
+        rows.append(
+            {
+                "Record": f"{title}, {spelt_out(score)}",
+                "Run": f"`{name}`",
+                "Mean": as_score(entry[score], score) + margin,
+                "Seeds": f"{len(seeds)}: {low} to {high}",
+                "Aim": as_score(aim, score),
+                "Outcome": "met" if entry[score] < aim else "missed",
+            }
+        )
+    return Table.of_rows(list(map(Row, rows))).as_markdown()
+
+
+def verdicts(suites: dict[str, Metrics]) -> str:
+    def word(found: dict[str, Any]) -> str:
+        return str(found["verdict"]) if found["evidence"] else "cannot be measured"
+
+    columns = {k: [word(each["verdicts"][claim]) for claim in CLAIMS] for k, each in suites.items()}
+    return Table.of_columns({"Claim": list(CLAIMS)} | columns).as_markdown()
+
+
+def evidence(suites: dict[str, Metrics]) -> str:
+    def cell(metrics: Metrics, statement: str, key: str) -> str:
+        found = metrics["verdicts"][statement]["evidence"][key]
+        return f"{as_ratio(found)}, {found['wins']}–{found['losses']}{row_mark(metrics, key)}"
+
+    rows = [
+        Row(
+            {"Method": title_of(key), "Against": title_of(claim.reference)}
+            | {setting: cell(each, statement, key) for setting, each in suites.items()}
+        )
+        for statement, claim in CLAIMS.items()
+        for key in (claim.methods if claim else ())
+    ]
+    return Table.of_rows(rows).as_markdown()
+
+
+def ratio_between(first: Metrics, second: Metrics) -> float:
+    """Of DBN-FFN's errors in two suites on the same tables."""
+    ours, theirs = (
+        log_scores(
+            np.array([each["tables"][name]["scores"][REFERENCE] for name in first["tables"]])
+        )
+        for each in (first, second)
+    )
+    return math.exp((ours - theirs).mean())
 
 
 def differences_figure(runs: dict[str, Run]) -> bytes:
@@ -152,30 +200,40 @@ def pages(runs: dict[str, Run]) -> dict[Path, str]:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    compared, judging = reproduced(runs), runs[JUDGING].metrics
-    tables = {name: table.as_markdown() for name, table in suite_tables(judging).items()}
+    compared, suites = reproduced(runs), {k: runs[name].metrics for k, name in SETTINGS.items()}
     page = templates.get_template("page.md.jinja").render(
         runs=runs,
-        judging=judging,
-        suite=tables,
+        verdicts=verdicts(suites),
+        evidence=evidence(suites),
+        judging=runs[JUDGING].metrics,
+        recipe_ratio=ratio_between(suites["The default recipe"], runs[JUDGING].metrics),
+        representation={
+            setting: likelihood_kept(found)
+            for setting, each in suites.items()
+            if (found := each["verdicts"][REPRESENTATION]["evidence"])
+        },
+        isolet_path=judge(runs["isolet-likelihood"].metrics)[REPRESENTATION],
+        few={
+            key: as_score(each["test_error"], "test_error")
+            for key, each in runs["mnist-few"].metrics["methods"].items()
+        },
         headline=headline(compared),
         decided=decided(compared),
         missing=[name for name in REPRODUCTIONS if name not in runs],
-        aims=aims(runs),
+        records=records(runs),
     )
-    verdicts = [[claim, each["verdict"]] for claim, each in judging["verdicts"].items()]
-    short, readme = Table(["Claim", "Verdict"], verdicts).as_markdown(), ROOT / "README.md"
+    readme = ROOT / "README.md"
     return {
         FOLDER.with_suffix(".md"): page,
-        readme: README_TABLE.sub(lambda _: short + "\n", readme.read_text()),
+        readme: README_TABLE.sub(lambda _: verdicts(suites) + "\n", readme.read_text()),
     }
 
 
 def figures(runs: dict[str, Run]) -> dict[Path, bytes]:
     with mpl.rc_context(STYLE):
         drawn = {"differences": differences_figure(reproduced(runs))}
-        series = series_figures(runs[WITH_SERIES].metrics)
-    drawn |= {f"{WITH_SERIES}-{key}": svg for key, svg in series.items()}
+        for name in WITH_SERIES:
+            drawn |= {f"{name}-{k}": svg for k, svg in series_figures(runs[name].metrics).items()}
     drawn["forest-plot"] = forest_plot(runs[JUDGING].metrics)
     drawn["critical-differences"] = critical_difference_diagram(runs[JUDGING].metrics)
     return {FOLDER / f"{name}.svg": svg for name, svg in drawn.items()}

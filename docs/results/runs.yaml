@@ -4,7 +4,7 @@ pmlb-judging-recipe: {commit: "741280d", hardware: "Two AMD EPYC cores, shared w
 pmlb-tuning: {commit: "d24e836", hardware: "Two AMD EPYC cores, shared with other work", minutes: 25}
 pmlb-tuning-recipe: {commit: "2beaaa1", hardware: "Two AMD EPYC cores, shared with other work", minutes: 25}
 pmlb-tuning-few: {commit: "ee6c284", hardware: "Two AMD EPYC cores, shared with other work", minutes: 11}
-isolet: {commit: "157aec4", hardware: "Two AMD EPYC cores", minutes: 31}
+isolet: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with other work", minutes: 43}
 kdd-10pct: {commit: "0239075", hardware: "Two Intel Xeon cores", minutes: 37}
 mnist-shallow: {commit: "577d67a", hardware: "Two AMD EPYC cores", minutes: 160}
 mnist-deep: {commit: "210a501", hardware: "Two AMD EPYC cores, a stage on each", minutes: 137}

@@ -79,7 +79,7 @@ def _claims(metrics: Metrics, roster: Roster) -> Table:
                 for key, each in found["evidence"].items()
             ] or [common]
         else:
-            evidence = _representation(found["evidence"])
+            evidence = likelihood_kept(found["evidence"])
             for name in ("kept", "lead") if found["evidence"] else ():
                 common |= {f"{name}_{end}": at for end, at in found["evidence"][name].items()}
             records.append(common)
@@ -102,7 +102,7 @@ def _comparisons(metrics: Metrics, roster: Roster, statement: str) -> str:
     return " ".join(["Too few tables to decide."] * is_withheld + lines)
 
 
-def _representation(evidence: dict[str, Any]) -> str:
+def likelihood_kept(evidence: dict[str, Any]) -> str:
     if not evidence:
         return "It needs FFN-DBN and DBN-FFN with few enough sigmoid units for an exact likelihood."
     kept, lead = (
