@@ -22,7 +22,7 @@ from beliefbox_pipeline.report.series_figures import series_figures
 from beliefbox_pipeline.report.suite_figures import critical_difference_diagram, forest_plot
 from beliefbox_pipeline.report.suite_tables import as_ratio, likelihood_kept, row_mark
 from beliefbox_pipeline.report.tabular import Row, Table
-from beliefbox_pipeline.report.words import as_score, seed_count, spelt_out, title_of
+from beliefbox_pipeline.report.words import as_score, in_units, seed_count, spelt_out, title_of
 from beliefbox_pipeline.study.claims import CLAIMS, REFERENCE, REPRESENTATION
 from beliefbox_pipeline.study.params_file import read_params, read_yaml
 
@@ -118,7 +118,7 @@ def records(runs: dict[str, Run]) -> str:
         entry = runs[name].metrics["methods"][key]
         seeds = sorted(each[score] for each in entry["seeds"].values())
         low, high = (as_score(seeds[end], score) for end in (0, -1))
-        margin = f" ± {100 * entry['test_margin']:.2f}" * (score == "test_error")
+        margin = f" ± {in_units(entry['test_margin'], score)}" * (score == "test_error")
         rows.append(
             {
                 "Record": f"{title}, {spelt_out(score)}",
@@ -201,9 +201,10 @@ def pages(runs: dict[str, Run]) -> dict[Path, str]:
         keep_trailing_newline=True,
     )
     compared, suites = reproduced(runs), {k: runs[name].metrics for k, name in SETTINGS.items()}
+    answers = verdicts(suites)
     page = templates.get_template("page.md.jinja").render(
         runs=runs,
-        verdicts=verdicts(suites),
+        verdicts=answers,
         evidence=evidence(suites),
         judging=runs[JUDGING].metrics,
         recipe_ratio=ratio_between(suites["The default recipe"], runs[JUDGING].metrics),
@@ -225,7 +226,7 @@ def pages(runs: dict[str, Run]) -> dict[Path, str]:
     readme = ROOT / "README.md"
     return {
         FOLDER.with_suffix(".md"): page,
-        readme: README_TABLE.sub(lambda _: verdicts(suites) + "\n", readme.read_text()),
+        readme: README_TABLE.sub(lambda _: answers + "\n", readme.read_text()),
     }
 
 

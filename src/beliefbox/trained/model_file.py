@@ -21,12 +21,13 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import write_whole
 from beliefbox.core.settings import HiddenUnits, Settings, first_problem
 from beliefbox.inputs.preprocessing import Preprocessing
+from beliefbox.trained import usual_class
 from beliefbox.trained.model import ClassName, Model
 
 FORMAT_VERSION = 2
 # One key, because safetensors writes several in a random order.
 _KEY = "beliefbox"
-_EVIDENCE = ("profile.", "held_out.", "usual.")
+_EVIDENCE = ("profile.", "held_out.", usual_class.PREFIX)
 
 
 class _Header(Settings):

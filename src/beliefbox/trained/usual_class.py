@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from beliefbox.core.arithmetic import log_sum_exp
 from beliefbox.core.data import Array, Data, Parameters, chunks, spread_sample
 from beliefbox.trained.principal_axes import PrincipalAxes, enough_rows
 
@@ -46,4 +47,4 @@ class UsualClass(NamedTuple):
         for chunk in chunks(*inputs.shape):
             excess = (self.density.strangeness(inputs[chunk]) - self.limit).clip(0)
             scores[chunk] -= excess[:, None] * self.charged
-        return np.asarray(scores - np.logaddexp.reduce(scores, axis=1, keepdims=True))
+        return np.asarray(scores - log_sum_exp(scores))
