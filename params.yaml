@@ -419,6 +419,21 @@ experiments:
         rho: {low: 0.0001, high: 0.1, log: true}
         mu: {low: 0.000001, high: 0.01, log: true}
 
+  # To be read against mnist-deep's validation figures, which come from the same images.
+  mnist-deep-checks:
+    about: Longer pretraining, shorter phases and BL's rate for mnist-deep, on validation rows alone. About 2 hours.
+    data: {source: mnist}
+    layers: [1000, 1000, 1000, 1000]
+    score_test: false
+    checkpoint_every: 100
+    pretrain: {epochs: 200, learning_rate: 0.05, batch_size: 50}
+    methods:
+      dbn-ffn: {epochs: 100, patience: 15, learning_rate: 1.74, schedule: linear, batch_size: 50}
+      el-dbn: {epochs: 100, patience: 15, learning_rate: 1.7, schedule: linear, batch_size: 50, delta: 0.162}
+      dbn-ffn-short: {method: dbn-ffn, epochs: 15, learning_rate: 1.74, schedule: linear, batch_size: 50, keep: last}
+      bl-faster: {method: bl, epochs: 30, learning_rate: 0.587, schedule: linear, batch_size: 50, mu: 4.31e-05}
+      bl-fastest: {method: bl, epochs: 30, learning_rate: 1.17, schedule: linear, batch_size: 50, mu: 4.31e-05}
+
   kdd-10pct:
     about: The paper's KDD network, on the 10% file (not one of the paper's subsets). About 40 minutes.
     data: {source: kdd99-10pct}
