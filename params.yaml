@@ -421,7 +421,7 @@ experiments:
 
   # To be read against mnist-deep's validation figures, which come from the same images.
   mnist-deep-checks:
-    about: Longer pretraining, shorter phases and BL's rate for mnist-deep, on validation rows alone. About 2 hours.
+    about: Longer pretraining, shorter phases, a refit and BL's rate for mnist-deep, on validation rows alone. About 2 hours.
     data: {source: mnist}
     layers: [1000, 1000, 1000, 1000]
     score_test: false
@@ -431,6 +431,8 @@ experiments:
       dbn-ffn: {epochs: 100, patience: 15, learning_rate: 1.74, schedule: linear, batch_size: 50}
       el-dbn: {epochs: 100, patience: 15, learning_rate: 1.7, schedule: linear, batch_size: 50, delta: 0.162}
       dbn-ffn-short: {method: dbn-ffn, epochs: 15, learning_rate: 1.74, schedule: linear, batch_size: 50, keep: last}
+      # A refit leaves no rows to check it on. This has as many labels fewer as a refit has more.
+      dbn-ffn-fewer: {method: dbn-ffn, epochs: 15, learning_rate: 1.74, schedule: linear, batch_size: 50, keep: last, label_budget: 54000}
       bl-faster: {method: bl, epochs: 30, learning_rate: 0.587, schedule: linear, batch_size: 50, mu: 4.31e-05}
       bl-fastest: {method: bl, epochs: 30, learning_rate: 1.17, schedule: linear, batch_size: 50, mu: 4.31e-05}
 
