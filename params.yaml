@@ -419,22 +419,21 @@ experiments:
         rho: {low: 0.0001, high: 0.1, log: true}
         mu: {low: 0.000001, high: 0.01, log: true}
 
-  # To be read against mnist-deep's validation figures, which come from the same images.
+  # The pretrained entries are half as wide as mnist-deep's, at under a third of the cost.
+  # BL is not, since the highest rate that works depends on the width.
   mnist-deep-checks:
-    about: Longer pretraining, shorter phases, a refit and BL's rate for mnist-deep, on validation rows alone. About 2 hours.
+    about: Longer pretraining, a refit and BL's rate for mnist-deep, on validation rows alone. About an hour.
     data: {source: mnist}
-    layers: [1000, 1000, 1000, 1000]
+    layers: [500, 500, 500, 500]
     score_test: false
     checkpoint_every: 100
-    pretrain: {epochs: 200, learning_rate: 0.05, batch_size: 50}
+    pretrain: {epochs: 100, learning_rate: 0.05, batch_size: 50}
     methods:
-      dbn-ffn: {epochs: 100, patience: 15, learning_rate: 1.74, schedule: linear, batch_size: 50}
-      el-dbn: {epochs: 100, patience: 15, learning_rate: 1.7, schedule: linear, batch_size: 50, delta: 0.162}
-      dbn-ffn-short: {method: dbn-ffn, epochs: 15, learning_rate: 1.74, schedule: linear, batch_size: 50, keep: last}
+      dbn-ffn: {epochs: 20, learning_rate: 1.74, schedule: linear, batch_size: 50, keep: last}
+      longer-pretraining: {method: dbn-ffn, epochs: 20, learning_rate: 1.74, schedule: linear, batch_size: 50, keep: last, pretrain: {epochs: 300}}
       # A refit leaves no rows to check it on. This has as many labels fewer as a refit has more.
-      dbn-ffn-fewer: {method: dbn-ffn, epochs: 15, learning_rate: 1.74, schedule: linear, batch_size: 50, keep: last, label_budget: 54000}
-      bl-faster: {method: bl, epochs: 30, learning_rate: 0.587, schedule: linear, batch_size: 50, mu: 4.31e-05}
-      bl-fastest: {method: bl, epochs: 30, learning_rate: 1.17, schedule: linear, batch_size: 50, mu: 4.31e-05}
+      fewer-labels: {method: dbn-ffn, epochs: 20, learning_rate: 1.74, schedule: linear, batch_size: 50, keep: last, label_budget: 54000}
+      bl: {epochs: 20, learning_rate: 0.587, schedule: linear, batch_size: 50, mu: 4.31e-05, keep: last, layers: [1000, 1000, 1000, 1000]}
 
   kdd-10pct:
     about: The paper's KDD network, on the 10% file (not one of the paper's subsets). About 40 minutes.
