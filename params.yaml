@@ -586,17 +586,18 @@ experiments:
       ffn-dbn: {epochs: 30, learning_rate: 0.4, schedule: linear, batch_size: 20, keep: last, delta: 0.036}
     delta_path: {deltas: [0.003, 0.01], chains: 20, steps: 4000}
 
-  # Beyond the paper's recipe: other layers, momentum, dropout and a refit. Chosen on validation rows,
-  # before any test row was scored.
+  # Chosen on 10,000 held-out training images.
   mnist-best:
-    about: MNIST with three layers, momentum, dropout and a refit. About 40 minutes.
-    data: {source: mnist, refit: true}
+    about: MNIST with rectified units, dropout, max-norm, self-training and a refit. About half an hour.
+    data: {source: mnist, scaling: centred, visible_units: gaussian, log_skewed: false, refit: true}
     seeds: [0, 1, 2]
-    layers: [500, 500, 2000]
+    layers: [800, 400]
+    hidden_units: rectified
     paper: mnist-deep
-    pretrain: {epochs: 30, learning_rate: 0.05, momentum: 0.9, weight_decay: 0.0002, batch_size: 100, mean_field: true}
+    checkpoint_every: 100
+    pretrain: {optimiser: adam, batch_size: 100, epochs: 3, learning_rate: 0.0005, gaussian_rate_factor: 1.0, mean_field: true}
     methods:
-      dbn-ffn: {epochs: 100, learning_rate: 0.3, schedule: linear, momentum: 0.9, batch_size: 100, dropout: 0.25, input_dropout: 0.2}
+      dbn-ffn: {optimiser: adam, batch_size: 250, epochs: 100, learning_rate: 0.002, schedule: linear, dropout: 0.3, input_dropout: 0.5, max_norm: 3.0, label_smoothing: 0.05, self_training: 3.0}
 
   # Chosen on 10,000 held-out training images, with their labels. The plain entries are controls.
   mnist-few:
