@@ -588,7 +588,7 @@ experiments:
 
   # Chosen on 10,000 held-out training images.
   mnist-best:
-    about: MNIST with rectified units, dropout, max-norm, self-training and a refit. About half an hour.
+    about: MNIST with rectified units, dropout, max-norm, self-training and a refit. About 40 minutes on one core.
     data: {source: mnist, scaling: centred, visible_units: gaussian, log_skewed: false, refit: true}
     seeds: [0, 1, 2]
     layers: [800, 400]
