@@ -18,7 +18,9 @@ def select(workspace: Workspace, names: list[str]) -> None:
     document = read_yaml(workspace.params, keep_comments=True)
     if not isinstance(document, dict):
         read_params(workspace.params)  # refuses it
-    built_in = read_yaml(template() / "params.yaml")["suites"]
+    # In a clone this is the user's own file, which need not have suites.
+    built_in = read_yaml(template() / "params.yaml").get("suites")
+    built_in = built_in if isinstance(built_in, dict) else {}
     for name in filter(built_in.__contains__, names):
         _bring_in(workspace, document, name, built_in[name])
     save_selection(workspace, document, names)

@@ -22,7 +22,9 @@ def _most_pressing_first(results: Results, can_sweep: bool) -> Iterator[str]:
     metrics, roster, best = results.metrics, Roster(results.metrics), results.best[0]
     methods, compared = metrics["methods"], results.details.get("against_best", {})
     sweep = f"`beliefbox sweep {results.name} {best}`"
-    sweep += "" if can_sweep else ", after giving `sweep.ranges` in params.yaml"
+    first = ["unsetting `data.refit`"] * results.details["refit"]
+    first += ["giving `sweep.ranges`"] * (not can_sweep)
+    sweep += f", after {listed(first)} in params.yaml" if first else ""
     winners = [BASELINES[k] for k in BASELINES if compared.get(k, {}).get("verdict") == "better"]
     if results.details["warnings"]:
         yield "Deal with the warnings first."

@@ -25,6 +25,22 @@ def test_a_baseline_has_one_verdict_in_the_text_and_the_table(results, value, ve
 
 
 @pytest.mark.parametrize(
+    ("refit", "has_ranges", "ending"),
+    [
+        (False, True, "`."),
+        (False, False, "`, after giving `sweep.ranges` in params.yaml."),
+        (True, True, "`, after unsetting `data.refit` in params.yaml."),
+        (True, False, "`, after unsetting `data.refit` and giving `sweep.ranges` in params.yaml."),
+    ],
+)
+def test_the_advice_to_sweep_says_what_would_refuse_it(results, refit, has_ranges, ending):
+    results.details.update(warnings=[], refit=refit)
+    results.details["against_best"]["logistic-regression"]["verdict"] = "better"
+    command = f"beliefbox sweep {results.name} {results.best[0]}"
+    assert next_steps(results, has_ranges)[0].endswith(command + ending)
+
+
+@pytest.mark.parametrize(
     ("pick", "rival", "words"),
     [
         ("dbn-ffn", (0.09, 0.5), "tied with the 9.00% of BL, and a tie goes to DBN-FFN"),

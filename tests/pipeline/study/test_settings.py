@@ -91,6 +91,16 @@ def test_select_keeps_every_other_line_and_a_bad_name_changes_nothing(tmp_path):
     assert "already there" in cli(tmp_path, "init", ".", fails=True)
 
 
+@pytest.mark.parametrize("suites", ["", "suites: {}\n"])
+def test_select_in_a_clone_whose_suites_were_deleted(folder, monkeypatch, suites):
+    monkeypatch.setattr("beliefbox_pipeline.commands.select.template", lambda: folder)
+    path = folder / "params.yaml"
+    assert "suites" not in path.read_text()
+    path.write_text(suites + path.read_text())
+    assert "Selected small" in cli(folder, "select", "small")
+    assert "no experiment 'pmlb-tuning'" in cli(folder, "select", "pmlb-tuning", fails=True)
+
+
 def test_yaml_as_people_write_it(folder):
     path = folder / "params.yaml"
     clean = path.read_text()
