@@ -422,7 +422,7 @@ experiments:
   # The pretrained entries are half as wide as mnist-deep's, at under a third of the cost.
   # BL is not, since the highest rate that works depends on the width.
   mnist-deep-checks:
-    about: Longer pretraining, a refit and BL's rate for mnist-deep, on validation rows alone. About an hour.
+    about: Longer pretraining, a refit and BL's rate for mnist-deep, on validation rows alone. About two hours on one core.
     data: {source: mnist}
     layers: [500, 500, 500, 500]
     score_test: false
@@ -434,6 +434,7 @@ experiments:
       # A refit leaves no rows to check it on. This has as many labels fewer as a refit has more.
       fewer-labels: {method: dbn-ffn, epochs: 20, learning_rate: 1.74, schedule: linear, batch_size: 50, keep: last, label_budget: 54000}
       bl: {epochs: 20, learning_rate: 0.587, schedule: linear, batch_size: 50, mu: 4.31e-05, keep: last, layers: [1000, 1000, 1000, 1000]}
+      bl-slower: {method: bl, epochs: 20, learning_rate: 0.314, schedule: linear, batch_size: 50, mu: 4.31e-05, keep: last, layers: [1000, 1000, 1000, 1000]}
 
   kdd-10pct:
     about: The paper's KDD network, on the 10% file (not one of the paper's subsets). About 40 minutes.
