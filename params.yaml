@@ -407,7 +407,7 @@ experiments:
       ffn-dbnopt: {epochs: 10, learning_rate: 0.85, schedule: linear, batch_size: 50, delta: 0.0269}
       el-dbnopt: {epochs: 10, learning_rate: 1.7, schedule: linear, batch_size: 50, delta: 0.0778}
       dbn-loss: {epochs: 30, learning_rate: 0.587, schedule: linear, batch_size: 50, rho: 0.0616}
-      bl: {epochs: 30, learning_rate: 0.314, schedule: linear, batch_size: 50, mu: 4.31e-05}
+      bl: {epochs: 30, learning_rate: 0.587, schedule: linear, batch_size: 50, mu: 4.31e-05}
       ffn: {epochs: 30, learning_rate: 1.17, schedule: linear, batch_size: 50}
       dbn-ffn-longer: {learning_rate: 0.85}
     sweep:
