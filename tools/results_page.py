@@ -69,6 +69,9 @@ class Run:
     def seeds(self) -> str:
         return seed_count(len(self.metrics["methods"][REFERENCE]["seeds"]))
 
+    def scores(self, name: str) -> dict[str, str]:
+        return {key: as_score(each[name], name) for key, each in self.metrics["methods"].items()}
+
     @property
     def behind_the_paper(self) -> list[str]:
         """Which methods are more than two of the paper's standard errors above its figure."""
@@ -214,10 +217,8 @@ def pages(runs: dict[str, Run]) -> dict[Path, str]:
             if (found := each["verdicts"][REPRESENTATION]["evidence"])
         },
         isolet_path=judge(runs["isolet-likelihood"].metrics)[REPRESENTATION],
-        few={
-            key: as_score(each["test_error"], "test_error")
-            for key, each in runs["mnist-few"].metrics["methods"].items()
-        },
+        few=runs["mnist-few"].scores("test_error"),
+        checks=runs["mnist-deep-checks"].scores("validation_error"),
         headline=headline(compared),
         decided=decided(compared),
         missing=[name for name in REPRODUCTIONS if name not in runs],

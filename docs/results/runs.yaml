@@ -13,3 +13,4 @@ kdd-best: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with other w
 isolet-best: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with other work", minutes: 2}
 mnist-few: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with other work", minutes: 17}
 isolet-likelihood: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with other work", minutes: 14}
+mnist-deep-checks: {commit: "0dac9f6", hardware: "One Intel Xeon core", minutes: 106}
