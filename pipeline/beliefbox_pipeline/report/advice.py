@@ -14,16 +14,16 @@ _MOST_STEPS = 2
 _FEW_ROWS = 2000
 
 
-def next_steps(results: Results, can_sweep: bool) -> list[str]:
-    return list(islice(_most_pressing_first(results, can_sweep), _MOST_STEPS))
+def next_steps(results: Results, has_ranges: bool) -> list[str]:
+    return list(islice(_most_pressing_first(results, has_ranges), _MOST_STEPS))
 
 
-def _most_pressing_first(results: Results, can_sweep: bool) -> Iterator[str]:
+def _most_pressing_first(results: Results, has_ranges: bool) -> Iterator[str]:
     metrics, roster, best = results.metrics, Roster(results.metrics), results.best[0]
     methods, compared = metrics["methods"], results.details.get("against_best", {})
     sweep = f"`beliefbox sweep {results.name} {best}`"
     first = ["unsetting `data.refit`"] * results.details["refit"]
-    first += ["giving `sweep.ranges`"] * (not can_sweep)
+    first += ["giving `sweep.ranges`"] * (not has_ranges)
     sweep += f", after {listed(first)} in params.yaml" if first else ""
     winners = [BASELINES[k] for k in BASELINES if compared.get(k, {}).get("verdict") == "better"]
     if results.details["warnings"]:

@@ -50,8 +50,8 @@ class ExperimentSection(Section):
     @property
     def next_steps(self) -> list[str]:
         pick = self.results.best[0]
-        can_sweep = pick in self.experiment.methods and bool(self.experiment.ranges_for(pick))
-        return next_steps(self.results, can_sweep)
+        has_ranges = pick in self.experiment.methods and bool(self.experiment.ranges_for(pick))
+        return next_steps(self.results, has_ranges)
 
 
 def table_files(name: str, table: Table) -> dict[str, str]:
