@@ -38,8 +38,9 @@ def about_the_model(results: Results) -> list[str]:
     elif "folds" in results.metrics:
         lines.append(f"The model is the first fold's, of seed {seed}. The score is over all folds.")
     elif len(seeds) > 1:
+        rows = "rows that it trained on" if results.details["refit"] else "validation"
         lines.append(
-            f"The model is seed {seed}, the best of {len(seeds)} on validation. Its own "
+            f"The model is seed {seed}, the best of {len(seeds)} on {rows}. Its own "
             f"{spelt_out(name)} is {as_score(seeds[str(seed)][name], name)}."
         )
     if kept := starts_kept(results.entrants[best]):

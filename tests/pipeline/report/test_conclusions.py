@@ -65,6 +65,14 @@ def test_the_model_to_use_has_its_own_seeds_score(results):
     assert "Its own test error is 98.76%" in conclusions.about_the_model(results)[0]
 
 
+@pytest.mark.parametrize(
+    ("refit", "rows"), [(False, "validation"), (True, "rows that it trained on")]
+)
+def test_the_model_to_use_names_the_rows_that_chose_its_seed(results, refit, rows):
+    results.details["refit"] = refit
+    assert f"the best of 2 on {rows}." in conclusions.about_the_model(results)[0]
+
+
 def test_every_table_gives_the_same_margin(results):
     entry = results.metrics["methods"]["bl"]
     expected = f"{entry['test_error']:.2%} ± {100 * entry['test_margin']:.2f}"
