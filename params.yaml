@@ -390,7 +390,7 @@ experiments:
         el-dbnopt: {delta: {low: 0.001, high: 0.1, log: true}}
 
   # Not swept: these are mnist-shallow's settings, with lower rates where a check on validation rows chose them.
-  # The phases are short because in 100 epochs no method's validation error fell after the 35th, nor a pretrained one's after the 19th.
+  # The phases are short to make three seeds affordable. Their rate falls sooner too, so they are not the start of a long one.
   mnist-deep:
     about: The paper's deep MNIST network. About 4 hours on two cores.
     data: {source: mnist}

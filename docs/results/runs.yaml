@@ -7,7 +7,7 @@ pmlb-tuning-few: {commit: "ee6c284", hardware: "Two AMD EPYC cores, shared with 
 isolet: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with other work", minutes: 43}
 kdd-10pct: {commit: "0239075", hardware: "Two Intel Xeon cores", minutes: 37}
 mnist-shallow: {commit: "577d67a", hardware: "Two AMD EPYC cores", minutes: 160}
-mnist-deep: {commit: "210a501", hardware: "Two AMD EPYC cores, a stage on each", minutes: 137}
+mnist-deep: {commit: "bf39545", hardware: "One AMD EPYC or Intel Xeon core for each part, whose predictions were then scored together", minutes: 410}
 mnist-best: {commit: "48cd8ab", hardware: "One Intel Xeon core", minutes: 40}
 kdd-best: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with other work", minutes: 2}
 isolet-best: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with other work", minutes: 2}
