@@ -15,6 +15,8 @@ from beliefbox.core.metrics import rank, scores
 from beliefbox.training.phases import Setup
 
 BASELINES = ("logistic-regression", "random-forest", "boosting", "mlp")
+#: It ignores the inputs, and gives every row the classes' shares of the training rows.
+MAJORITY = "majority-class"
 LOG_FLOOR = float(np.log(1e-15))
 
 _INVERSE_PENALTIES = (0.1, 1.0, 10.0, 100.0)
@@ -48,7 +50,7 @@ def baseline_answers(name: str, data: Data, setup: Setup, width: int, test: Arra
         own = scores(found[0], data.validation_labels, setup.costs, setup.decision)
         return rank({f"validation_{key}": value for key, value in own.items()}, setup.metric)
 
-    if len(np.unique(data.labels)) == 1:  # as an early period may have
+    if name == MAJORITY or len(np.unique(data.labels)) == 1:  # an early period may have one class
         return answers(iter([DummyClassifier()]))
     if name == "random-forest":
         return answers(_forest_in_parts(len(inputs), setup))
