@@ -1,5 +1,6 @@
 # The stages loop over plan.yaml, which `beliefbox select` derives from params.yaml.
 # Workers stay warm from stage to stage, and train ahead. docs/pipeline.md explains the rest.
+# Every folder of outputs persists, or DVC would delete it whole, with any file of yours in it.
 vars:
   - plan.yaml
 
@@ -25,10 +26,10 @@ stages:
       deps: ["${item.fingerprint}", "${item.rows}", "${item.test_rows}"]
       params: ["experiments.${item.experiment}.data"]
       outs:
-        - data/splits/${item.experiment}/training
-        - data/splits/${item.experiment}/test
+        - data/splits/${item.experiment}/training: {persist: true}
+        - data/splits/${item.experiment}/test: {persist: true}
 
-  # Training stages keep their outputs (persist), and replace only the seeds that are out of date.
+  # Training stages replace only the seeds that are out of date.
   pretrain:
     foreach: ${plan.pretrain}
     do:
@@ -79,12 +80,11 @@ stages:
       cmd: beliefbox evaluate ${item.experiment}
       deps: ["${item.fingerprint}", "data/splits/${item.experiment}", "artifacts/${item.experiment}"]
       outs:
-        - results/${item.experiment}/details
-        # With persist, DVC never restores this stage from its run cache behind MLflow's back.
+        - results/${item.experiment}/details: {persist: true}
         - .beliefbox/evaluated/${item.experiment}: {persist: true}
       metrics: ["results/${item.experiment}/metrics.json"]
       plots:
-        - results/${item.experiment}/curves: {x: epoch, y: validation_error}
+        - results/${item.experiment}/curves: {x: epoch, y: validation_error, persist: true}
 
   handover:
     foreach: ${plan.handover}
@@ -114,4 +114,6 @@ stages:
     deps: [.beliefbox/fingerprints/report.json, .beliefbox/evaluated]
     params: [selected]
     outs:
-      - report: {persist: true}
+      - report/index.html: {persist: true}
+      # It lists the tables and figures beside the page, which are written again if it differs.
+      - .beliefbox/report.json: {persist: true, cache: false}

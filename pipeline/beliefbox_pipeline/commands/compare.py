@@ -7,6 +7,7 @@ import pandas as pd
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import output_stream
 from beliefbox.statistics.paired import paired_difference
+from beliefbox_pipeline.commands.output_path import check_output
 from beliefbox_pipeline.evaluation.finished import Finished
 from beliefbox_pipeline.report.words import as_score, in_units, spelt_out
 from beliefbox_pipeline.stored.accounts import read_account
@@ -19,6 +20,8 @@ from beliefbox_pipeline.terminal import say, show_table, warn
 def compare(workspace: Workspace, names: list[str], output: Path | None) -> None:
     if len(names := list(dict.fromkeys(names))) < 2:
         raise BeliefboxError("name two different experiments, or more")
+    if output:
+        check_output(output)
     experiment, *_ = experiments = [read_experiment(workspace.params, name) for name in names]
     for name, each in zip(names, experiments, strict=True):
         _check_finished(workspace, name, each)

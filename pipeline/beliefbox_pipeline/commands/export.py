@@ -6,6 +6,7 @@ from pathlib import Path
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import output_stream
 from beliefbox.trained.model_file import load_model
+from beliefbox_pipeline.commands.output_path import check_output
 from beliefbox_pipeline.terminal import say
 
 
@@ -25,8 +26,7 @@ def export(path: Path, format: str, output: Path, per_column: bool = False) -> N
         save_mlflow_model(path, output)
         say(f"Wrote {output}. Serve it with `mlflow models serve -m {output} --env-manager local`")
         return
-    if output.exists() and output.samefile(path):
-        raise BeliefboxError(f"{output} is the model itself. Choose another --output")
+    check_output(output, path)
     try:
         from beliefbox_pipeline.export.onnx_model import onnx_model
     except ModuleNotFoundError:

@@ -12,6 +12,7 @@ from beliefbox.core.files import output_stream
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import load_model
 from beliefbox.trained.serving import prediction_table
+from beliefbox_pipeline.commands.output_path import check_output
 from beliefbox_pipeline.datasets.model_rows import ModelRows
 from beliefbox_pipeline.tables import spreadsheet
 from beliefbox_pipeline.tables.typed import as_text
@@ -40,9 +41,7 @@ def predict(
         except BeliefboxError as error:
             raise BeliefboxError(f"{path}: {error}") from None
     piped = output == Path("-")
-    inputs = filter(Path.exists, (path, file))
-    if not piped and (output.is_dir() or (output.exists() and any(map(output.samefile, inputs)))):
-        raise BeliefboxError(f"{output} is a folder or an input. Choose another --output")
+    check_output(output, path, file)
     if output.suffix.lower() in (".xlsx", ".parquet", ".npz", ".gz", ".tsv"):
         raise BeliefboxError(f"{output}: the output is CSV, so give it a name that ends in .csv")
     source, rows = ModelRows(model, file, sheet, decimal, encoding, keep=keep), 0

@@ -5,9 +5,11 @@ from typing import Any
 from ruamel.yaml.comments import CommentedSeq
 
 from beliefbox.core.files import write_whole
+from beliefbox_pipeline.study.collisions import check_collisions
 from beliefbox_pipeline.study.deselected import keep_deselected
 from beliefbox_pipeline.study.dvc_file import upgrade_dvc_file
-from beliefbox_pipeline.study.params_file import read_params, read_yaml, write_params
+from beliefbox_pipeline.study.dvc_ignore import write_dvc_ignore
+from beliefbox_pipeline.study.params_file import checked_edit, read_params, read_yaml, write_params
 from beliefbox_pipeline.study.plan import write_plan
 from beliefbox_pipeline.study.template import template
 from beliefbox_pipeline.study.workspace import Workspace
@@ -45,11 +47,13 @@ def _bring_in(workspace: Workspace, document: Any, name: str, suite: dict[str, A
 
 def save_selection(workspace: Workspace, document: Any, names: list[str]) -> None:
     document["selected"] = in_one_line(list(dict.fromkeys(names)))
+    check_collisions(workspace, checked_edit(workspace.params, document))
     params = write_params(workspace.params, document)
     write_plan(workspace, params)
     if upgrade_dvc_file(workspace):
         say("Brought dvc.yaml up to date.")
     keep_deselected(workspace, params)
+    write_dvc_ignore(workspace, params)
 
 
 def in_one_line(values: list[Any]) -> CommentedSeq:

@@ -10,6 +10,7 @@ from beliefbox.core.metrics import confusion_matrix, confusion_scores
 from beliefbox.inputs.spelling import match_spellings
 from beliefbox.trained.calibration import threshold_for
 from beliefbox.trained.model_file import load_model, save_model
+from beliefbox_pipeline.commands.output_path import check_output
 from beliefbox_pipeline.commands.score import show_classes
 from beliefbox_pipeline.report.card import rule_of
 from beliefbox_pipeline.terminal import say, warn
@@ -26,8 +27,7 @@ def threshold(
     if not 0 < level <= 1:
         raise BeliefboxError(f"--{goal} is {level:g}, and must be a share such as 0.9")
     model = load_model(path)
-    if output.is_dir() or (output.exists() and output.samefile(path)):
-        raise BeliefboxError(f"{output} is a folder or the model itself. Choose another --output")
+    check_output(output, path)
     if not (model.evidence and "held_out.labels" in model.evidence):
         raise BeliefboxError(
             f"{path}: holds no probabilities of held-out rows. Use a model in models/, or one "

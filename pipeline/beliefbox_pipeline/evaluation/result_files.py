@@ -1,7 +1,7 @@
 """The files in results/<experiment>/."""
 
 import json
-import shutil
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ from beliefbox_pipeline.stored.artifacts import read_artifact
 from beliefbox_pipeline.stored.results import BASELINES
 from beliefbox_pipeline.stored.split_files import Split, read_splits, read_test_rows, write_array
 from beliefbox_pipeline.study.draws import Draw
+from beliefbox_pipeline.study.own_files import remove_own
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.sources import SOURCES
 from beliefbox_pipeline.study.workspace import Workspace
@@ -42,8 +43,7 @@ def write_results(workspace: Workspace, name: str, experiment: Experiment) -> No
     seed = min(experiment.seeds, key=lambda seed: rank(methods[best].seeds[seed].scores, metric))
 
     folder = workspace.results(name)
-    (folder / "metrics.json").unlink(missing_ok=True)  # it is written last, and marks the end
-    shutil.rmtree(folder, ignore_errors=True)
+    remove_results(workspace, name)
     details = _details(experiment, list(splits.values())[-1], field)
     details["best"] = {"method": best, "seed": seed, "usual": experiment.reference}
     models = {
@@ -84,9 +84,20 @@ def write_results(workspace: Workspace, name: str, experiment: Experiment) -> No
             folder / "details" / f"{kind}.npy", np.stack([p[kind][:fewest] for p in pictures])
         )
     for method, entrant in methods.items():
-        write_whole(folder / "curves" / f"{method}.csv", _mean_curve(entrant))
+        write_whole(workspace.curve(name, method), _mean_curve(entrant))
     metrics = metrics_of(experiment, field, groups)
     write_whole(folder / "metrics.json", json.dumps(metrics, indent=1) + "\n")
+
+
+def remove_results(workspace: Workspace, name: str) -> None:
+    folder = workspace.results(name)
+    (folder / "metrics.json").unlink(missing_ok=True)  # it is written last, and marks the end
+    with suppress(FileNotFoundError, ValueError):
+        for entry in json.loads((folder / "details" / "details.json").read_bytes())["starts"]:
+            workspace.curve(name, entry).unlink(missing_ok=True)
+    with suppress(OSError):
+        (folder / "curves").rmdir()
+    remove_own(workspace, folder)
 
 
 def _details(experiment: Experiment, split: Split, field: Field) -> dict[str, Any]:

@@ -23,9 +23,6 @@ from beliefbox_pipeline.terminal import say
 
 
 def measure_likelihoods(jobs: list[Job], settings: DeltaPath) -> None:
-    stored = {path for job in jobs for path in job.artifact.parent.glob("likelihood-*")}
-    for path in stored - {likelihood_path(job.artifact) for job in jobs}:
-        path.unlink()
     # One thread a product, so that the number of cores changes no byte.
     with threadpool_limits(1), ThreadPoolExecutor(os.cpu_count()) as threads:
         list(threads.map(partial(_measure, settings), jobs))

@@ -61,9 +61,12 @@ def download(workspace: Workspace, source: str) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         for name, file in entry.files.items():
             if (folder / name).is_file():
-                if file_digest(folder / name) == file.sha256:
+                if (found := file_digest(folder / name)) == file.sha256:
                     continue
-                warn(f"{folder / name} has the wrong checksum. Fetching it again")
+                # It may be one that the user supplied, so it is kept.
+                aside = folder / f"{name}.wrong-{found[:8]}"
+                (folder / name).replace(aside)
+                warn(f"{folder / name} has the wrong checksum, and is now {aside.name}")
             _obtain(entry, name, folder, scratch, bars).replace(folder / name)
             say(f"Fetched {folder / name}")
         sums = "".join(f"{file.sha256}  {name}\n" for name, file in entry.files.items())

@@ -7,7 +7,14 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import write_whole
 from beliefbox.methods import PRETRAINED
 from beliefbox_pipeline.jobs.link import Link
-from beliefbox_pipeline.study.fingerprints import code, fingerprint, series_fingerprint, table_keys
+from beliefbox_pipeline.study.collisions import check_collisions, check_dvc_files
+from beliefbox_pipeline.study.fingerprints import (
+    code,
+    fingerprint,
+    series_fingerprint,
+    stratify_fingerprint,
+    table_keys,
+)
 from beliefbox_pipeline.study.params import Params
 from beliefbox_pipeline.study.params_file import read_params
 from beliefbox_pipeline.study.plan import check_plan, derive_plan
@@ -26,13 +33,10 @@ def prepare(workspace: Workspace) -> None:
         write_whole(workspace.fingerprints / f"{name}.json", json.dumps(content, indent=1))
 
     shown, suites = params.selected_experiments, params.selected_suites
-    for name, experiment in shown.items():
-        for file in filter(None, (experiment.data.file, experiment.data.test_file)):
-            _check_table(workspace, f"experiments.{name}.data", file)
-    for name, suite in suites.items():
-        for data in suite.data_by_table.values():
-            for file in suite.own_files(data):
-                _check_table(workspace, f"suites.{name}.tables", file)
+    for file, key in params.selected_tables.items():
+        _check_table(workspace, key, file)
+    check_collisions(workspace, params)
+    check_dvc_files(workspace, params)
     _start_workers_early(workspace, params)
 
     with workspace.only_one("prepare"):
@@ -43,6 +47,8 @@ def prepare(workspace: Workspace) -> None:
                 elif stage == "suite":
                     keys = table_keys(workspace.root, suites[job])
                     write(f"{stage}.{job}", {"tables": keys, "margin": suites[job].margin})
+                elif stage == "stratify":
+                    write(f"{stage}.{job}", stratify_fingerprint(workspace.root, shown[job]))
                 elif stage == "series":
                     experiment = shown[item["experiment"]]
                     write(f"{stage}.{job}", series_fingerprint(experiment, item["series"]))

@@ -1,8 +1,5 @@
 """The report of the selected experiments and suites, as a page and in the terminal."""
 
-import shutil
-
-from beliefbox.core.files import write_whole
 from beliefbox_pipeline.jobs.link import Link
 from beliefbox_pipeline.report.conclusions import model_path
 from beliefbox_pipeline.report.overview import overview_table
@@ -19,6 +16,7 @@ from beliefbox_pipeline.report.tabular import Table
 from beliefbox_pipeline.stored.results import read_suite_metrics
 from beliefbox_pipeline.study.params import Params
 from beliefbox_pipeline.study.params_file import read_params
+from beliefbox_pipeline.study.report_files import write_report_files
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import say
 
@@ -28,8 +26,6 @@ def report(workspace: Workspace) -> None:
     sections = [_section(workspace, params, name) for name in dict.fromkeys(params.selected)]
     overview = overview_table(sections) if len(sections) > 1 else None
     with workspace.only_one("report"):
-        for name in (*params.experiments, *params.suites):
-            shutil.rmtree(workspace.report.with_name(name), ignore_errors=True)
         _write_files(workspace, sections, overview)
     if (link := Link.find(workspace)) and link.is_up:
         link.ask("deliver")
@@ -51,12 +47,6 @@ def _section(workspace: Workspace, params: Params, name: str) -> Section:
 
 
 def _write_files(workspace: Workspace, sections: list[Section], overview: Table | None) -> None:
-    folder = workspace.report.parent
-    for ending in ("csv", "tex"):
-        (folder / f"summary.{ending}").unlink(missing_ok=True)
-    for file, text in (table_files("summary", overview) if overview else {}).items():
-        write_whole(folder / file, text)
-    for section in sections:
-        for file, content in section.files.items():
-            write_whole(folder / section.name / file, content)
-    write_whole(workspace.report, render_page(sections, overview))
+    files = {f"{s.name}/{name}": content for s in sections for name, content in s.files.items()}
+    files |= table_files("summary", overview) if overview else {}
+    write_report_files(workspace, render_page(sections, overview), files)

@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from beliefbox.core.errors import BeliefboxError, DivergedError
 from beliefbox.core.files import write_whole
 from beliefbox_pipeline.datasets.own_table import read_table_dataset
+from beliefbox_pipeline.evaluation.result_files import remove_results
 from beliefbox_pipeline.evaluation.suite_metrics import suite_metrics
 from beliefbox_pipeline.evaluation.suite_table import read_table_result, write_table_result
 from beliefbox_pipeline.jobs.job import Job
@@ -21,6 +22,7 @@ from beliefbox_pipeline.stored.split_files import read_splits
 from beliefbox_pipeline.study.code import file_digest
 from beliefbox_pipeline.study.entries import is_stack
 from beliefbox_pipeline.study.fingerprints import table_keys
+from beliefbox_pipeline.study.own_files import remove_own
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.suites import Suite
 from beliefbox_pipeline.study.workspace import Workspace
@@ -39,7 +41,10 @@ def run_suite(workspace: Workspace, name: str, suite: Suite, scheduler: Schedule
     keys = table_keys(workspace.root, suite)
     for folder in (home.artifacts("", ""), home.results("")):
         folder.mkdir(parents=True, exist_ok=True)
-        _keep_only(folder, {folder / table for table in keys})
+    for table in {each.name for each in home.results("").glob("*/")} - set(keys):
+        remove_results(home, table)
+    for table in {each.name for each in home.artifacts("", "").glob("*/")} - set(keys):
+        remove_own(home, home.artifacts(table, ""))
 
     def is_current(table: str) -> bool:
         return (found := read_table_result(home, table)) is not None and found.key == keys[table]
@@ -62,7 +67,8 @@ def run_suite(workspace: Workspace, name: str, suite: Suite, scheduler: Schedule
     path = workspace.results(name) / "metrics.json"
     write_whole(path, json.dumps(suite_metrics(any_one, results, suite.margin), indent=1) + "\n")
     write_whole(workspace.stamp(name), file_digest(path))
-    for folder in (home.finished(home.artifacts("", "")), home.checkpoints(""), home.splits("")):
+    remove_own(home, home.splits(""))
+    for folder in (home.finished(home.artifacts("", "")), home.checkpoints("")):
         shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -103,13 +109,5 @@ def _store_models(home: Workspace, table: _Table, scheduler: Scheduler) -> list[
         if ticket.model != job.artifact:
             write_artifact(job.artifact, ticket.model.read_bytes(), account)
         kept |= {job.artifact, account_path(job.artifact)}
-    folders = {path.parent for path in kept}
-    _keep_only(home.artifacts(table.name, ""), folders)
-    for folder in folders:
-        _keep_only(folder, kept)
+    remove_own(home, home.artifacts(table.name, ""), kept)
     return list(diverged)
-
-
-def _keep_only(folder: Path, kept: set[Path]) -> None:
-    for path in set(folder.glob("*")) - kept:
-        (shutil.rmtree if path.is_dir() else Path.unlink)(path)

@@ -4,6 +4,7 @@ import os
 import shutil
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from beliefbox.core.errors import BeliefboxError, DivergedError
 from beliefbox.methods import PRETRAINED
@@ -15,9 +16,11 @@ from beliefbox_pipeline.jobs.view import outcome_of
 from beliefbox_pipeline.jobs.workers import memory_needed
 from beliefbox_pipeline.report.card import card_lines
 from beliefbox_pipeline.stored.accounts import account_path, read_account, write_artifact
+from beliefbox_pipeline.stored.likelihoods import likelihood_path
 from beliefbox_pipeline.stored.results import read_results
 from beliefbox_pipeline.stored.split_files import read_splits
 from beliefbox_pipeline.study.entries import is_stack
+from beliefbox_pipeline.study.own_files import remove_own
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.params_file import check_method, read_experiment, read_params
 from beliefbox_pipeline.study.series import DELTA_PATH, HANDOVER, series_of
@@ -55,6 +58,7 @@ class Trainer:
         check_server_unless_piped()
         with self._workspace.only_one(f"{name}.{method}"):
             self._finish(jobs)
+            self._remove_others(self._workspace.artifacts(name, method), jobs)
         self._deliver_unless_wanted(f"evaluate@{name}")
 
     def train_series(self, name: str, series: str) -> None:
@@ -69,11 +73,9 @@ class Trainer:
         jobs = self._series_jobs(name, experiment, series)
         check_server_unless_piped()
         with workspace.only_one(f"{name}.{series}"):
-            wanted = {job.artifact.parent for job in jobs}
-            for stale in set(workspace.artifacts(name, series).glob("*/*/")) - wanted:
-                shutil.rmtree(stale)
             for method in points[0].methods:
                 self._finish([job for job in jobs if job.entry.name == method], later=jobs)
+            self._remove_others(workspace.artifacts(name, series), jobs)
             if series == DELTA_PATH and experiment.delta_path:
                 from beliefbox_pipeline.jobs.kept_likelihood import measure_likelihoods
 
@@ -153,7 +155,7 @@ class Trainer:
 
     def _finish(self, jobs: list[Job], later: list[Job] | None = None) -> None:
         """Store the models of jobs of one entry, training those that are out of date."""
-        pending = self._discard_stale(jobs)
+        pending = self._out_of_date(jobs)
         if pending:
             self._look_ahead(jobs[0])
             self._scheduler.queue(later or [])
@@ -164,7 +166,7 @@ class Trainer:
                 write_artifact(job.artifact, ticket.model.read_bytes(), account)
                 if not ticket.counts:
                     say(f"{job.title}: already trained{outcome_of(account)}")
-                _warn(job, account.warnings)
+                self._warn(job, account.warnings)
             elif not ticket.error:
                 raise BeliefboxError(f"{ticket.model} was removed. Run the same command again")
         for folder in {job.checkpoint.parent for job in jobs}:
@@ -173,22 +175,29 @@ class Trainer:
             key = f"experiments.{jobs[0].name}.{jobs[0].entry.key_in_params}"
             raise DivergedError(f"{failure} under {key} in {self._workspace.params}")
 
-    def _discard_stale(self, jobs: list[Job]) -> list[tuple[Job, str]]:
-        """Keep the models that these settings, inputs and code made. Returns the other jobs."""
-        pending, kept = [], set()
+    def _out_of_date(self, jobs: list[Job]) -> list[tuple[Job, str]]:
+        """The jobs whose model other settings, inputs or code made. It stays until replaced."""
+        pending = []
         for job in jobs:
             job.read_start(job.start)  # refuses one that does not suit
             key, stored = job.account(job.start).key, read_account(job.artifact)
             if stored and stored.key == key:
-                kept |= {job.artifact, account_path(job.artifact)}
                 say(f"{job.title}: already trained{outcome_of(stored)}")
-                _warn(job, stored.warnings)
+                self._warn(job, stored.warnings)
             else:
                 pending.append((job, key))
-        folders = {job.artifact.parent for job in jobs}
-        for path in {path for folder in folders for path in folder.glob("seed-*")} - kept:
-            path.unlink()
         return pending
+
+    def _remove_others(self, folder: Path, jobs: list[Job]) -> None:
+        """The models of seeds, folds and points that the experiment no longer has."""
+        models = {job.artifact for job in jobs}
+        kept = {*models, *map(account_path, models), *map(likelihood_path, models)}
+        remove_own(self._workspace, folder, kept)
+
+    def _warn(self, job: Job, warnings: list[str]) -> None:
+        if "report" not in self._wanted.stages:  # which gives each warning once
+            for warning in warnings:
+                warn(f"{job.title}: {warning}")
 
     def _look_ahead(self, current: Job) -> None:
         """Queue the jobs of the later stages whose splits DVC has dealt with."""
@@ -211,8 +220,3 @@ class Trainer:
                     self._scheduler.queue(self._jobs(name, experiment, method))
                 for series in series_of(experiment).keys() & {each.get("series") for each in items}:
                     self._scheduler.queue(self._series_jobs(name, experiment, series))
-
-
-def _warn(job: Job, warnings: list[str]) -> None:
-    for warning in warnings:
-        warn(f"{job.title}: {warning}")

@@ -6,7 +6,6 @@
 """
 
 import json
-import shutil
 from dataclasses import dataclass, fields
 from pathlib import Path
 
@@ -27,6 +26,7 @@ from beliefbox_pipeline.datasets.dataset import Rows
 from beliefbox_pipeline.study.code import file_digest
 from beliefbox_pipeline.study.data_settings import DataSettings
 from beliefbox_pipeline.study.draws import Draw
+from beliefbox_pipeline.study.own_files import remove_own
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.workspace import Workspace
 
@@ -148,7 +148,7 @@ def clear_splits(workspace: Workspace, name: str) -> None:
     # Descriptions first: without one, what is left of a split is never read.
     for description in workspace.splits(name).glob(f"training/*/{_DESCRIPTION}"):
         description.unlink()
-    shutil.rmtree(workspace.splits(name), ignore_errors=True)
+    remove_own(workspace, workspace.splits(name))
 
 
 def write_inputs(
@@ -168,7 +168,10 @@ def write_array(path: Path, values: Array) -> None:
 
 
 def describe_split(folder: Path, classes: list[str], preprocessing: Preprocessing) -> None:
-    paths = sorted([*folder.glob("*.npy"), *folder.glob(_USUAL_CLASS)])
+    arrays = [
+        f"{name}.npy" for name in (*(each.name for each in fields(Data)), "validation_groups")
+    ]
+    paths = sorted(filter(Path.exists, (folder / name for name in (*arrays, _USUAL_CLASS))))
     checksums = {path.name: file_digest(path) for path in paths}
     description = _Description(classes=classes, preprocessing=preprocessing, checksums=checksums)
     write_whole(folder / _DESCRIPTION, description.model_dump_json())

@@ -43,6 +43,10 @@ class TableSettings(Settings):
     group: str | None = None
     time: str | None = None
 
+    @property
+    def files(self) -> list[str]:
+        return list(filter(None, (self.file, self.test_file)))
+
 
 class UsualClassSettings(Settings):
     name: str

@@ -46,15 +46,18 @@ def training_code(method: str) -> str:
     return digest([ours, script_digest(own.source)]) if (own := origin_of(method)) else ours
 
 
+def stratify_fingerprint(root: Path, experiment: Experiment) -> dict[str, Any]:
+    return {
+        "code": code("stratify"),
+        "data": experiment.data.as_json(),
+        # DVC reads a table's checksum after the stage, and so would miss an edit during it.
+        "files": [file_digest(root / file) for file in experiment.data.files],
+        "seeds": experiment.seeds if experiment.data.validation_per_seed else None,
+        "whole": experiment.handover,
+    }
+
+
 def fingerprint(stage: str, experiment: Experiment, method: str = PRETRAINED) -> dict[str, Any]:
-    if stage == "stratify":
-        seeds = experiment.seeds if experiment.data.validation_per_seed else None
-        return {
-            "code": code(stage),
-            "data": experiment.data.as_json(),
-            "seeds": seeds,
-            "whole": experiment.handover,
-        }
     if stage == "handover":
         jobs = {each: fingerprint("train", experiment, each) for each in experiment.jobs}
         return {"code": code(stage), "data": experiment.data.as_json(), "jobs": jobs}

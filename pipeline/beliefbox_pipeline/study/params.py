@@ -285,6 +285,17 @@ class Params(Settings):
     def selected_suites(self) -> dict[str, Suite]:
         return {name: self.suites[name] for name in self.selected if name in self.suites}
 
+    @property
+    def selected_tables(self) -> dict[str, str]:
+        """The user's files that the selection reads, each with the key that names it."""
+        tables = {}
+        for name, experiment in self.selected_experiments.items():
+            tables |= dict.fromkeys(experiment.data.files, f"experiments.{name}.data")
+        for name, suite in self.selected_suites.items():
+            for data in suite.data_by_table.values():
+                tables |= dict.fromkeys(suite.own_files(data), f"suites.{name}.tables")
+        return tables
+
     @model_validator(mode="after")
     def _selects_real_experiments(self) -> "Params":
         for name in self.suites.keys() & self.experiments.keys():

@@ -13,6 +13,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from beliefbox.core import limits
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import write_whole
+from beliefbox_pipeline.study.comments import with_lost_comments
 from beliefbox_pipeline.study.params import Experiment, Params, problem_of
 from beliefbox_pipeline.study.plugins import Plugin, read_plugins, use_plugins
 
@@ -104,7 +105,7 @@ def read_yaml(path: Path, keep_comments: bool = False, most_bytes: int = _MAX_BY
 def write_params(path: Path, document: Any) -> Params:
     """Replace the file with an edited `read_yaml(keep_comments=True)`, if that is valid."""
     params = checked_edit(path, document)
-    write_whole(path, yaml_text(document))
+    write_whole(path, with_lost_comments(path.read_text("utf-8-sig"), yaml_text(document)))
     return params
 
 

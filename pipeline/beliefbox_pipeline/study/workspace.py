@@ -50,6 +50,11 @@ class Workspace:
         return self.root / "report" / "index.html"
 
     @property
+    def report_list(self) -> Path:
+        """The checksums of the files that were last written beside the page."""
+        return self.scratch / "report.json"
+
+    @property
     def scratch(self) -> Path:
         return self.root / ".beliefbox"
 
@@ -98,6 +103,9 @@ class Workspace:
 
     def results(self, experiment: str) -> Path:
         return self.root / "results" / experiment
+
+    def curve(self, experiment: str, entry: str) -> Path:
+        return self.results(experiment) / "curves" / f"{entry}.csv"
 
     def sweep_journal(self, experiment: str, method: str) -> Path:
         return self.root / "sweeps" / experiment / f"{method}.json"

@@ -28,8 +28,19 @@ def test_divergence_names_the_setting_and_publishes_nothing(tmp_path):
     output = run(folder, "beliefbox", "pretrain", "small", fails=True)
     assert "pretraining of layer 1, seed 0, diverged in epoch 1" in output
     assert "Lower learning_rate (now 5000) under experiments.small.pretrain" in output
-    assert contents(folder, "artifacts") == {} and litter(folder) == []
+    assert list(contents(folder, "artifacts").values()) == [b"from other settings"]
+    assert litter(folder) == []
     assert tracked(folder / "mlflow.db")[0] == [("pretrained seed 0", "FAILED")]
+
+
+def test_a_model_outlives_a_failed_replacement_and_is_not_scored(study):
+    before = contents(study, "artifacts")
+    set_value(study, "methods.ffn.learning_rate", 1e38)
+    set_value(study, "methods.ffn.weight_decay", 1e38)
+    assert "diverged" in run(study, "beliefbox", "finetune", "small", "ffn", fails=True)
+    assert contents(study, "artifacts") == before
+    refusal = cli(study, "evaluate", "small", fails=True)
+    assert "ffn/seed-0.safetensors was trained with other settings" in refusal
 
 
 def test_a_useless_model_warns_in_the_terminal_mlflow_and_the_report(tmp_path):
