@@ -9,6 +9,8 @@ import time
 from contextlib import chdir, closing, contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import psutil
 from typer.testing import CliRunner
 
@@ -103,6 +105,25 @@ def small_experiment(**changes):
         "methods": {"ffn": {"epochs": 2}},
         **changes,
     }
+
+
+def visits(first=0, people=80):
+    """Eight nearly equal rows a patient, whose class has nothing to do with the measurements."""
+    random, who = np.random.default_rng(first), np.repeat(np.arange(people), 8)
+    values = random.normal(size=(people, 5))[who] + random.normal(0, 0.1, (len(who), 5))
+    return pd.DataFrame(values.round(3), columns=list("abcde")).assign(
+        patient_id=1001 + 7 * (first + who),
+        email=[f"person{first + each}@example.org" for each in who],
+        dx=random.choice(["sick", "well"], people)[who],
+    )
+
+
+def daily(days=900):
+    """Random walks, and a state that changes now and then for no reason."""
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(days, 5)).cumsum(0).round(2), columns=list("abcde"))
+    state = np.where((random.random(days) < 0.02).cumsum() % 2, "up", "down")
+    return table.assign(date=pd.date_range("2021-01-01", periods=days).astype(str), state=state)
 
 
 def make_workspace(folder, experiment):

@@ -55,7 +55,9 @@ Method = Annotated[
     str, typer.Argument(help="A method's id, such as ffn-dbnopt, or an entry's name.")
 ]
 ModelFile = Annotated[Path, typer.Argument(help="A .safetensors model file.")]
-Sheet = Annotated[str | None, typer.Option(help="The Excel sheet to read, if not the first.")]
+Sheet = Annotated[
+    str | None, typer.Option(help="The Excel sheet to read, if not the first visible one.")
+]
 
 
 class Decimal(StrEnum):
@@ -72,6 +74,11 @@ class Format(StrEnum):
 DecimalMark = Annotated[Decimal, typer.Option(help="The decimal mark of numbers in text files.")]
 TextEncoding = Annotated[
     str | None, typer.Option(help="A text file's encoding, such as cp1252 or utf-16.")
+]
+
+
+CheckInputs = Annotated[
+    bool, typer.Option(help="Refuse a file in which a column is lost, or has other units.")
 ]
 
 
@@ -143,6 +150,13 @@ def add(
     repeats_apart: Annotated[
         bool, typer.Option("--repeats-apart", help="Identical rows are separate observations.")
     ] = False,
+    independent: Annotated[
+        bool,
+        typer.Option(
+            "--independent",
+            help="Split at random, though rows come in groups or periods or overlap the test file.",
+        ),
+    ] = False,
     replace: Annotated[
         bool, typer.Option("--replace", help="Overwrite an experiment of the same name.")
     ] = False,
@@ -152,7 +166,8 @@ def add(
 
     columns = (label, drop or [], text or [], group, time)
     reading = (header, sheet, decimal.value, encoding)
-    add(_workspace(), Request(file, test, name, *columns, *reading, repeats_apart, replace))
+    switches = (repeats_apart, independent, replace)
+    add(_workspace(), Request(file, test, name, *columns, *reading, *switches))
 
 
 @app.command(rich_help_panel=_STUDY)
@@ -227,11 +242,13 @@ def predict(
         bool,
         typer.Option("--novelty", help="Add the share of training rows that are less strange."),
     ] = False,
+    check_inputs: CheckInputs = True,
 ) -> None:
     """Write a prediction and each class's probability for every row."""
     from beliefbox_pipeline.commands.predict import predict
 
-    predict(model, file, output, features, sheet, decimal.value, encoding, keep or [], novelty)
+    reading = (sheet, decimal.value, encoding)
+    predict(model, file, output, features, *reading, keep or [], novelty, check_inputs)
 
 
 @app.command(rich_help_panel=_MODELS)
@@ -244,11 +261,12 @@ def score(
     sheet: Sheet = None,
     decimal: DecimalMark = Decimal.AUTO,
     encoding: TextEncoding = None,
+    check_inputs: CheckInputs = True,
 ) -> None:
     """Show a model's card, and its scores on a labelled file."""
     from beliefbox_pipeline.commands.score import score
 
-    score(model, file, label, sheet, decimal.value, encoding)
+    score(model, file, label, sheet, decimal.value, encoding, check_inputs)
 
 
 @app.command(rich_help_panel=_MODELS)

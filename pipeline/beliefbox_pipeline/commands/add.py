@@ -13,10 +13,12 @@ import pandas as pd
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.inputs.column_fitting import MOST_CATEGORIES, fit_preprocessing
 from beliefbox.inputs.preprocessing import NumberColumn, Preprocessing
+from beliefbox.inputs.splitting import has_few_patterns, identical_rows
 from beliefbox.training.recipes import table_recipe
 from beliefbox_pipeline.commands.new_experiment import experiment_for, split_settings
 from beliefbox_pipeline.commands.select import save_selection
 from beliefbox_pipeline.datasets.dataset import Dataset
+from beliefbox_pipeline.datasets.dependent_rows import check_split, dependence_within
 from beliefbox_pipeline.datasets.guesses import guess_columns, marks_of_no_label
 from beliefbox_pipeline.datasets.own_table import table_dataset
 from beliefbox_pipeline.datasets.splitter import Splitter
@@ -50,6 +52,7 @@ class Request:
     decimal: str
     encoding: str | None
     repeats_apart: bool
+    independent: bool
     replace: bool
 
 
@@ -75,7 +78,19 @@ def add(workspace: Workspace, request: Request) -> None:
             f"{counts.sum():,} labelled rows, so it does not hold classes. Check --label"
         )
     recipe = table_recipe(int(counts.sum()), dataset.rows.table.shape[1])
-    data |= split_settings(counts.to_numpy(), bool(request.test)) | recipe.encoding
+    if not (request.group or request.time) and has_few_patterns(
+        rows := dataset.rows.table, identical_rows(rows)
+    ):
+        data["identical_rows"] = "apart"
+    check_split(dataset, settings := DataSettings.model_validate(data))
+    # A clean test file gives true scores, but validation rows calibrate, so they too lie apart.
+    if request.test and (found := dependence_within(dataset.rows, settings)) and found.column:
+        with suppress(BeliefboxError):  # as when the test file lacks that column
+            apart = data | {found.kind: found.column}
+            dataset = table_dataset(workspace.root, file, table, DataSettings.model_validate(apart))
+            data = apart
+    labels = dataset.rows.labels.codes
+    data |= split_settings(labels[labels >= 0], bool(request.test)) | recipe.encoding
     splitter, (training, validation, unlabelled) = _split(dataset, data)
     seen = np.concatenate([training, unlabelled])
     preprocessing = fit_preprocessing(dataset.rows.table, splitter.settings, seen)
@@ -165,6 +180,7 @@ def _data_settings(
         "id": next((name for name, why in left_out.items() if why != _ASKED), None),
         "unlabelled": marks_of_no_label(table[roles["label"]]),
         "identical_rows": request.repeats_apart and "apart",
+        "independent": request.independent,
     }
     data = {"source": "table", "file": _stored_path(workspace, request.file), **roles}
     settings: dict[str, Any] = data | {key: value for key, value in optional.items() if value}
@@ -193,6 +209,8 @@ def _describe_file(
     if "unlabelled" in data:
         marks = " or ".join(map(repr, data["unlabelled"]))
         say(f"A label {marks} marks an unlabelled row. If it is a class, edit `unlabelled`.")
+    if "identical_rows" in data:
+        say("Identical rows are taken for separate observations, and may fall on both sides.")
     if "group" in data:
         say(f"Rows with the same {data['group']!r} stay on one side of each split.")
     if "time" in data:

@@ -14,7 +14,7 @@ from beliefbox_pipeline.stored.accounts import read_account
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.params_file import read_experiment
 from beliefbox_pipeline.study.workspace import Workspace
-from beliefbox_pipeline.terminal import say, show_table, warn
+from beliefbox_pipeline.terminal import say, show_table
 
 
 def compare(workspace: Workspace, names: list[str], output: Path | None) -> None:
@@ -34,12 +34,15 @@ def compare(workspace: Workspace, names: list[str], output: Path | None) -> None
             )
     metric, costs = first.results.metrics["metric"], experiment.cost_matrix
     pairs = [(other, *each) for other in others for each in _pairs(other, first)]
-    counts = (each.results.metrics.get("folds") for each in (first, *others))
-    groups, folds, rows = first.rows.groups, min(filter(None, counts), default=None), []
+    groups, rows = first.rows.groups, []
     assert groups is not None
     for other, entry, against in pairs:
         own, reference = other.losses(entry, metric, costs), first.losses(against, metric, costs)
-        found = paired_difference(own, reference, groups, len(pairs), folds)
+        by_folds = (
+            paired_difference(own, reference, groups, len(pairs), each.rows.folds)
+            for each in (first, other)
+        )
+        found = max(by_folds, key=lambda each: each.margin)
         sides = (f"{other.results.name}/{entry}", f"{names[0]}/{against}")
         ends = (found.value - found.margin, found.value + found.margin)
         rows.append((*sides, own.mean(), reference.mean(), found.value, *ends, found.verdict))
@@ -86,8 +89,10 @@ def _check_finished(workspace: Workspace, name: str, experiment: Experiment) -> 
     for entry in map(experiment.entry, experiment.jobs):
         stored = read_account(workspace.artifact(name, entry.name, experiment.draws[0]))
         if stored and entry.differs_from(stored.settings):
-            warn(f"{name}'s results are older than its settings, first in {entry.key_in_params}")
-            return
+            raise BeliefboxError(
+                f"{name}'s results are older than its settings, first in {entry.key_in_params}. "
+                f"Run `beliefbox select {name}` and `dvc repro`"
+            )
 
 
 def _pairs(other: Finished, first: Finished) -> list[tuple[str, str]]:

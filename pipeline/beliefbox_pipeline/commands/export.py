@@ -1,5 +1,6 @@
 """`beliefbox export`."""
 
+import shlex
 import sys
 from pathlib import Path
 
@@ -24,7 +25,8 @@ def export(path: Path, format: str, output: Path, per_column: bool = False) -> N
         if output.is_file() or (output.is_dir() and any(output.iterdir())):
             raise BeliefboxError(f"{output} is already there. Choose a new folder")
         save_mlflow_model(path, output)
-        say(f"Wrote {output}. Serve it with `mlflow models serve -m {output} --env-manager local`")
+        serve = f"mlflow models serve -m {shlex.quote(str(output))} --env-manager local"
+        say(f"Wrote {output}. Serve it with `MLFLOW_DISABLE_TELEMETRY=true {serve}`")
         return
     check_output(output, path)
     try:

@@ -4,10 +4,9 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from beliefbox.core.data import Array
+from beliefbox.core.data import Array, is_imbalanced
 from beliefbox.training.recipes import Recipe
 
-_IMBALANCED_RATIO = 4
 _SMALL_TABLE_ROWS = 5_000
 _FOLDS = 5
 
@@ -53,9 +52,8 @@ _TEMPLATE = """\
 """
 
 
-def split_settings(class_counts: Array, has_test_file: bool) -> dict[str, Any]:
-    small = bool(class_counts.sum() < _SMALL_TABLE_ROWS)
-    imbalanced = class_counts.max() >= _IMBALANCED_RATIO * class_counts.min()
+def split_settings(labels: Array, has_test_file: bool) -> dict[str, Any]:
+    small, imbalanced = len(labels) < _SMALL_TABLE_ROWS, is_imbalanced(labels)
     held_out: dict[str, Any] = {"validation_fraction": 0.1}
     if small and has_test_file:
         held_out = {"validation_fraction": 0.2, "validation_per_seed": True}

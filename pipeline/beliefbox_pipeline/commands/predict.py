@@ -31,6 +31,7 @@ def predict(
     encoding: str | None,
     keep: list[str],
     novelty: bool,
+    check_inputs: bool,
 ) -> None:
     model = load_model(path)
     if not (model.has_head or features):
@@ -44,7 +45,8 @@ def predict(
     check_output(output, path, file)
     if output.suffix.lower() in (".xlsx", ".parquet", ".npz", ".gz", ".tsv"):
         raise BeliefboxError(f"{output}: the output is CSV, so give it a name that ends in .csv")
-    source, rows = ModelRows(model, file, sheet, decimal, encoding, keep=keep), 0
+    source = ModelRows(model, file, sheet, decimal, encoding, None, keep, check_inputs)
+    rows, unusual = 0, 0
     step = max(1, _OUTPUT_CELLS // (len(model.classes) + features * model.layers[-1]))
 
     with nullcontext(sys.stdout.buffer) if piped else output_stream(output) as stream:
@@ -56,6 +58,7 @@ def predict(
                     )
                 except BeliefboxError as error:
                     raise BeliefboxError(f"{file}: {error}") from None
+                unusual += int(answers["unusual"].sum())
                 _prepend(answers, chunk.raw.iloc[start : start + step], keep)
                 # Quoted, so that no spreadsheet splits a class's name at a separator of its own.
                 text = answers.to_csv(header=not rows, index=False, quoting=csv.QUOTE_NONNUMERIC)
@@ -67,7 +70,8 @@ def predict(
         warn(notice)
     # Standard output may be the output itself, under a name such as /dev/stdout.
     if not piped and output.is_file() and not output.is_relative_to("/dev"):
-        say(f"Wrote {rows:,} rows to {output}")
+        marked = f". {unusual:,} are marked `unusual`: they are unlike the training rows"
+        say(f"Wrote {rows:,} rows to {output}" + marked * bool(unusual))
 
 
 def _answers(model: Model, inputs: pd.DataFrame, features: bool, novelty: bool) -> pd.DataFrame:
@@ -80,8 +84,12 @@ def _answers(model: Model, inputs: pd.DataFrame, features: bool, novelty: bool) 
         parts.append(pd.DataFrame({"novelty": model.novelty(inputs).round(3)}))
     if features:
         names = [f"feature_{unit}" for unit in range(1, model.layers[-1] + 1)]
-        parts.append(pd.DataFrame(model.features(inputs), columns=names).astype(float).round(8))
-    return pd.concat(parts, axis=1)
+        values = model.features(inputs, check_inputs=False)
+        parts.append(pd.DataFrame(values, columns=names).astype(float).round(8))
+    answers = pd.concat(parts, axis=1)
+    # Last, so that the other columns keep their places whatever is asked for.
+    marks = answers.pop("unusual") if model.has_head else model.unusual(inputs)
+    return answers.assign(unusual=marks)
 
 
 def _prepend(answers: pd.DataFrame, raw: pd.DataFrame, keep: list[str]) -> None:

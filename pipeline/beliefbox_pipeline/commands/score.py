@@ -7,7 +7,7 @@ import numpy as np
 
 from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
-from beliefbox.core.metrics import confusion_matrix, confusion_scores
+from beliefbox.core.metrics import LOG_FLOOR, Costs, confusion_matrix, confusion_scores
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import load_model
 from beliefbox_pipeline.datasets.labels import NO_LABEL
@@ -26,6 +26,7 @@ def score(
     sheet: str | None,
     decimal: str,
     encoding: str | None,
+    check_inputs: bool,
 ) -> None:
     model = load_model(path)
     if not model.has_head:
@@ -36,19 +37,43 @@ def score(
     reading = model.preprocessing.reading
     if not (label := label or (reading.label if reading else None)):
         raise BeliefboxError(f"{path}: does not name its label. Name {file}'s with --label")
-    rows = ModelRows(model, file, sheet, decimal, encoding, label)
+    rows = ModelRows(model, file, sheet, decimal, encoding, label, (), check_inputs)
     confusion, log_loss, unknown = _tally(model, rows)
     if not (known := int(confusion.sum())):
         raise BeliefboxError(f"{file}: column {label!r} has no labels")
-    found = confusion_scores(confusion, model.decision.costs) | {"log_loss": log_loss / known}
+    found = _scores(confusion, log_loss, list(unknown.values()), model.decision.costs)
     say("\n".join(card_lines(model)))
-    say(f"\n{file}: {known:,} labelled rows")
+    say(f"\n{file}: {known + unknown.total():,} labelled rows")
     say(", ".join(f"{spelt_out(name)} {as_score(value, name)}" for name, value in found.items()))
     show_classes(model, confusion)
     for name, count in unknown.most_common(5):
-        warn(f"{count:,} rows are of {name!r}, a class that the model lacks, and are not scored")
+        warn(f"{count:,} rows are of {name!r}, a class that the model lacks, and count as wrong")
     for notice in rows.notices():
         warn(notice)
+
+
+def _scores(
+    confusion: Array, log_loss: float, unknown: list[int], costs: Costs | None
+) -> dict[str, float]:
+    """`unknown` counts the rows of each class that the model lacks. They cost the most there is."""
+    found, known = confusion_scores(confusion, costs), int(confusion.sum())
+    found["log_loss"] = log_loss / known
+    worst = {
+        "error": 1.0,
+        "balanced_error": 1.0,
+        "log_loss": -LOG_FLOOR,
+        "cost": np.max(costs or 0),
+    }
+    classes = [np.count_nonzero(confusion.sum(axis=1)), len(unknown)]
+    return {
+        name: float(
+            np.average(
+                [value, worst[name]],
+                weights=classes if name == "balanced_error" else [known, sum(unknown)],
+            )
+        )
+        for name, value in found.items()
+    }
 
 
 def show_classes(model: Model, confusion: Array) -> None:
@@ -73,7 +98,7 @@ def _tally(model: Model, rows: ModelRows) -> tuple[Array, float, Counter[str]]:
         known = chunk.labels.isin(list(numbers))
         unknown.update(chunk.labels[~known & ~chunk.labels.isin(["", *NO_LABEL])])
         truth = chunk.labels[known].map(numbers).to_numpy(np.int64)
-        chances = model.predict_proba(chunk.inputs[known])
+        chances = model.predict_proba(chunk.inputs[known], check_inputs=False)
         confusion += confusion_matrix(truth, model.decision.decide(chances), len(numbers))
-        log_loss -= np.log(chances[np.arange(len(truth)), truth].clip(1e-15)).sum()
+        log_loss -= np.log(chances[np.arange(len(truth)), truth].clip(np.exp(LOG_FLOOR))).sum()
     return confusion, log_loss, unknown

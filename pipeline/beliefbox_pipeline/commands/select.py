@@ -47,8 +47,8 @@ def _bring_in(workspace: Workspace, document: Any, name: str, suite: dict[str, A
 
 def save_selection(workspace: Workspace, document: Any, names: list[str]) -> None:
     document["selected"] = in_one_line(list(dict.fromkeys(names)))
-    check_collisions(workspace, checked_edit(workspace.params, document))
-    params = write_params(workspace.params, document)
+    check_collisions(workspace, params := checked_edit(workspace.params, document))
+    write_params(workspace.params, document)
     write_plan(workspace, params)
     if upgrade_dvc_file(workspace):
         say("Brought dvc.yaml up to date.")

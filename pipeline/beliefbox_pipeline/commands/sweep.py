@@ -127,6 +127,8 @@ def sweep(workspace: Workspace, name: str, method: str, trials: int | None, appl
         _apply(workspace, name, method, winner)
     else:
         say(f"Write it into params.yaml with `beliefbox sweep {name} {method} --apply`")
+        if _tests_tuning_rows(experiment):
+            say("If you write it in by hand, also set `tuned: true` under `data`.")
 
 
 def _search(
@@ -193,6 +195,11 @@ def _run_trial(
     title = f"trial {trial.number}"
     bar = Bar(bars, title, course.epochs)
     rows: list[Row] = []
+
+    def kept_row() -> Row:
+        """That of the epoch which the trial would keep if it ended here."""
+        return rows[-1] if phases[-1].keeps_last else min(rows, key=phases[-1].rank)
+
     curve: list[float] = []
 
     def post(status: Any, seconds: float | None = None, **tags: str) -> None:
@@ -209,7 +216,7 @@ def _run_trial(
             input_sha256=search.split.sha256,
             start_sha256=search.start_sha256,
             history={"": rows},
-            best_epoch=int(min(rows, key=lambda row: rank(row, metric))["epoch"]) if rows else None,
+            best_epoch=int(kept_row()["epoch"]) if rows else None,
         )
         tags |= {"trial": str(trial.number)}
         outbox.post(Record(account=account, status=status, tags=tags), seconds=seconds)
@@ -221,7 +228,7 @@ def _run_trial(
                 position.history[-1][len(rows) :] if position.phase == len(phases) - 1 else ()
             ):
                 rows.append(row)
-                curve.append(min([*curve[-1:], rank(row, metric)[0]]))
+                curve.append(rank(kept_row(), metric)[0])
                 if trial.is_hopeless(len(curve) - 1, curve[-1]):
                     post("RUNNING", position.seconds)
                     return True
@@ -240,7 +247,7 @@ def _run_trial(
     post("FINISHED", outcome=state)
     ending = f"{state} at epoch {len(curve) - 1}: {curve[-1]:.4f}"
     say(f"{title} {ending} with {_words(trial.values)}")
-    best = min(rows, key=lambda row: rank(row, metric))
+    best = kept_row()
     warnings = majority_warnings(best, search.split.data(), metric)
     return Outcome(
         values=trial.values, state=state, rank=rank(best, metric), curve=curve, warnings=warnings
@@ -279,13 +286,24 @@ def _apply(workspace: Workspace, name: str, method: str, values: dict[str, Any])
     _assign(document["experiments"][name], chain, values | lists)
     expected = before.model_dump(exclude_unset=True)
     _assign(expected["experiments"][name], chain, values)
+    if withheld := _tests_tuning_rows(before.experiments[name]):
+        for each in (document, expected):
+            each["experiments"][name]["data"]["tuned"] = True
     if checked_edit(path, document).model_dump(exclude_unset=True) != expected:
         raise BeliefboxError(
             f"{path}: experiments.{name} shares settings through a YAML anchor, so writing the "
             "winner would change others too. Write it in by hand"
         )
     write_params(path, document)
+    if withheld:
+        say("Set `data.tuned`, so that no fold is tested on the rows that chose the winner.")
     say(f"Wrote it into {path}. Run `dvc repro`.")
+
+
+def _tests_tuning_rows(experiment: Experiment) -> bool:
+    """One fold's validation rows are the others' test rows. By time, they precede all of those."""
+    data = experiment.data
+    return bool(data.folds) and not (data.tuned or data.time)
 
 
 def _assign(experiment: Any, lineage: list[str], values: dict[str, Any]) -> None:

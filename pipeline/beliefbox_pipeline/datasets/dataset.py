@@ -26,6 +26,8 @@ class Rows:
     ids: pd.DataFrame | None = None
     #: For test rows under cross-validation, the fold of each, in rising order.
     folds: Array | None = None
+    #: The columns of a user's file that are no inputs, which may show that rows belong together.
+    left_out: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True)

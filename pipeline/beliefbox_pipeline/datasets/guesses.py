@@ -5,9 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from beliefbox.inputs.identifiers import why_identifier
 from beliefbox_pipeline.datasets.labels import NO_LABEL
 from beliefbox_pipeline.tables.cells import holds_numbers, looks_like_measurements
-from beliefbox_pipeline.tables.kinds import identifier_like, mixes_codes_and_words
+from beliefbox_pipeline.tables.kinds import mixes_codes_and_words
 from beliefbox_pipeline.tables.typed import as_text
 from beliefbox_pipeline.terminal import warn
 
@@ -21,7 +22,7 @@ def guess_columns(
         if name in settled:
             continue
         numeric = holds_numbers(cells) and not mixes_codes_and_words(cells)
-        if reason := identifier_like(str(name), cells, numeric):
+        if reason := why_identifier(str(name), cells, numeric):
             left_out[str(name)] = reason
         elif not numeric:
             text.append(str(name))

@@ -5,11 +5,14 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from beliefbox.core import limits
 from beliefbox.core.errors import BeliefboxError
-from beliefbox.inputs.spelling import loose_spelling, match_spellings, plain_spelling, tidy
+from beliefbox.inputs.quantities import why_quantity
+from beliefbox.inputs.spelling import GAPS, loose_spelling, match_spellings, plain_spelling, tidy
+from beliefbox_pipeline.tables.cells import holds_numbers
 from beliefbox_pipeline.tables.typed import as_text
 
 #: What tools write for a missing label. `None` and `-` are as often classes.
@@ -27,6 +30,21 @@ def training_labels(
     first: dict[str, str] = {}
     names = {each: first.setdefault(plain_spelling(each), tidy(each)) for each in text.unique()}
     return as_classes(path, text.map(names))
+
+
+def refuse_a_quantity(path: Path, cells: "pd.Series[Any]") -> None:
+    counts = as_text(cells).value_counts()
+    counts = counts[~counts.index.str.lower().isin(GAPS)]
+    if not len(counts) or not holds_numbers(counts.index.to_series()):
+        return
+    # Only their order and size matter here, so a currency sign or a separator can go.
+    plain = counts.index.str.replace(r",(?=[0-9]{3})|[^-0-9.,eE]", "", regex=True)
+    values = pd.to_numeric(pd.Series(plain.str.replace(",", ".")), errors="coerce").to_numpy(float)
+    if reason := why_quantity(values[read := ~np.isnan(values)], counts.to_numpy()[read]):
+        raise BeliefboxError(
+            f"{path}, column {cells.name!r}: {reason}. If they are classes, also name the column "
+            "with --text (`text:` in params.yaml)"
+        )
 
 
 def known_labels(cells: "pd.Series[Any]", classes: Sequence[str]) -> "pd.Series[str]":

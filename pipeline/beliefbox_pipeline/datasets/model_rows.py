@@ -7,8 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from beliefbox.core.errors import BeliefboxError
+from beliefbox.inputs.batch_check import BatchCheck
 from beliefbox.inputs.preprocessing import TableReading
-from beliefbox.inputs.strangers import Strangers
+from beliefbox.inputs.unusual import UnusualCounts
 from beliefbox.trained.model import Model
 from beliefbox_pipeline.datasets.labels import known_labels, require_a_known_class
 from beliefbox_pipeline.tables.layout import is_numbered, position_name
@@ -41,10 +42,12 @@ class ModelRows:
         encoding: str | None = None,
         label: str | None = None,
         keep: Sequence[str] = (),
+        check_inputs: bool = True,
     ) -> None:
         """The file must have the column `label`, and those in `keep`."""
         self._fitted, self._classes = model.preprocessing, list(map(str, model.classes))
-        self._label, self._strangers = label, Strangers(model.preprocessing)
+        self._label, self._unusual = label, UnusualCounts(model.expected_inputs)
+        self._check = BatchCheck(model.expected_inputs) if check_inputs else None
         needed, usual = self._fitted.names, self._fitted.reading or TableReading()
         extra = [*keep, *([label] if label else [])]
         self._used = [*needed, *extra]
@@ -66,6 +69,20 @@ class ModelRows:
             require_columns(path, self.names, extra)
 
     def __iter__(self) -> Iterator[Chunk]:
+        """The whole file is checked before its last chunk, so a short one gives no row at all."""
+        chunks = self._chunks()
+        last = next(chunks)
+        for chunk in chunks:
+            yield last
+            last = chunk
+        try:
+            if self._check:
+                self._check.refuse_faults("pass --no-check-inputs")
+        except BeliefboxError as error:
+            raise BeliefboxError(f"{self._file.path}: {error}") from None
+        yield last
+
+    def _chunks(self) -> Iterator[Chunk]:
         file, columns, rows, found = self._file, self._fitted.columns, 0, set[str]()
         numeric = [column.name for column in columns if column.kind == "number"]
         for chunk in file.chunks:
@@ -74,9 +91,11 @@ class ModelRows:
             text = {c.name: as_text(raw[c.name]) for c in columns if c.kind == "category"}
             inputs = pd.DataFrame({**file.numbers.read(raw, numeric), **text}, raw.index)
             try:
-                self._strangers.count(inputs)
+                self._unusual.count(inputs)
             except BeliefboxError as error:
                 raise BeliefboxError(f"{file.path}: {error}") from None
+            if self._check:
+                self._check.add(inputs)
             labels = known_labels(raw[self._label], self._classes) if self._label else None
             if labels is not None:
                 found.update(labels.unique())
@@ -88,7 +107,7 @@ class ModelRows:
             require_a_known_class(file.path, self._label, found - {""}, self._classes)
 
     def notices(self) -> list[str]:
-        return [*self._file.notices(), *self._strangers.notices()]
+        return [*self._file.notices(), *self._unusual.notices()]
 
     def _placed_names(self) -> list[str]:
         """The file's columns, for a model that knows them by position."""

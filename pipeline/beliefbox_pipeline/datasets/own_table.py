@@ -9,6 +9,7 @@ import pandas as pd
 
 from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
+from beliefbox.inputs.identifiers import ADDRESSES, holds_addresses
 from beliefbox.inputs.preprocessing import TableReading
 from beliefbox.inputs.spelling import plain_spelling
 from beliefbox.inputs.splitting import identical_rows
@@ -17,6 +18,7 @@ from beliefbox_pipeline.datasets.guesses import guess_columns, marks_of_no_label
 from beliefbox_pipeline.datasets.labels import (
     as_classes,
     known_labels,
+    refuse_a_quantity,
     require_a_known_class,
     training_labels,
 )
@@ -55,9 +57,11 @@ def table_dataset(
     """The data set of a file whose cells have been read into `table`."""
     roles = [name for name in (settings.label, settings.group, settings.time) if name]
     require_columns(file.path, file.names, [*roles, *settings.text, *filter(None, [settings.id])])
-    inputs, notices = _inputs(file, settings, roles)
+    inputs, notices = _inputs(file, table, settings, roles)
     file.require_saved_values(table, [*inputs, *roles])
     label = str(settings.label)
+    if label not in settings.text:
+        refuse_a_quantity(file.path, table[label])
     labels = training_labels(file.path, table[label], settings.unlabelled)
     if pd.isna(labels[-1]) and _ends_in_totals(file, table, inputs, settings):
         notices.append(f"{file.path}, row {table.index[-1]}: holds totals, and is left out")
@@ -84,18 +88,25 @@ def table_dataset(
 
 
 def _inputs(
-    file: TableFile, settings: DataSettings, roles: list[str]
+    file: TableFile, table: pd.DataFrame, settings: DataSettings, roles: list[str]
 ) -> tuple[list[str], list[str]]:
-    """The columns to learn from, and a notice for each that appeared after `add`."""
+    """The columns to learn from, and a notice for each other that the settings do not drop."""
     unused, known = (
         {*roles, *settings.drop, settings.id},
         {*(settings.columns or file.names), *settings.text},
     )
     candidates = [name for name in file.names if name not in unused]
-    inputs = [name for name in candidates if name in known]
+    personal = [
+        name for name in settings.text if name not in unused and holds_addresses(table[name])
+    ]
+    inputs = [name for name in candidates if name in known and name not in personal]
     if not inputs:
         raise BeliefboxError(f"{file.path}: no column is left to learn from")
-    return inputs, [
+    notices = [
+        f"{file.path}: column {name!r} is left out: {ADDRESSES}, which a model would store"
+        for name in personal
+    ]
+    return inputs, notices + [
         f"{file.path}: column {name!r} is new since `add`, and is not used. In params.yaml, "
         "list it under `columns` to use it, or under `drop` to hear no more of it"
         for name in candidates
@@ -146,6 +157,7 @@ def _rows(
         labels,
         groups=None if groups is None else identical_rows(groups),
         ids=pd.DataFrame(ids),
+        left_out=table.drop(columns=[*names, str(settings.label)]).reset_index(drop=True),
         times=_times(file, table, settings.time) if settings.time else None,
     )
 

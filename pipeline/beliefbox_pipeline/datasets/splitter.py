@@ -10,29 +10,26 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.inputs.spelling import GAPS
 from beliefbox.inputs.splitting import (
-    are_few_patterns,
     assign_folds,
     assign_periods,
+    has_few_patterns,
     hold_out,
     hold_out_latest,
     identical_rows,
     stratified_fraction,
 )
-from beliefbox.inputs.strangers import Strangers
+from beliefbox.inputs.unusual import UnusualCounts
 from beliefbox_pipeline.datasets.dataset import UNLABELLED, Dataset, Rows
 from beliefbox_pipeline.datasets.labels import lookalike_notices
 from beliefbox_pipeline.study.data_settings import DataSettings
 
-_REPEATS = (
-    "If the repeats are separate observations, pass --repeats-apart to `beliefbox add`, "
-    "or set `identical_rows: apart` under `data`"
-)
+_REPEATS = "If the repeats are separate observations, set `identical_rows: apart` under `data`"
 
 
 class Splitter:
     """Which rows go where. The test rows are drawn once; validation rows may differ by seed."""
 
-    def __init__(self, dataset: Dataset, settings: DataSettings) -> None:
+    def __init__(self, dataset: Dataset, settings: DataSettings, first_seed: int = 0) -> None:
         self.rows, self.settings = dataset.rows, settings
         self.reading, self._noticed = dataset.reading, dataset.notices
         self.origin = settings.file or settings.source
@@ -48,27 +45,24 @@ class Splitter:
         #: Every row that may be learnt from in the end.
         self.whole = (self._pool, self._unlabelled)
         self._folds, self._given_test = np.zeros(len(self.labels), np.int64), dataset.test
-        if dataset.test is not None:
-            ids = _ids(dataset.test)
-            self.test = replace(dataset.test, groups=self._groups(dataset.test), ids=ids)
-        else:
-            if settings.folds:
-                held = self._fold(settings.folds, random)
-            else:
-                self._pool, held = self._hold_out(
-                    "test", self._pool, settings.test_fraction, random
-                )
-                self._unlabelled = self._apart_from(held, self._unlabelled)
-            self.test = Rows(
-                self.rows.table.iloc[held],
-                labels[held],
-                self.groups[held],
-                ids=_ids(self.rows).iloc[held],
-                folds=self._folds[held] if settings.folds else None,
-            )
+        held = self._pool[:0]
+        if settings.folds:
+            held = self._fold(settings.folds, random)
+        elif dataset.test is None:
+            self._pool, held = self._hold_out("test", self._pool, settings.test_fraction, random)
+            self._unlabelled = self._apart_from(held, self._unlabelled)
         if settings.fraction < 1:
             kept = stratified_fraction(self.labels[self._pool], settings.fraction, random)
             self._pool = self._pool[kept]
+        if settings.folds and settings.tuned:
+            held = held[~np.isin(held, self.sides(first_seed, 1)[1])]
+        if dataset.test is None:
+            folds, ids = self._folds[held] if settings.folds else None, _ids(self.rows).iloc[held]
+            table = self.rows.table.iloc[held]
+            self.test = Rows(table, labels[held], self.groups[held], ids=ids, folds=folds)
+        else:
+            ids = _ids(dataset.test)
+            self.test = replace(dataset.test, groups=self._groups(dataset.test), ids=ids)
 
     def sides(self, seed: int, fold: int | None = None) -> tuple[Array, Array, Array]:
         """The positions of the training, validation and unlabelled rows."""
@@ -102,14 +96,14 @@ class Splitter:
             side: {self.classes[label] for label in np.unique(self.labels[rows])}
             for side, rows in (("training", training), ("validation", validation))
         } | {"test": tested}
-        notices = [*self._noticed, *self._leaks(), *lookalike_notices(self.classes, "classes")]
+        notices = [*self._noticed, *self._overlap(), *lookalike_notices(self.classes, "classes")]
         for column in fitted.columns:
             if column.kind == "category":
                 kind = f"categories of {column.name!r}"
                 notices += lookalike_notices(column.categories, kind)[:1]
         own_file = self.settings.test_file
-        strangers = Strangers(fitted).count(self.test.table, numbers=bool(own_file))
-        notices += [f"{own_file or 'test rows'}, {each}" for each in strangers.notices(0.25)]
+        unusual = UnusualCounts(fitted).count(self.test.table, numbers=bool(own_file))
+        notices += [f"{own_file or 'test rows'}, {each}" for each in unusual.notices(0.25)]
         if self._has_few_patterns():
             notices.append(
                 f"there are only {len(np.unique(self.groups))} distinct rows, and the held-out "
@@ -137,9 +131,9 @@ class Splitter:
 
     def _has_few_patterns(self) -> bool:
         by_copies = self.rows.groups is None and self.rows.times is None
-        return by_copies and are_few_patterns(self.groups)
+        return by_copies and has_few_patterns(self.rows.table, self.groups)
 
-    def _leaks(self) -> list[str]:
+    def _overlap(self) -> list[str]:
         """What a user's own test file shares with the other rows. Its rows never change a split."""
         settings, test = self.settings, self._given_test
         if test is None or not settings.test_file:
@@ -152,7 +146,7 @@ class Splitter:
             shared = np.isin(identical_rows(test.table), identical_rows(self.rows.table))
             what = "are also in"
         found = f"{shared.sum():,} rows of {settings.test_file} {what} {settings.file}"
-        return [f"{found}, which flatters the test figures"] if shared.any() else []
+        return [found] if shared.any() else []
 
     def _hold_out(
         self, side: str, pool: Array, fraction: float, random: np.random.Generator

@@ -37,7 +37,9 @@ class Finished:
             order = np.argsort(rows.ids["row"].to_numpy())
         assert rows.groups is not None
         table = rows.table.iloc[order].reset_index(drop=True)
-        return cls(results, Rows(table, rows.labels[order], rows.groups[order]), predictions, order)
+        folds = None if rows.folds is None else rows.folds[order]
+        ordered = Rows(table, rows.labels[order], rows.groups[order], folds=folds)
+        return cls(results, ordered, predictions, order)
 
     def losses(self, entry: str, metric: MetricName, costs: Costs | None) -> Array:
         """(seeds, test rows)."""

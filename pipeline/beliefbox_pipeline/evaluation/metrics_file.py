@@ -1,6 +1,7 @@
 """The contents of metrics.json: every number that a verdict rests on."""
 
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from beliefbox.core.data import Array
@@ -21,7 +22,8 @@ def metrics_of(experiment: Experiment, field: Field, groups: Array | None) -> di
     metrics["test_rows"] = 0 if groups is None else len(groups)
     metrics["metric"], folds = experiment.metric, experiment.data.folds
     metrics |= {"folds": folds} if folds else {}
-    for key, entry in _entries(field.entrants, groups, experiment).items():
+    entries_of = partial(_entries, experiment, groups, field.test.folds if field.test else None)
+    for key, entry in entries_of(field.entrants).items():
         metrics.setdefault("baselines" if key in BASELINES else "methods", {})[key] = entry
     if groups is not None and REFERENCE in field.entrants:
         usual = metrics["methods"][REFERENCE][f"test_{experiment.metric}"]
@@ -33,21 +35,18 @@ def metrics_of(experiment: Experiment, field: Field, groups: Array | None) -> di
         metrics["delta_path"] = {
             "method": path.method,
             "delta": delta_label(experiment.methods[path.method].delta),
-            "points": _entries(points, groups, experiment),
+            "points": entries_of(points),
         }
     if experiment.label_curve:
         points_by_label = field.series[LABEL_CURVE].items()
-        metrics["label_curve"] = {
-            label: _entries(each, groups, experiment) for label, each in points_by_label
-        }
+        metrics["label_curve"] = {label: entries_of(each) for label, each in points_by_label}
     return metrics
 
 
 def _entries(
-    entrants: dict[str, Entrant], groups: Array | None, experiment: Experiment
+    experiment: Experiment, groups: Array | None, folds: Array | None, entrants: dict[str, Entrant]
 ) -> dict[str, dict[str, Any]]:
     entries: dict[str, dict[str, Any]] = {key: each.means for key, each in entrants.items()}
-    folds = experiment.data.folds
     if groups is not None:
         for key, entrant in entrants.items():
             entries[key]["test_margin"] = mean_margin(entrant.losses, groups, folds)

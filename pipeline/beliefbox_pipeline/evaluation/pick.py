@@ -17,6 +17,8 @@ def pick(methods: dict[str, Entrant], experiment: Experiment) -> str:
     # Seeds that share their rows are repeats on them. Other seeds' rows are more rows.
     rows = 1 if experiment.data.validation_per_seed else len(reference)
     groups = np.concatenate([each.groups for each in reference]).reshape(rows, -1)[0]
+    by_fold = [each.folds for each in reference if each.folds is not None]
+    folds = np.concatenate(by_fold).reshape(rows, -1)[0] if by_fold else None
 
     def losses(method: str) -> np.ndarray:
         seeds = methods[method].seeds.values()
@@ -26,9 +28,7 @@ def pick(methods: dict[str, Entrant], experiment: Experiment) -> str:
     better = [
         method
         for method in rivals
-        if paired_difference(
-            losses(method), losses(usual), groups, len(rivals), experiment.data.folds
-        ).verdict
+        if paired_difference(losses(method), losses(usual), groups, len(rivals), folds).verdict
         == "better"
     ]
     return min(better or [usual], key=lambda key: rank(methods[key].means, experiment.metric))

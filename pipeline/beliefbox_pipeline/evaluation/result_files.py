@@ -68,7 +68,7 @@ def write_results(workspace: Workspace, name: str, experiment: Experiment) -> No
                 folder / "details" / f"{stem}.csv", table.to_csv(index=False, lineterminator="\n")
             )
     if field.test and groups is not None:
-        details["against_best"] = _against(best, field.entrants, groups, experiment.data.folds)
+        details["against_best"] = _against(best, field.entrants, groups, field.test.folds)
         predictions = folder / "details" / "predictions.parquet"
         _write_predictions(predictions, field.entrants, field.test)
         if metric == "log_loss":  # the only one that the predictions do not give
@@ -174,7 +174,7 @@ def _write_held_out(
 
 
 def _against(
-    best: str, entrants: dict[str, Entrant], groups: Array, folds: int | None
+    best: str, entrants: dict[str, Entrant], groups: Array, folds: Array | None
 ) -> dict[str, Any]:
     compared, reference = {}, entrants[best].losses
     for key, entrant in entrants.items():

@@ -9,9 +9,8 @@ from beliefbox.core import metrics
 from beliefbox.core.data import Array
 from beliefbox.core.decision import Decision
 from beliefbox.core.errors import BeliefboxError
-from beliefbox.core.metrics import confusion_matrix, scores_of
+from beliefbox.core.metrics import LOG_FLOOR, confusion_matrix, scores_of
 from beliefbox.trained.model import Model
-from beliefbox.training.baselines import LOG_FLOOR
 from beliefbox.training.phases import Setup
 from beliefbox_pipeline.datasets.dataset import Rows
 from beliefbox_pipeline.stored.results import RECALLS
@@ -69,6 +68,8 @@ class Answers:
 class Validated:
     losses: Array
     groups: Array
+    #: Under cross-validation, the fold that each row validated.
+    folds: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,9 @@ def score(
     found = scores_of(answers.predictions, answers.log_probabilities, labels, setup.costs)
     named = {f"validation_{name}": value for name, value in found.items()}
     groups = np.concatenate([split.validation_groups() for split in splits])
-    validated = Validated(row_losses(answers, labels, setup).astype(np.float32), groups)
+    sizes = [len(each.predictions) for each, _ in parts]
+    folds = np.repeat(np.arange(len(sizes)), sizes) if len(sizes) > 1 else None
+    validated = Validated(row_losses(answers, labels, setup).astype(np.float32), groups, folds)
     if test is None:
         return Scored(named, validated, None)
     answers = Answers.joined([each for _, each in parts], len(test.classes))

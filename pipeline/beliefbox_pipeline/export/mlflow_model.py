@@ -17,14 +17,17 @@ def save_mlflow_model(path: Path, output: Path) -> None:
     configure_mlflow()
     import mlflow.pyfunc
     from mlflow.models import ModelSignature
-    from mlflow.types import ColSpec, Schema
+    from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
     model = load_model(path)
     # The signature has no inputs. With typed ones MLflow refuses int64, bool and category columns,
     # and with AnyType its server refuses CSV. The model checks and converts its columns itself.
     columns = {column.name: column.kind for column in model.preprocessing.columns}
     outputs = [ColSpec("double", f"probability_{name}") for name in model.classes]
-    signature = ModelSignature(outputs=Schema([ColSpec("string", "prediction"), *outputs]))
+    signature = ModelSignature(
+        outputs=Schema([ColSpec("string", "prediction"), *outputs, ColSpec("boolean", "unusual")]),
+        params=ParamSchema([ParamSpec("check_inputs", "boolean", True)]),
+    )
     output.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=output.parent) as scratch, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # it asks for an input example, which would be users' data
@@ -37,6 +40,7 @@ def save_mlflow_model(path: Path, output: Path) -> None:
             data_path=str(path),
             code_paths=[str(code)],
             signature=signature,
+            model_config={"marks_rows": True},
             metadata={"columns": columns},
             pip_requirements=[f"{name}=={version(name)}" for name in _REQUIREMENTS],
         )

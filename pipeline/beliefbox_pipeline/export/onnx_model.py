@@ -14,12 +14,15 @@ from beliefbox.inputs.preprocessing import CategoryColumn, NumberColumn
 from beliefbox.inputs.spelling import match_spellings, usual_respellings
 from beliefbox.trained.model import Model
 from beliefbox.trained.usual_class import UsualClass
+from beliefbox_pipeline.export.onnx_unusual import add_unusual
 
 _OPSETS = (helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 2))
 # The oldest that holds these operators, so that older runtimes open the file.
 _IR_VERSION = 8
 _ACTIVATIONS = {"sigmoid": "Sigmoid", "rectified": "Relu"}
-_OWN_NAMES = re.compile(r"probabilities|prediction|numbers|categories|(value|constant)_[0-9]+|")
+_OWN_NAMES = re.compile(
+    r"probabilities|prediction|unusual|numbers|categories|(value|constant)_[0-9]+|"
+)
 
 
 class _Graph:
@@ -41,11 +44,12 @@ class _Graph:
 
 
 def onnx_model(model: Model, per_column: bool = False) -> onnx.ModelProto:
-    """Inputs `numbers` (float64) and `categories` (text); outputs `probabilities`, `prediction`.
+    """Inputs `numbers` (float64) and `categories` (text); outputs `probabilities`,
+    `prediction` and `unusual`.
 
     With `per_column`, each column is an input of its own, from which those two are stacked.
     """
-    graph, columns = _Graph(), model.preprocessing.columns
+    graph, columns = _Graph(), model.expected_inputs.columns
     numbers = [each for each in columns if isinstance(each, NumberColumn)]
     texts = [each for each in columns if isinstance(each, CategoryColumn)]
     given = (("numbers", TensorProto.DOUBLE, numbers), ("categories", TensorProto.STRING, texts))
@@ -63,7 +67,9 @@ def onnx_model(model: Model, per_column: bool = False) -> onnx.ModelProto:
         elif own:
             inputs.append(describe(name, kind, ["rows", len(own)]))
     parts = [_numbers(graph, numbers, model.preprocessing.clip)] if numbers else []
-    parts += [_categories(graph, index, column) for index, column in enumerate(texts)]
+    ranks = [(column, _ranks(graph, index, column)) for index, column in enumerate(texts)]
+    parts += [_categories(graph, *each) for each in ranks]
+    add_unusual(graph, numbers, ranks)
     hidden = graph.add("Concat", *parts, axis=1)
 
     # The inputs now come numbers first, so the first layer's rows are put in that order.
@@ -97,6 +103,7 @@ def onnx_model(model: Model, per_column: bool = False) -> onnx.ModelProto:
     outputs = [
         describe("probabilities", TensorProto.FLOAT, ["rows", len(classes)]),
         describe("prediction", TensorProto.STRING, ["rows"]),
+        describe("unusual", TensorProto.BOOL, ["rows"]),
     ]
     whole = helper.make_graph(graph.nodes, "beliefbox", inputs, outputs, graph.constants)
     exported = helper.make_model(
@@ -158,14 +165,14 @@ def _numbers(graph: _Graph, columns: list[NumberColumn], clip: tuple[float, floa
     return graph.add("Cast", values, to=TensorProto.FLOAT)
 
 
-def _categories(graph: _Graph, index: int, column: CategoryColumn) -> str:
+def _ranks(graph: _Graph, index: int, column: CategoryColumn) -> str:
     ranks = np.arange(1, len(column.categories) + 1)
     # ONNX can only look text up, so each category is listed under its usual spellings.
     spellings = sorted(set().union(*map(usual_respellings, column.categories)))
     places = dict(zip(column.categories, ranks.tolist(), strict=True))
     matches = zip(spellings, match_spellings(spellings, column.categories), strict=True)
     keys = {spelling: places[name] for spelling, name in matches if name is not None}
-    ranked = graph.add(
+    return graph.add(
         "LabelEncoder",
         graph.add("Gather", "categories", np.array([index], np.int64), axis=1),
         domain="ai.onnx.ml",
@@ -173,6 +180,10 @@ def _categories(graph: _Graph, index: int, column: CategoryColumn) -> str:
         values_int64s=list(keys.values()),
         default_int64=0,
     )
+
+
+def _categories(graph: _Graph, column: CategoryColumn, ranked: str) -> str:
+    ranks = np.arange(1, len(column.categories) + 1)
     if column.one_hot:
         return graph.add("Cast", graph.add("Equal", ranked, ranks), to=TensorProto.FLOAT)
     return graph.add("Div", graph.add("Cast", ranked, to=TensorProto.FLOAT), np.float32(len(ranks)))

@@ -1,6 +1,7 @@
 """The model to hand over: the pick, trained on every labelled row, with its rule and its card."""
 
 from dataclasses import replace
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -49,16 +50,19 @@ def _card(job: Job, results: Results) -> dict[str, Any]:
     elif settings.folds:
         source = f"{settings.folds}-fold cross-validation over {rows:,} rows"
     else:
-        source = f"{rows:,} test rows" + (f" in {settings.test_file}" if settings.test_file else "")
+        source = f"{rows:,} test rows" + (
+            f" in {PurePath(file).name}" if (file := settings.test_file) else ""
+        )
     apart = f", with each {settings.group!r} on one side" if settings.group else ""
     apart += f", always later by {settings.time!r} than those trained on" if settings.time else ""
+    apart += ", taken to be independent" * (settings.independent and not apart)
     by_class = np.bincount(data.labels, minlength=len(job.split.classes)).tolist()
     return {
         "experiment": job.name,
         "entry": job.entry.name,
         "title": job.entry.description["title"],
         "data": {
-            "source": settings.file or settings.source,
+            "source": PurePath(settings.file or settings.source).name,
             "label": settings.label,
             "rows_by_class": by_class,
             "unlabelled_rows": len(data.inputs) - len(data.labels),
@@ -74,6 +78,11 @@ def _card(job: Job, results: Results) -> dict[str, Any]:
             "baselines": {
                 k: each[metric] for k, each in results.metrics.get("baselines", {}).items()
             },
+            "beaten_by": [
+                name
+                for name, found in details.get("against_best", {}).items()
+                if name in results.metrics.get("baselines", {}) and found["verdict"] == "better"
+            ],
             "estimated_by": f"{source}{apart}, from models of this recipe that trained on about "
             f"{trained:,} rows",
         },

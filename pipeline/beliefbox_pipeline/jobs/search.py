@@ -25,9 +25,9 @@ _DIGITS = 3
 class Outcome(Settings):
     values: dict[str, Any]
     state: Literal["complete", "pruned", "failed"]
-    #: The validation metric, then log loss, of the best checkpoint.
+    #: The validation metric, then log loss, of the epoch that it keeps.
     rank: tuple[float, float] | None = None
-    #: The best metric so far, at each epoch.
+    #: At each epoch, the metric of the one that it would keep.
     curve: list[float] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
 
@@ -57,9 +57,9 @@ class Trial:
     values: dict[str, Any]
     _asked: optuna.Trial
 
-    def is_hopeless(self, epoch: int, best_so_far: float) -> bool:
+    def is_hopeless(self, epoch: int, metric: float) -> bool:
         """Call for each epoch in turn. Only the trials of earlier rounds are compared."""
-        self._asked.report(best_so_far, epoch)
+        self._asked.report(metric, epoch)
         return self._asked.should_prune()
 
 

@@ -1,7 +1,7 @@
 """A model in words: its card, if it was handed over, and its decision rule."""
 
 from beliefbox.trained.model import Model
-from beliefbox_pipeline.report.words import as_score, in_units, spelt_out, title_of
+from beliefbox_pipeline.report.words import as_score, in_units, listed, spelt_out, title_of
 
 
 def card_lines(model: Model) -> list[str]:
@@ -24,6 +24,8 @@ def card_lines(model: Model) -> list[str]:
             f"Estimate:  by {expected['estimated_by']}",
             *([f"Baselines: {', '.join(rivals)}"] if rivals else []),
         ]
+        if winners := [title_of(name) for name in expected.get("beaten_by", ())]:
+            lines.append(f"Caution:   {listed(winners)} clearly beat this model on those rows")
     else:
         lines.append("Card:      none. Only a model that a study hands over, in models/, has one")
     lines.append(f"Decision:  {rule_of(model)}")

@@ -16,6 +16,7 @@ from beliefbox.inputs.splitting import with_stand_ins
 from beliefbox.trained.novelty import fit_profile
 from beliefbox.trained.usual_class import UsualClass
 from beliefbox_pipeline.datasets.dataset import Dataset
+from beliefbox_pipeline.datasets.dependent_rows import check_split
 from beliefbox_pipeline.datasets.own_table import read_table_dataset
 from beliefbox_pipeline.datasets.splitter import Splitter
 from beliefbox_pipeline.stored import split_files
@@ -31,12 +32,14 @@ _FEWEST_USUAL_ROWS = 100
 
 def stratify(workspace: Workspace, name: str) -> None:
     experiment = read_experiment(workspace.params, name)
-    write_splits(workspace, name, experiment, _read(workspace, experiment.data))
+    dataset = _read(workspace, experiment.data)
+    check_split(dataset, experiment.data, f"experiments.{name}.data")
+    write_splits(workspace, name, experiment, dataset)
 
 
 def write_splits(workspace: Workspace, name: str, experiment: Experiment, dataset: Dataset) -> None:
     settings = experiment.data
-    splitter = Splitter(dataset, settings)
+    splitter = Splitter(dataset, settings, experiment.seeds[0])
     folders = {
         split_files.split_folder(workspace, name, experiment, d): d for d in experiment.draws
     }

@@ -185,7 +185,9 @@ def is_current(split: Split, settings: DataSettings) -> bool:
     path = split.folder / _SETTINGS
     # A setting that is newer than the split had its default then.
     usual = DataSettings.model_construct(source="").as_json()
-    return path.is_file() and usual | json.loads(path.read_bytes()) == settings.as_json()
+    # This one changes only the test rows.
+    same = {"tuned": settings.tuned}
+    return path.is_file() and usual | json.loads(path.read_bytes()) | same == settings.as_json()
 
 
 def write_test_rows(workspace: Workspace, name: str, rows: Rows) -> None:

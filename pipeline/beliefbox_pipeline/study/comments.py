@@ -1,5 +1,6 @@
 """Carrying a YAML file's comments over an edit that replaced the values they were attached to."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -9,10 +10,13 @@ from ruamel.yaml.nodes import MappingNode
 from ruamel.yaml.tokens import ScalarToken
 
 Key = tuple[str, ...]
+_AFTER_A_HASH = re.compile("#.*")
 
 
 def with_lost_comments(before: str, after: str) -> str:
     """Each comment that `after` lacks goes above its key, or above the nearest that is left."""
+    if not Counter(_AFTER_A_HASH.findall(before)) - Counter(_AFTER_A_HASH.findall(after)):
+        return after  # without parsing, which is slow
     kept, above = Counter(text for _, text in _comments(after)), defaultdict(list)
     old_keys, new_keys = (dict(_keys(YAML().compose(text))) for text in (before, after))
     old_lines = before.split("\n")

@@ -42,6 +42,8 @@ class TableSettings(Settings):
     id: str | None = None
     group: str | None = None
     time: str | None = None
+    #: Skip the check for rows that depend on each other, and for a test file that overlaps.
+    independent: bool = False
 
     @property
     def files(self) -> list[str]:
@@ -61,6 +63,8 @@ class DataSettings(Encoding, TableSettings):
     validation_fraction: Fraction = 0.1
     test_fraction: Fraction = 0.2
     folds: Annotated[int, Field(ge=2, le=100)] | None = None
+    #: With folds: a sweep chose settings on the first fold's validation rows, so none is tested.
+    tuned: bool = False
     validation_per_seed: bool = False
     identical_rows: Literal["together", "apart"] = "together"
     class_weights: Literal["none", "balanced"] = "none"

@@ -102,11 +102,9 @@ def read_yaml(path: Path, keep_comments: bool = False, most_bytes: int = _MAX_BY
         raise BeliefboxError(f"{path}: cannot be read as YAML ({error})") from None
 
 
-def write_params(path: Path, document: Any) -> Params:
-    """Replace the file with an edited `read_yaml(keep_comments=True)`, if that is valid."""
-    params = checked_edit(path, document)
+def write_params(path: Path, document: Any) -> None:
+    """Replace the file with an edited `read_yaml(keep_comments=True)`, after `checked_edit`."""
     write_whole(path, with_lost_comments(path.read_text("utf-8-sig"), yaml_text(document)))
-    return params
 
 
 def checked_edit(path: Path, document: Any) -> Params:

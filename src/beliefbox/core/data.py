@@ -11,6 +11,7 @@ Array = NDArray[Any]
 Parameters = dict[str, Array]
 
 _CHUNK_CELLS = 2**22
+_IMBALANCED_RATIO = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,3 +45,9 @@ def balanced_weights(labels: Array) -> Array:
     counts = np.bincount(labels)
     weights: Array = len(labels) / (np.count_nonzero(counts) * counts[labels])
     return weights.astype(np.float32)
+
+
+def is_imbalanced(labels: Array) -> bool:
+    """Whether the largest class is so much the largest that plain error would ignore the rest."""
+    counts = np.bincount(labels)
+    return bool(counts.max() >= _IMBALANCED_RATIO * counts[counts > 0].min())

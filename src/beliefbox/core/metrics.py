@@ -10,6 +10,8 @@ from beliefbox.core.decision import Decision
 MetricName = Literal["error", "balanced_error", "log_loss", "cost"]
 #: Rows are true classes and columns predicted ones.
 Costs = list[list[float]]
+#: The log-probability of a class that a classifier rules out, or lacks.
+LOG_FLOOR = float(np.log(1e-15))
 
 
 def confusion_matrix(labels: Array, predictions: Array, classes: int) -> Array:

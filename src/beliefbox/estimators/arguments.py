@@ -1,6 +1,7 @@
 """From DBNClassifier's arguments, some of them left to the recipe, to settings."""
 
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, Literal
 
 from pydantic import ValidationError
@@ -22,7 +23,7 @@ from beliefbox.inputs.encoding import Encoding
 from beliefbox.methods import METHODS, PRETRAINED, lineage
 from beliefbox.training.recipes import Recipe, table_recipe
 
-# The first release's defaults, which calls that were written for plain SGD still get.
+# The paper's recipe.
 _PLAIN_SGD = Recipe(
     layers=[256],
     hidden_units="sigmoid",
@@ -32,7 +33,8 @@ _PLAIN_SGD = Recipe(
     methods={},
     shared={"schedule": "linear", "mean_field": True},
 )
-_OF_SGD = ("learning_rate", "pretrain_learning_rate", "momentum", "weight_decay")
+# Adam moves each weight by about its rate, so such a rate was meant for SGD.
+_RATE_OF_SGD = 0.1
 _OF_EVERY_PHASE = ("optimiser", "batch_size", "gibbs_steps", "persistent", "mean_field")
 
 
@@ -66,8 +68,10 @@ def resolve(
 ) -> Resolved:
     """An argument that is None takes the recipe's value for a table of this shape."""
     given = {name: value for name, value in arguments.items() if value is not None}
-    optimiser = given.get("optimiser", "sgd" if given.keys() & _OF_SGD else "adam")
+    optimiser = given.get("optimiser", "adam")
     plain = optimiser == "sgd"
+    if optimiser == "adam":
+        _refuse_settings_of_sgd(given | given.get("method_settings", {}))
     recipe = _PLAIN_SGD if plain else table_recipe(*shape, layers, _updates(arguments, shape[0]))
     chooses_an_epoch = "patience" in given or given.get("metric") != "error"
     usual = {
@@ -101,6 +105,18 @@ def resolve(
             phases[name] = _completed(name, _over(recipe.settings_of(name), own | further))
     encoded = checked(Encoding, **recipe.encoding | encoding)
     return Resolved(layers or recipe.layers, choices, encoded, phases)
+
+
+def _refuse_settings_of_sgd(given: dict[str, Any]) -> None:
+    remedy = 'For the paper\'s recipe, pass optimiser="sgd"'
+    if given.get("momentum"):
+        raise BeliefboxError(f"momentum: is for SGD, and Adam has its own. {remedy}")
+    for name in ("learning_rate", "pretrain_learning_rate"):
+        if isinstance(rate := given.get(name), Real) and float(rate) >= _RATE_OF_SGD:
+            raise BeliefboxError(
+                f"{name}: {rate:g} is far too high for Adam, which needs less than "
+                f"{_RATE_OF_SGD:g}. {remedy}"
+            )
 
 
 def _completed(method: str, values: dict[str, Any]) -> MethodSettings:

@@ -19,7 +19,8 @@ from beliefbox.core.errors import BeliefboxError, TrainingWarning
 from beliefbox.core.memory import check_memory, training_bytes
 from beliefbox.core.settings import Layers, Seed, Settings, first_problem
 from beliefbox.estimators.sharing import trained
-from beliefbox.inputs.strangers import Strangers
+from beliefbox.inputs.identifiers import ADDRESSES, holds_addresses, why_identifier
+from beliefbox.inputs.unusual import UnusualCounts
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import load_model, save_model
 from beliefbox.training.phases import Phase, Pretraining, Row, Scouting
@@ -42,6 +43,8 @@ class DBNEstimator(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         arguments = {name: _plain(value) for name, value in self.get_params().items()}
         own = {"estimator": arguments, "named_columns": hasattr(self, "feature_names_in_")}
+        if self.n_features_in_ > len(self.model_.preprocessing.columns):
+            own["columns"] = self.feature_names_in_.tolist()
         save_model(replace(self.model_, settings=self.model_.settings | own), path)
 
     @classmethod
@@ -49,6 +52,9 @@ class DBNEstimator(BaseEstimator):  # type: ignore[misc]
         """A fitted estimator from a model file, whether `save` or the pipeline wrote it."""
         model, estimator = load_model(path), cls()
         stored = model.settings.get("estimator") or estimator._arguments_from(model)
+        # Up to format version 2, giving a rate chose SGD. Version 1 had nothing else.
+        if not stored.get("optimiser") and model.settings.get("optimiser", "sgd") == "sgd":
+            stored = stored | {"optimiser": "sgd"}
         # A classifier's None stands for its recipe, and leaves a transformer's default alone.
         arguments = {k: stored[k] for k in estimator.get_params() if stored.get(k) is not None}
         if arguments.get("delta") == "Infinity":
@@ -59,12 +65,17 @@ class DBNEstimator(BaseEstimator):  # type: ignore[misc]
         # Layers that were left to the recipe stay so.
         layers = model.layers if stored.get("hidden_layer_sizes", True) else None
         estimator.set_params(**{**arguments, "hidden_layer_sizes": layers})
-        estimator.n_features_in_ = len(model.preprocessing.columns)
+        names = model.settings.get("columns", model.preprocessing.names)
+        estimator.n_features_in_ = len(names)
         if model.settings.get("named_columns", True):
-            estimator.feature_names_in_ = np.array(model.preprocessing.names, object)
+            estimator.feature_names_in_ = np.array(names, object)
         estimator.history_ = {}
         estimator._adopt(model, path)
         return estimator
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An earlier release's pickle lacks the newer arguments."""
+        super().__setstate__(type(self)().get_params() | state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -89,8 +100,6 @@ class DBNEstimator(BaseEstimator):  # type: ignore[misc]
         if isinstance(X, pd.DataFrame) and X.size:
             validate_data(self, X, reset=reset, skip_check_array=True)
             table = X.infer_objects()
-            if reset:
-                _check_categories(table)
         else:
             numbers = validate_data(self, X, reset=reset, ensure_all_finite="allow-nan")
             table = pd.DataFrame(numbers, copy=False)
@@ -98,16 +107,31 @@ class DBNEstimator(BaseEstimator):  # type: ignore[misc]
         limits.check_limit("X", table.shape[1], "columns", limits.MAX_COLUMNS)
         # The names that `beliefbox predict` gives the columns of a file with no header.
         unnamed = (f"column_{position}" for position in range(1, table.shape[1] + 1))
-        table = table.set_axis(list(getattr(self, "feature_names_in_", unnamed)), axis=1)
-        if model := getattr(self, "model_", None):
-            strangers = Strangers(model.preprocessing).count(table, numbers=False)
-            for notice in strangers.notices(above_share=0.5):
-                warnings.warn(f"X: {notice}", stacklevel=4)
+        return table.set_axis(list(getattr(self, "feature_names_in_", unnamed)), axis=1)
+
+    def _inputs(self, table: pd.DataFrame, numbers_too: bool = True) -> pd.DataFrame:
+        """The columns to learn from, without those that name rows or people."""
+        if hasattr(self, "feature_names_in_"):
+            used, left_out = input_columns(table, numbers_too)
+            for name, reason in left_out.items():
+                warnings.warn(f"X: column {name!r} is left out: {reason}", stacklevel=3)
+            table = table[used]
+        _check_categories(table)
         return table
 
     def _fitted_table(self, X: Any) -> pd.DataFrame:
         check_is_fitted(self)
         return self._table(X, reset=False)
+
+    def _checked_table(self, X: Any) -> pd.DataFrame:
+        """For an answer that is to be acted on."""
+        table = self._fitted_table(X)
+        if self.check_inputs:
+            self.model_.check_inputs(table)
+            counts = UnusualCounts(self.model_.expected_inputs).count(table)
+            for notice in counts.notices(above_share=0.5):
+                warnings.warn(f"X: {notice}", stacklevel=3)
+        return table
 
     def _shape(self) -> _Shape:
         seed = self.random_state
@@ -139,6 +163,33 @@ def checked(kind: type[Checked], prefixed: Iterable[str] = (), **values: Any) ->
         key, cause = first_problem(error)
         name = f"pretrain_{key}" if key in prefixed else key
         raise BeliefboxError(f"{name}: {cause}" if name else cause) from None
+
+
+def input_columns(
+    table: pd.DataFrame, numbers_too: bool = True
+) -> tuple[list[str], dict[str, str]]:
+    """The columns to learn from, and why each other is left out.
+
+    The `category` dtype, or a float one without missing values, says that a column is an input.
+    """
+    left_out = {}
+    for name, cells in table.items():
+        numeric = pd.api.types.is_numeric_dtype(cells)
+        if isinstance(cells.dtype, pd.CategoricalDtype):
+            reason = ADDRESSES if holds_addresses(cells) else None
+        elif cells.dtype.kind == "M" or (numeric and not (numbers_too and _may_be_whole(cells))):
+            continue
+        else:
+            reason = why_identifier(str(name), cells, numeric)
+        left_out |= {str(name): reason} if reason else {}
+    if len(left_out) == table.shape[1]:
+        name, reason = next(iter(left_out.items()))
+        raise BeliefboxError(f"X: no column is left to learn from. {name!r} is left out: {reason}")
+    return [str(name) for name in table.columns if name not in left_out], left_out
+
+
+def _may_be_whole(cells: "pd.Series[Any]") -> bool:
+    return cells.dtype.kind != "f" or cells.hasnans
 
 
 def _check_categories(table: pd.DataFrame) -> None:

@@ -17,6 +17,7 @@ from beliefbox.core.units import HIDDEN_UNITS, StackUnits
 from beliefbox.estimators.arguments import Choices, Resolved, resolve
 from beliefbox.estimators.base import DBNEstimator, warn_of
 from beliefbox.estimators.labels import (
+    CALIBRATION_FRACTION,
     class_numbers,
     class_row_weights,
     ranking,
@@ -32,11 +33,13 @@ from beliefbox.trained.novelty import fit_profile
 from beliefbox.training.health import layer_warnings, majority_warnings
 from beliefbox.training.phases import Phase, Setup, phases_of
 
-_CALIBRATION_FRACTION = 0.2
 _SKIPPED_STEPS = (
     "X_unlabeled is on another scale than X. A Pipeline does not pass it through its earlier "
-    'steps unless it has transform_input=["X_unlabeled"], so transform it as X was'
+    'steps unless it has transform_input=["X_unlabeled"], so transform it as X was or, to use it '
+    "as it is, set check_inputs=False"
 )
+# Up to format version 2, giving one of these chose SGD.
+_ONCE_OF_SGD = ("learning_rate", "pretrain_learning_rate", "momentum", "weight_decay")
 
 
 class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
@@ -47,9 +50,8 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
     with gaps, text columns and unscaled numbers.
 
     An argument that is None takes its value from a recipe. The default one suits a table of X's
-    shape, and uses Adam, rectified units and ramps. With `optimiser="sgd"`, or a rate, momentum or
-    weight decay and no optimiser, it is the paper's: plain SGD on sigmoid units. Two values below
-    are the default recipe's and then the paper's.
+    shape, and uses Adam, rectified units and ramps. With `optimiser="sgd"` it is the paper's:
+    plain SGD on sigmoid units. Two values below are the default recipe's and then the paper's.
 
     Parameters
     ----------
@@ -86,8 +88,10 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         The weight of the generative loss in "dbn-loss". 0.01.
     mu : float
         The weight of the penalty in "bl". 1e-5; by the first layer's size.
-    momentum, weight_decay : float
+    momentum : float
         Of SGD after pretraining. Off.
+    weight_decay : float
+        An L2 penalty on the weights after pretraining. Off.
     dropout, input_dropout : float
         The shares of hidden units and of inputs that are dropped. 0.3 and 0; both 0.
     label_smoothing : float
@@ -126,6 +130,8 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         Of Gaussian visible units.
     ramps : int
         The most extra inputs that a column of numbers gets, one for each quantile bin. By size; 0.
+    check_inputs : bool, default=True
+        Refuse a batch of rows in which a column is lost, or has plainly changed its units.
     xla : bool
         Compile with XLA. By the size of the job.
     random_state : int or RandomState
@@ -199,6 +205,7 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         visible_units: str | None = None,
         variance: str | None = None,
         ramps: int | None = None,
+        check_inputs: bool = True,
         xla: bool | None = None,
         random_state: Any = None,
     ) -> None:
@@ -239,28 +246,36 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         self.visible_units = visible_units
         self.variance = variance
         self.ramps = ramps
+        self.check_inputs = check_inputs
         self.xla = xla
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, X_unlabeled: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, X_unlabeled: Any = None, sample_weight: Any = None, groups: Any = None
+    ) -> Self:
         """Rows of `X_unlabeled` feed pretraining, self-training and the generative terms.
 
         A `sample_weight` says how many rows each stands for, so the probabilities follow it.
+        Rows with the same value of `groups` stay on one side when rows are held out. By default,
+        an identifier column of X that repeats gives the groups.
         """
         if self.method not in METHODS:
             raise BeliefboxError(f"method: {self.method!r} is not one of {', '.join(METHODS)}")
-        shape, table = self._shape(), self._table(X, reset=True)
+        shape, given = self._shape(), self._table(X, reset=True)
+        table = self._inputs(given)
         classes, labels = class_numbers(y)
-        check_consistent_length(table, labels)
+        check_consistent_length(table, labels, groups)
+        groups = _group_numbers(groups, given.drop(columns=table.columns))
         counts = None if sample_weight is None else sample_weights(sample_weight, len(labels))
         if counts is not None:
+            groups = None if groups is None else groups[counts > 0]
             table, labels, counts = table[counts > 0], labels[counts > 0], counts[counts > 0]
         costs = None if self.costs is None else np.asarray(self.costs).tolist()
         arguments = self.get_params() | {"costs": costs}
         plan = resolve(arguments, shape.hidden_layer_sizes, table.shape)
         choices, seed = plan.choices, shape.random_state
 
-        training, validation = split_rows(table, labels, choices.validation_fraction, seed)
+        training, validation = split_rows(table, labels, choices.validation_fraction, seed, groups)
         seen = self._with_unlabelled(table.iloc[training], X_unlabeled)
         preprocessing = fit_preprocessing(seen, plan.encoding)
         data = Data(
@@ -294,7 +309,7 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         evidence = fit_profile(seen, preprocessing)
         if choices.calibrate and not len(validation):
             # A rehearsal on most of the rows shows how far the final network can be believed.
-            kept, validation = split_rows(table, labels, _CALIBRATION_FRACTION, seed)
+            kept, validation = split_rows(table, labels, CALIBRATION_FRACTION, seed, groups)
             held, earlier = data.inputs[validation], dict(self.history_)
             rehearsed = self._train(supervised, _only(kept, data), stack) if len(held) else {}
             self.history_ = earlier
@@ -324,8 +339,8 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Array:
         """A row for each of X, and a column for each of `classes_`."""
-        table = self._fitted_table(X)
-        return self.model_.predict_proba(table)
+        table = self._checked_table(X)
+        return self.model_.predict_proba(table, check_inputs=False)
 
     def predict(self, X: Any) -> Array:
         """The likeliest class, or the cheapest under `costs`, `class_weight` or a threshold."""
@@ -338,9 +353,15 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         table = self._fitted_table(X)
         return self.model_.novelty(table)
 
+    def unusual(self, X: Any) -> Array:
+        """Marks each row with a value unlike those of training, where a prediction is a guess."""
+        table = self._fitted_table(X)
+        return self.model_.unusual(table)
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """The first release's pickles lack the newer arguments."""
-        super().__setstate__(type(self)().get_params() | state)
+        is_old = "check_inputs" not in state and not state.get("optimiser")
+        chose_sgd = is_old and any(state.get(name) is not None for name in _ONCE_OF_SGD)
+        super().__setstate__(state | {"optimiser": "sgd"} if chose_sgd else state)
 
     def _with_unlabelled(self, table: pd.DataFrame, X_unlabeled: Any) -> pd.DataFrame:
         if X_unlabeled is None or not len(X_unlabeled):
@@ -348,10 +369,10 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         # X alone decides which columns are categories.
         text = dict.fromkeys(table.select_dtypes(exclude=["number", "bool"]), object)
         numbers = {name: float for name in table.columns if name not in text}
-        parts = (table, self._table(X_unlabeled, reset=False))
+        parts = (table, self._table(X_unlabeled, reset=False)[table.columns])
         labelled, unlabelled = (part.astype(text | numbers) for part in parts)
-        if _on_other_scales(labelled[list(numbers)], unlabelled[list(numbers)]):
-            warn_of([_SKIPPED_STEPS])
+        if self.check_inputs and _on_other_scales(labelled[[*numbers]], unlabelled[[*numbers]]):
+            raise BeliefboxError(_SKIPPED_STEPS)
         return pd.concat([labelled, unlabelled])
 
     def _adopt(self, model: Model, origin: object = None) -> None:
@@ -369,6 +390,15 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
             | super()._arguments_from(model)
             | own
         )
+
+
+def _group_numbers(given: Any, identifiers: pd.DataFrame) -> Array | None:
+    """A row without a value is a group of its own."""
+    repeating = (cells for _, cells in identifiers.items() if 2 * cells.nunique() <= len(cells))
+    if (values := next(repeating, None) if given is None else pd.Series(np.ravel(given))) is None:
+        return None
+    codes = values.factorize()[0]
+    return np.where(codes < 0, -1 - np.arange(len(codes)), codes)
 
 
 def _on_other_scales(labelled: pd.DataFrame, unlabelled: pd.DataFrame) -> bool:

@@ -91,7 +91,7 @@ class Comparison:
 
 
 def tabulate(
-    losses: dict[str, Array], errors: dict[str, float], metric: str, groups: Array, folds: int
+    losses: dict[str, Array], errors: dict[str, float], metric: str, groups: Array, folds: Array
 ) -> pd.DataFrame:
     """From each entry's loss on each row. The first entry is the reference."""
     reference = next(iter(losses.values()))[None]

@@ -1,76 +1,61 @@
 """One entry of `compare` on one fold: fitting it, and taking its answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
-from beliefbox.core.data import Array, Data, balanced_weights
-from beliefbox.core.decision import undoing_weights
+from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
-from beliefbox.core.metrics import Costs, MetricName
-from beliefbox.core.units import StackUnits
+from beliefbox.core.metrics import LOG_FLOOR, Costs, MetricName
+from beliefbox.estimators.baseline import BaselineClassifier
 from beliefbox.estimators.classifier import DBNClassifier
-from beliefbox.estimators.labels import split_rows
-from beliefbox.inputs.column_fitting import fit_preprocessing
-from beliefbox.inputs.encoding import Encoding
-from beliefbox.training.baselines import LOG_FLOOR, baseline_answers
-from beliefbox.training.phases import Setup
+from beliefbox.methods import METHODS
 
 #: Class numbers, and log-probabilities if the metric needs them.
 Answers = tuple[Array, Array]
 
-_VALIDATION_FRACTION = 0.1
-
 
 @dataclass(frozen=True)
 class Contest:
+    """An entry is a classifier, or the name of a method or a baseline."""
+
     X: Any
     classes: Array
     labels: Array
+    #: The caller's own, which an entry then keeps apart in the rows that it holds out.
+    groups: Array | None
     unlabelled: Any
     metric: MetricName
     costs: Costs | None
     seed: int
 
-    def classifier(self, method: str) -> DBNClassifier:
-        """The default recipe, aimed at the metric. Calibration would double the work."""
-        return DBNClassifier(
-            method=method,
-            class_weight="balanced" if self.metric == "balanced_error" else None,
-            costs=self.costs,
-            calibrate=None if self.metric in ("log_loss", "cost") else False,
+    def with_unlabelled(self, kept: Array) -> "Contest":
+        rows = np.flatnonzero(kept)
+        return replace(
+            self, unlabelled=_safe_indexing(self.unlabelled, rows) if len(rows) else None
         )
 
-    def fitted(self, name: str, estimator: Any, rows: Array) -> Any:
-        own = clone(estimator)
-        unseeded = [k for k, v in own.get_params().items() if v is None]
-        own.set_params(**{k: self.seed for k in unseeded if k.split("__")[-1] == "random_state"})
-        takes_more = self.unlabelled is not None and has_fit_parameter(own, "X_unlabeled")
-        more = {"X_unlabeled": self.unlabelled} if takes_more else {}
-        try:
-            return own.fit(_safe_indexing(self.X, rows), self.classes[self.labels[rows]], **more)
-        except ValueError as error:
-            raise BeliefboxError(f"{name}: {error}{self._advice_on_text(own)}") from error
-
-    def _advice_on_text(self, estimator: Any) -> str:
-        if isinstance(estimator, DBNClassifier) or not isinstance(self.X, pd.DataFrame):
-            return ""
-        text = self.X.select_dtypes(exclude=["number", "bool"]).columns
-        advice = "It gets X as it is, so encode that in a Pipeline, or name a baseline in its place"
-        return f". The column {text[0]!r} holds text. {advice}" if len(text) else ""
+    def final(self, name: str, entry: Any) -> Any:
+        """Fitted on all the rows."""
+        return self._fitted(name, self._estimator(entry), np.arange(len(self.labels)))
 
     def answers(self, name: str, entry: Any, training: Array, tested: Array) -> Answers:
-        if isinstance(entry, str):
-            return self._of_baseline(entry, training, tested)
-        needs_chances = self.metric == "log_loss"
-        if needs_chances and not hasattr(entry, "predict_proba"):
+        own, needs_chances = self._estimator(entry), self.metric == "log_loss"
+        if isinstance(own, BaselineClassifier):
+            return own.predict_fold(self.X, self.labels, len(self.classes), training, tested)
+        if needs_chances and not hasattr(own, "predict_proba"):
             raise BeliefboxError(f"{name}: has no predict_proba, which log_loss needs")
-        own, rows = self.fitted(name, entry, training), _safe_indexing(self.X, tested)
+        if isinstance(entry, str) and self.metric not in ("log_loss", "cost"):
+            own.set_params(calibrate=False)  # it would double the work, and hardly change a class
+        # A later period or another group may look unlike the rest, and must still be scored.
+        own.set_params(**dict.fromkeys(_named(own, "check_inputs"), False))
+        own, rows = self._fitted(name, own, training), _safe_indexing(self.X, tested)
         numbers = pd.Index(self.classes)
         chances = np.zeros((len(tested), len(self.classes) * needs_chances))
         if needs_chances:  # a fold may lack a rare class
@@ -79,19 +64,55 @@ class Contest:
             raise BeliefboxError(f"{name}: predicts values that are no classes of y")
         return given, np.log(np.maximum(chances, np.exp(LOG_FLOOR)))
 
-    def _of_baseline(self, name: str, training: Array, tested: Array) -> Answers:
-        table = pd.DataFrame(self.X).rename(columns=str).infer_objects()
-        # Logistic regression alone has a setting to choose.
-        fraction = _VALIDATION_FRACTION * (name == "logistic-regression")
-        parts = split_rows(table.iloc[training], self.labels[training], fraction, self.seed)
-        kept, held = (training[each] for each in parts)
-        held = held if len(held) else kept
-        encode = fit_preprocessing(table.iloc[kept], Encoding()).transform
-        labels, classes = self.labels[kept], len(self.classes)
-        weights = balanced_weights(labels) if self.metric == "balanced_error" else None
-        inputs, validation, asked = (encode(table.iloc[each]) for each in (kept, held, tested))
-        rule = undoing_weights(labels, weights, classes).model_copy(update={"costs": self.costs})
-        setup = Setup((), classes, StackUnits(), self.seed, self.metric, self.costs, decision=rule)
-        data = Data(inputs, labels, validation, self.labels[held], weights)
-        logs = rule.calibrated(baseline_answers(name, data, setup, inputs.shape[1], asked)[1])
-        return rule.decide(np.exp(logs)), logs
+    def _estimator(self, entry: Any) -> Any:
+        """Unfitted and seeded. One that is given by name is aimed at the metric."""
+        if not isinstance(entry, str):
+            own = clone(entry)
+        elif entry in METHODS:
+            weights = "balanced" if self.metric == "balanced_error" else None
+            own = DBNClassifier(method=entry, class_weight=weights, costs=self.costs)
+        else:
+            return BaselineClassifier(entry, self.metric, self.costs, random_state=self.seed)
+        unseeded = [key for key, value in _named(own, "random_state").items() if value is None]
+        return own.set_params(**dict.fromkeys(unseeded, self.seed))
+
+    def _fitted(self, name: str, estimator: Any, rows: Array) -> Any:
+        X, y = _safe_indexing(self.X, rows), self.classes[self.labels[rows]]
+        groups = None if self.groups is None else self.groups[rows]
+        try:
+            return _fit(estimator, X, y, self.unlabelled, groups)
+        except ValueError as error:
+            raise BeliefboxError(f"{name}: {error}{self._advice_on_text(estimator)}") from error
+
+    def _advice_on_text(self, estimator: Any) -> str:
+        is_ours = isinstance(estimator, DBNClassifier | BaselineClassifier)
+        if is_ours or not isinstance(self.X, pd.DataFrame):
+            return ""
+        text = self.X.select_dtypes(exclude=["number", "bool"]).columns
+        advice = "It gets X as it is, so encode that in a Pipeline, or name a baseline in its place"
+        return f". The column {text[0]!r} holds text. {advice}" if len(text) else ""
+
+
+def takes_unlabelled(entry: Any) -> bool:
+    if isinstance(entry, Pipeline):
+        return takes_unlabelled(entry[-1])
+    return entry in METHODS if isinstance(entry, str) else has_fit_parameter(entry, "X_unlabeled")
+
+
+def _fit(estimator: Any, X: Any, y: Array, unlabelled: Any, groups: Array | None) -> Any:
+    """A pipeline's earlier steps transform the unlabelled rows too."""
+    if isinstance(estimator, Pipeline) and takes_unlabelled(estimator):
+        if len(estimator) > 1:
+            X = (steps := estimator[:-1]).fit_transform(X, y)
+            unlabelled = None if unlabelled is None else steps.transform(unlabelled)
+            estimator.steps[:-1] = steps.steps
+        _fit(estimator[-1], X, y, unlabelled, groups)
+        return estimator
+    further = {"X_unlabeled": unlabelled, "groups": groups}
+    taken = {k: v for k, v in further.items() if v is not None and has_fit_parameter(estimator, k)}
+    return estimator.fit(X, y, **taken)
+
+
+def _named(estimator: Any, name: str) -> dict[str, Any]:
+    """The parameters of this name, those of inner estimators too."""
+    return {k: v for k, v in estimator.get_params().items() if k.split("__")[-1] == name}

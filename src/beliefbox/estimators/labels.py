@@ -12,18 +12,19 @@ from beliefbox.core import limits
 from beliefbox.core.data import Array, Data, balanced_weights
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.metrics import Costs, MetricName
-from beliefbox.inputs.splitting import are_few_patterns, hold_out, identical_rows, with_stand_ins
+from beliefbox.inputs.quantities import why_quantity
+from beliefbox.inputs.splitting import hold_out, row_groups, with_stand_ins
+
+CALIBRATION_FRACTION = 0.2
 
 
 def split_rows(
-    table: pd.DataFrame, labels: Array, fraction: float, seed: int
+    table: pd.DataFrame, labels: Array, fraction: float, seed: int, groups: Array | None = None
 ) -> tuple[Array, Array]:
     rows = np.arange(len(table))
     if not fraction:
         return rows, rows[:0]
-    groups = identical_rows(table)
-    # These rows only choose an epoch, which is not worth never learning some of the patterns.
-    groups = rows if are_few_patterns(groups) else groups
+    groups = row_groups(table) if groups is None else groups
     held = hold_out(labels, groups, fraction, np.random.default_rng(seed))
     return rows[~held], with_stand_ins(labels, rows[~held], rows[held]) if held.any() else rows[:0]
 
@@ -33,11 +34,15 @@ def class_numbers(y: Any) -> tuple[Array, Array]:
         raise BeliefboxError("DBNClassifier requires y to be passed, but the target y is None")
     if (gaps := np.flatnonzero(pd.isna(np.asarray(y)))).size:
         raise BeliefboxError(f"y is NaN or None in row {gaps[0]}. Pass such rows as X_unlabeled")
+    is_categorical = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
     y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
     check_classification_targets(y)
     classes, labels = np.unique(y, return_inverse=True)
     if len(classes) < 2:
         raise BeliefboxError("y holds only one class, and a classifier needs at least two")
+    are_numbers = classes.dtype.kind in "iuf" and not is_categorical
+    if are_numbers and (reason := why_quantity(classes, np.bincount(labels))):
+        raise BeliefboxError(f"y {reason}. If they are classes, give y as text")
     limits.check_limit("y", len(classes), "classes", limits.MAX_CLASSES)
     return classes, labels.astype(np.int32)
 

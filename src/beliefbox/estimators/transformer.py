@@ -48,6 +48,7 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
         mean_field: bool = True,
         scaling: str = "auto",
         visible_units: str = "auto",
+        check_inputs: bool = True,
         xla: bool | None = None,
         random_state: Any = None,
     ) -> None:
@@ -60,6 +61,7 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
         self.mean_field = mean_field
         self.scaling = scaling
         self.visible_units = visible_units
+        self.check_inputs = check_inputs
         self.xla = xla
         self.random_state = random_state
 
@@ -88,8 +90,8 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
         return self
 
     def transform(self, X: Any) -> Array:
-        table = self._fitted_table(X)
-        return self.model_.features(table)
+        table = self._checked_table(X)
+        return self.model_.features(table, check_inputs=False)
 
     def inverse_transform(self, X: Any) -> Array:
         """The inputs that top-layer features stand for, in the columns' own units."""
@@ -166,7 +168,7 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
         self.history_ = {}
         for name in ("_early_rows", "_sampling"):
             self.__dict__.pop(name, None)
-        preprocessing = fit_preprocessing(table, self._encoding())
+        preprocessing = fit_preprocessing(self._inputs(table, numbers_too=False), self._encoding())
         evidence = {"profile.gap_costs": gap_costs(table, preprocessing)}
         return Model(
             {}, preprocessing, [], PRETRAINED, self._shape().random_state, evidence=evidence

@@ -114,7 +114,14 @@ def _summarise(numbers: Array, may_compress: bool) -> _Summary:
     values = np.where(gaps, fill, numbers)
     low, high = values.min(), values.max()
     fits_binary = bool((low >= 0 and high <= 1) or ((values == low) | (values == high)).all())
-    seen = SeenNumbers(low=low, high=high, whole=bool((numbers[~gaps] % 1 == 0).all()))
+    sizes = np.abs(numbers[~gaps & (numbers != 0)])
+    seen = SeenNumbers(
+        low=low,
+        high=high,
+        whole=bool((numbers[~gaps] % 1 == 0).all()),
+        missing=float(gaps.mean()),
+        usual_size=float(np.median(sizes)) if len(sizes) else None,
+    )
     knee = _knee(values) if may_compress and not fits_binary else None
     values = compress(values, knee)
     statistics = map(float, (values.min(), values.max(), values.mean(), _deviation(values)))

@@ -16,7 +16,7 @@ from beliefbox.core.settings import Finite, Positive, Settings
 from beliefbox.core.units import VISIBLE_UNITS
 from beliefbox.core.units import Units as UnitKind
 from beliefbox.inputs.ramps import Ramps
-from beliefbox.inputs.spelling import match_spellings
+from beliefbox.inputs.spelling import GAPS, match_spellings
 
 # Sums and squares of anything larger would overflow.
 _LARGEST = 1e150
@@ -43,12 +43,16 @@ class TableReading(_Pickled):
     decimal: Literal[".", ","] | None = None
 
 
-class SeenNumbers(Settings):
+class SeenNumbers(_Pickled):
     """A column's raw values in training, by which later ones are judged."""
 
     low: Finite
     high: Finite
     whole: bool
+    #: The share of the rows without a value, and the median size of the values that are not 0.
+    #: Format version 2 lacks both.
+    missing: Annotated[Finite, Field(ge=0, le=1)] | None = None
+    usual_size: Positive | None = None
 
 
 class NumberColumn(_Pickled):
@@ -65,6 +69,10 @@ class NumberColumn(_Pickled):
     @property
     def width(self) -> int:
         return 1
+
+    @property
+    def missing_share(self) -> float:
+        return (self.seen and self.seen.missing) or 0.0
 
     def encode(self, values: "pd.Series[Any]") -> Array:
         numbers = as_numbers(values)
@@ -171,6 +179,23 @@ class Preprocessing(_Pickled):
             restored.append(expand(value, column.knee))
         return np.column_stack(restored)
 
+    def with_training_ranges(self, missing: Array | None) -> "Preprocessing":
+        """With what an earlier format lacks, as far as its scaling and `missing` tell."""
+        columns: list[Column] = list(self.columns)
+        for place, column in enumerate(columns):
+            if not isinstance(column, NumberColumn) or not column.factor:
+                continue
+            seen = column.seen
+            if seen is None and self.clip:
+                # Standardised inputs are clipped at six deviations, and mostly lie within three.
+                ends = np.clip(self.clip, -3, 3) / column.factor + column.offset
+                low, high = expand(ends, column.knee).tolist()
+                seen = SeenNumbers(low=low, high=high, whole=False)
+            if seen and seen.missing is None and missing is not None:
+                seen = seen.model_copy(update={"missing": float(missing[place])})
+            columns[place] = column.model_copy(update={"seen": seen})
+        return self.model_copy(update={"columns": columns})
+
     def check_columns(self, present: Collection[str]) -> None:
         if missing := [name for name in self.names if name not in present]:
             more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
@@ -202,7 +227,9 @@ def expand(values: Array, knee: float | None) -> Array:
 
 
 def as_numbers(values: "pd.Series[Any]") -> Array:
-    """float64, with NaN for an empty cell."""
+    """float64, with NaN for an empty cell, and for text such as `?` that marks one."""
+    if not pd.api.types.is_numeric_dtype(values):
+        values = values.astype(object).mask(values.astype("str").str.strip().str.lower().isin(GAPS))
     try:
         numbers = values.to_numpy(np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:

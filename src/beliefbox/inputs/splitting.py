@@ -9,7 +9,7 @@ from beliefbox.core.data import Array
 _FEWEST_KEPT = 10
 # One row cannot both teach a class and test it, and neither can two with any use.
 FEWEST_TO_SPLIT = 3
-_FEW_PATTERNS = 200
+_FEW_PATTERNS, _FEW_LEVELS = 200, 20
 
 
 def identical_rows(table: pd.DataFrame) -> Array:
@@ -78,10 +78,21 @@ def with_stand_ins(labels: Array, training: Array, validation: Array) -> Array:
     return np.concatenate([validation, training[np.isin(labels[training], absent)]])
 
 
-def are_few_patterns(groups: Array) -> bool:
-    """Whether rows repeat so much that holding out whole patterns hides much of the task."""
-    patterns = len(np.unique(groups))
-    return patterns < _FEW_PATTERNS and len(groups) >= 5 * patterns
+def has_few_patterns(table: pd.DataFrame, copies: Array) -> bool:
+    """Whether identical rows are separate observations, as the answers to a short survey are.
+
+    Holding out whole patterns would then hide much of the task. Measurements never repeat so
+    exactly, so a table with a column of many values has only been copied.
+    """
+    patterns = len(np.unique(copies))
+    repeats = patterns < _FEW_PATTERNS and len(copies) >= 5 * patterns
+    return bool(repeats and table.nunique().max() <= _FEW_LEVELS)
+
+
+def row_groups(table: pd.DataFrame) -> Array:
+    """A number for each row, the same for rows that must stay on one side of a split."""
+    copies = identical_rows(table)
+    return np.arange(len(table)) if has_few_patterns(table, copies) else copies
 
 
 def hold_out_latest(times: Array, fraction: float) -> Array:

@@ -32,7 +32,7 @@ class Difference:
 
 
 def paired_difference(
-    losses: Array, reference: Array, groups: Array, comparisons: int, folds: int | None = None
+    losses: Array, reference: Array, groups: Array, comparisons: int, folds: Array | None = None
 ) -> Difference:
     """Compare two (seeds, rows) arrays of losses, each scaled so that its mean is the metric.
 
@@ -40,26 +40,28 @@ def paired_difference(
     groups is taken about zero, as in McNemar's test, so that a handful of rows on which two
     methods disagree never settles anything. The variance over seeds is added to it, and
     Bonferroni's correction makes all `comparisons` intervals hold together. Seeds are paired if
-    the two have as many, and otherwise independent.
+    the two have as many, and otherwise independent. `folds` gives each row's, under
+    cross-validation.
     """
     is_paired = len(losses) == len(reference)
     differences = losses - (reference if is_paired else reference.mean(axis=0))
-    error, freedom = _standard_error(
-        differences, groups, 0.0, folds, None if is_paired else reference
-    )
+    level = 1 - (1 - CONFIDENCE) / 2 / comparisons
+    other = None if is_paired else reference
+    error, freedom = _widest(level, differences, groups, 0.0, folds, other)
     if error == 0:
         return Difference(0.0, 0.0, 0.0, 0.0, freedom)
-    reach = stdtrit(freedom, 1 - (1 - CONFIDENCE) / 2 / comparisons)
+    reach = stdtrit(freedom, level)
     detectable = (reach + stdtrit(freedom, POWER)) * error
     value, margin = float(differences.mean()), float(reach * error)
     return Difference(value, margin, float(detectable), error, freedom)
 
 
-def mean_margin(losses: Array, groups: Array, folds: int | None = None) -> float:
+def mean_margin(losses: Array, groups: Array, folds: Array | None = None) -> float:
     """Half the width of the interval of one method's mean loss, over seeds and test rows."""
-    error, freedom = _standard_error(losses, groups, float(losses.mean()), folds)
+    level = (1 + CONFIDENCE) / 2
+    error, freedom = _widest(level, losses, groups, float(losses.mean()), folds)
     # A perfect score on a few rows is no certainty: the next row could be wrong.
-    return float(stdtrit(freedom, (1 + CONFIDENCE) / 2) * max(error, 1 / losses.shape[1]))
+    return float(stdtrit(freedom, level) * max(error, 1 / losses.shape[1]))
 
 
 def margin_over_seeds(values: Array) -> float:
@@ -68,20 +70,38 @@ def margin_over_seeds(values: Array) -> float:
     return float(stdtrit(len(values) - 1, (1 + CONFIDENCE) / 2) * error)
 
 
-def _standard_error(
-    values: Array, groups: Array, centre: float, folds: int | None, other: Array | None = None
+def _widest(
+    level: float,
+    values: Array,
+    groups: Array,
+    centre: float,
+    folds: Array | None,
+    other: Array | None = None,
 ) -> tuple[float, float]:
-    """That of the mean of a (seeds, rows) array, and its degrees of freedom.
+    """The standard error and degrees of freedom of the mean of a (seeds, rows) array.
 
+    Under cross-validation there are two: over rows, which misses how much one fit differs from the
+    next, and over the folds' means, which rests on few numbers. The wider interval is taken.
     Folds share training rows, so their errors move together. Nadeau and Bengio's (2003) correction
     takes 1/k + 1/(k − 1) of one fold's variance in place of 1/k.
     """
+    if folds is None or (count := len(np.unique(folds))) < 2:
+        return _over_rows(values, groups, centre, 1.0, other)
+    correction, own = 1 + count / (count - 1), np.unique(folds, return_inverse=True)[1]
+    means = np.bincount(own, values.mean(axis=0)) / np.bincount(own)
+    over_folds = float(np.sqrt(correction * means.var(ddof=1) / count)), count - 1.0
+    over_rows = _over_rows(values, groups, centre, correction, other)
+    return max(over_rows, over_folds, key=lambda each: each[0] * stdtrit(each[1], level))
+
+
+def _over_rows(
+    values: Array, groups: Array, centre: float, correction: float, other: Array | None
+) -> tuple[float, float]:
     rows = values.shape[1]
     _, groups = np.unique(groups, return_inverse=True)
     by_group = np.bincount(groups, values.mean(axis=0) - centre) / rows
     row_variance, row_freedom = float(by_group @ by_group), max(len(by_group) - 1, 1)
-    row_variance *= 1 + folds / (folds - 1) if folds else 1
-    parts = [(row_variance, row_freedom)] + [
+    parts = [(correction * row_variance, row_freedom)] + [
         (float(each.mean(axis=1).var(ddof=1) / len(each)), len(each) - 1)
         for each in (values, other)
         if each is not None and len(each) > 1

@@ -1,23 +1,28 @@
 """A trained model, and prediction from it in NumPy."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from beliefbox.core.arithmetic import sigmoid
 from beliefbox.core.data import Array, Parameters, chunks
 from beliefbox.core.decision import Decision
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.rbm import RBM, stack_of, upward
 from beliefbox.core.settings import HiddenUnits
 from beliefbox.core.units import HIDDEN_UNITS, StackUnits
+from beliefbox.inputs.batch_check import BatchCheck
 from beliefbox.inputs.preprocessing import Preprocessing
+from beliefbox.inputs.unusual import unusual_rows
 from beliefbox.trained.forward import log_probabilities
 from beliefbox.trained.novelty import novelty
 from beliefbox.trained.usual_class import UsualClass
 
 ClassName = str | int | float | bool
+WAY_ON = "set check_inputs=False"
 _LIKELIEST = Decision()
 
 
@@ -60,15 +65,35 @@ class Model:
     def usual_class(self) -> UsualClass | None:
         return UsualClass.among(self.evidence)
 
-    def features(self, table: pd.DataFrame) -> Array:
+    @cached_property
+    def expected_inputs(self) -> Preprocessing:
+        """The preprocessing, with all that is known of the training values."""
+        odds = (self.evidence or {}).get("profile.gap_costs")
+        return self.preprocessing.with_training_ranges(None if odds is None else sigmoid(-odds))
+
+    def check_inputs(self, table: pd.DataFrame, way_on: str = WAY_ON) -> None:
+        """Refuse a batch in which a column is lost, or has plainly changed its units."""
+        self.preprocessing.check_columns(table.columns)
+        BatchCheck(self.expected_inputs).add(table).refuse_faults(way_on)
+
+    def unusual(self, table: pd.DataFrame) -> Array:
+        """Marks each row with a value unlike those of training, where a prediction is a guess."""
+        self.preprocessing.check_columns(table.columns)
+        return unusual_rows(self.expected_inputs, table)
+
+    def features(self, table: pd.DataFrame, check_inputs: bool = True) -> Array:
         """The top hidden layer's means, (rows, units)."""
+        if check_inputs:
+            self.check_inputs(table)
         features = np.empty((len(table), self.layers[-1]), np.float32)
         for chunk in self._chunks(table):
             features[chunk] = self.hidden(self.preprocessing.transform(table.iloc[chunk]))[-1]
         return features
 
-    def predict_proba(self, table: pd.DataFrame) -> Array:
+    def predict_proba(self, table: pd.DataFrame, check_inputs: bool = True) -> Array:
         """(rows, classes), in the order of `classes`."""
+        if check_inputs:
+            self.check_inputs(table)
         probabilities = np.empty((len(table), len(self.classes)))
         for chunk in self._chunks(table):
             # In float32, some processors round a row by its place among the others.
@@ -76,9 +101,10 @@ class Model:
             probabilities[chunk] = np.exp(self.decision.calibrated(self.log_probabilities(inputs)))
         return probabilities
 
-    def predict(self, table: pd.DataFrame) -> Array:
+    def predict(self, table: pd.DataFrame, check_inputs: bool = True) -> Array:
         """The classes that the model's decision rule gives."""
-        return np.asarray(np.asarray(self.classes)[self.decision.decide(self.predict_proba(table))])
+        probabilities = self.predict_proba(table, check_inputs)
+        return np.asarray(np.asarray(self.classes)[self.decision.decide(probabilities)])
 
     def novelty(self, table: pd.DataFrame) -> Array:
         """For each row, the share of the training rows that are less strange than it is."""

@@ -24,7 +24,7 @@ from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.trained import usual_class
 from beliefbox.trained.model import ClassName, Model
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # One key, because safetensors writes several in a random order.
 _KEY = "beliefbox"
 _EVIDENCE = ("profile.", "held_out.", usual_class.PREFIX)

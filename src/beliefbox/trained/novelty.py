@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from beliefbox.core.data import Array, Parameters, chunks, spread_sample
-from beliefbox.inputs.column_fitting import MOST_CATEGORIES
-from beliefbox.inputs.preprocessing import CategoryColumn, Preprocessing
-from beliefbox.inputs.strangers import far_numbers
+from beliefbox.inputs.preprocessing import CategoryColumn, Preprocessing, as_numbers
+from beliefbox.inputs.unusual import far_numbers, keeps_every_category
 from beliefbox.trained.principal_axes import PrincipalAxes, enough_rows
 
 _PREFIX = "profile."
@@ -57,8 +56,8 @@ def _strangeness(profile: Parameters, preprocessing: Preprocessing, table: pd.Da
         for column in preprocessing.columns:
             cells = rows[column.name]
             if isinstance(column, CategoryColumn):
-                outside = (column.ranks(cells) == 0) & (len(column.categories) < MOST_CATEGORIES)
+                outside = (column.ranks(cells) == 0) & keeps_every_category(column)
             else:
-                outside = far_numbers(column, cells, preprocessing.clip)
+                outside = far_numbers(column, as_numbers(cells), margin=1)
             found[chunk] += 1e9 * outside
     return found

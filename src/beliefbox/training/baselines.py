@@ -1,6 +1,6 @@
 """Classifiers that a DBN should beat to be worth its cost, on the same rows, without the ramps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,12 @@ from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 
 from beliefbox.core.data import Array, Data, chunks, spread_sample
-from beliefbox.core.metrics import rank, scores
+from beliefbox.core.metrics import LOG_FLOOR, rank, scores
 from beliefbox.training.phases import Setup
 
 BASELINES = ("logistic-regression", "random-forest", "boosting", "mlp")
 #: It ignores the inputs, and gives every row the classes' shares of the training rows.
 MAJORITY = "majority-class"
-LOG_FLOOR = float(np.log(1e-15))
 
 _INVERSE_PENALTIES = (0.1, 1.0, 10.0, 100.0)
 _TREES = 200
@@ -30,38 +29,49 @@ _FOREST_CELLS = 2**23
 
 def baseline_answers(name: str, data: Data, setup: Setup, width: int, test: Array) -> list[Array]:
     """Log-probabilities of the validation and the test rows, from their first `width` inputs."""
-    inputs = data.inputs[: len(data.labels), :width]
     asked = [data.validation_inputs[:, :width], test[:, :width]]
+    return mean_log_probabilities(fitted_members(name, data, setup, width), asked, setup.classes)
 
-    def answers(members: Iterator[Any], rows: Array | slice = slice(None)) -> list[Array]:
-        """The mean of an ensemble's probabilities. Each member is dropped before the next."""
-        totals, count = [np.zeros((len(each), setup.classes)) for each in asked], 0
+
+def fitted_members(name: str, data: Data, setup: Setup, width: int) -> Iterator[Any]:
+    """The parts of an ensemble, one by one, so that each can be dropped before the next."""
+    inputs = data.inputs[: len(data.labels), :width]
+
+    def fitted(member: Any, rows: Array | slice = slice(None)) -> Any:
         weights = None if data.row_weights is None else data.row_weights[rows]
-        for member in members:
-            member.fit(inputs[rows], data.labels[rows], sample_weight=weights)
-            share = getattr(member, "n_estimators", 1)
-            for total, own in zip(totals, asked, strict=True):
-                for chunk in chunks(len(own), max(width, setup.classes)):
-                    total[chunk, member.classes_] += share * member.predict_proba(own[chunk])
-            count += share
-        return [np.log(np.maximum(total / count, np.exp(LOG_FLOOR))) for total in totals]
+        return member.fit(inputs[rows], data.labels[rows], sample_weight=weights)
 
-    def validation_rank(found: list[Array]) -> tuple[float, float]:
-        own = scores(found[0], data.validation_labels, setup.costs, setup.decision)
+    def validation_rank(member: Any) -> tuple[float, float]:
+        (logs,) = mean_log_probabilities(
+            [member], [data.validation_inputs[:, :width]], setup.classes
+        )
+        own = scores(logs, data.validation_labels, setup.costs, setup.decision)
         return rank({f"validation_{key}": value for key, value in own.items()}, setup.metric)
 
     if name == MAJORITY or len(np.unique(data.labels)) == 1:  # an early period may have one class
-        return answers(iter([DummyClassifier()]))
-    if name == "random-forest":
-        return answers(_forest_in_parts(len(inputs), setup))
-    if name == "logistic-regression":
+        yield fitted(DummyClassifier())
+    elif name == "random-forest":
+        yield from map(fitted, _forest_in_parts(len(inputs), setup))
+    elif name == "logistic-regression":
         candidates = (LogisticRegression(C=each, max_iter=300) for each in _INVERSE_PENALTIES)
-        return min((answers(iter([each])) for each in candidates), key=validation_rank)
-    # By class, so that a rare one keeps its share of a large table's sample.
-    rows = np.argsort(data.labels, kind="stable")[spread_sample(len(inputs), _MOST_ROWS)]
-    with threadpool_limits(1, "openmp"):
-        own = _boosting(setup) if name == "boosting" else MLPClassifier(random_state=setup.seed)
-        return answers(iter([own]), rows)
+        yield min(map(fitted, candidates), key=validation_rank)
+    else:
+        # By class, so that a rare one keeps its share of a large table's sample.
+        rows = np.argsort(data.labels, kind="stable")[spread_sample(len(inputs), _MOST_ROWS)]
+        with threadpool_limits(1, "openmp"):
+            own = _boosting(setup) if name == "boosting" else MLPClassifier(random_state=setup.seed)
+            yield fitted(own, rows)
+
+
+def mean_log_probabilities(members: Iterable[Any], asked: list[Array], classes: int) -> list[Array]:
+    totals, count = [np.zeros((len(each), classes)) for each in asked], 0
+    for member in members:
+        share = getattr(member, "n_estimators", 1)
+        for total, own in zip(totals, asked, strict=True):
+            for chunk in chunks(len(own), max(own.shape[1], classes)):
+                total[chunk, member.classes_] += share * member.predict_proba(own[chunk])
+        count += share
+    return [np.log(np.maximum(total / count, np.exp(LOG_FLOOR))) for total in totals]
 
 
 def _forest_in_parts(rows: int, setup: Setup) -> Iterator[Any]:

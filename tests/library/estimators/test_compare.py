@@ -9,7 +9,8 @@ from sklearn.metrics import balanced_accuracy_score, log_loss
 from sklearn.model_selection import KFold, PredefinedSplit, ShuffleSplit, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.tree import ExtraTreeClassifier
 
 from beliefbox import BeliefboxError, DBNClassifier, compare
 from beliefbox.estimators import sharing
@@ -80,8 +81,64 @@ def test_baselines_by_name_read_text_and_gaps():
     rows, labels = make_classification(200, 4, class_sep=2, random_state=0)
     frame = pd.DataFrame(rows).mask(rows > 2.5).assign(word=np.where(labels, "up", "down"))
     entries = {"guess": DummyClassifier(), "linear": "logistic-regression", "rf": "random-forest"}
-    result = compare(frame.rename(columns=str), labels, entries, cv=2)
-    assert result.table["error"].iloc[1:].max() < 0.03 and result.pick == "guess"
+    result = compare(frame := frame.rename(columns=str), labels, entries, cv=3)
+    assert result.table["error"].iloc[1:].max() < 0.03 and result.pick in ("linear", "rf")
+    assert result.best_.score(frame, labels) > 0.97
+    assert log_loss(labels, result.best_.predict_proba(frame)) < 0.1
+
+
+def test_the_selected_method_is_calibrated_though_its_folds_were_not():
+    best = compare(X[::3], Y[::3], ["ffn"], cv=2).best_
+    assert best.calibrate is None and "held_out.labels" in best.model_.evidence
+
+
+def test_two_copies_of_an_unsteady_learner_are_seldom_called_different():
+    rows, labels = make_classification(20_000, random_state=0)
+
+    class SeededAfresh(ExtraTreeClassifier):
+        def fit(self, X, y):
+            self.random_state = int(seeds.integers(2**31))
+            return super().fit(X, y)
+
+    seeds, twins = np.random.default_rng(0), dict.fromkeys("ab", SeededAfresh(max_depth=4))
+    folds = KFold(5, shuffle=True, random_state=0)
+    tables = (compare(rows, labels, twins, cv=folds).table for _ in range(30))
+    assert sum(table.loc["b", "verdict"] != "tied" for table in tables) <= 3
+
+
+class Spy(DummyClassifier):
+    """Notes the first column of what it is given."""
+
+    seen = []  # noqa: RUF012
+
+    def fit(self, X, y, X_unlabeled=None):
+        more = [] if X_unlabeled is None else np.asarray(X_unlabeled)[:, 0]
+        self.seen.append((set(np.asarray(X)[:, 0]), set(more)))
+        return super().fit(X, y)
+
+
+SITES = pd.DataFrame({"site": np.arange(60) % 6, "x": np.arange(60) / 7})
+MORE = pd.DataFrame({"site": np.arange(8), "x": 0.5})
+
+
+@pytest.mark.parametrize(
+    "given", [{"groups": SITES["site"]}, {"groups": [*SITES["site"]], "groups_unlabeled": range(8)}]
+)
+def test_a_fold_gets_no_unlabelled_row_of_its_tested_groups_even_through_a_pipeline(given):
+    Spy.seen.clear()
+    entry = make_pipeline(FunctionTransformer(np.negative), Spy())
+    compare(SITES, np.arange(60) // 30, {"spy": entry}, cv=3, X_unlabeled=MORE, **given)
+    assert len(Spy.seen) == 4 and all(more == own | {-6, -7} for own, more in Spy.seen)
+
+
+def test_unlabelled_rows_of_unknown_groups_or_that_copy_a_test_row_stay_out_of_the_folds():
+    Spy.seen.clear()
+    labels, rows = np.arange(60) // 30, SITES[["x", "site"]].to_numpy()
+    with pytest.warns(UserWarning, match="groups_unlabeled"):
+        compare(rows, labels, {"spy": Spy()}, cv=2, X_unlabeled=rows, groups=SITES["site"])
+    assert [len(more) for _, more in Spy.seen] == [0, 0, 60]
+    compare(rows, labels, {"spy": Spy()}, cv=2, X_unlabeled=rows)
+    assert all(more == own for own, more in Spy.seen[3:])
 
 
 def test_it_shows_itself_and_counts_its_fits(capsys):

@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+import pickle
 import re
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.base import clone
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_digits, load_iris
 
 from beliefbox import BeliefboxError, DBNClassifier, DBNTransformer
 from beliefbox.methods import METHODS
@@ -107,17 +108,36 @@ def test_a_row_of_gaps_is_the_least_likely_of_all():
     ("arguments", "optimiser", "units"),
     [
         ({}, "adam", "rectified"),
-        ({"learning_rate": 0.5}, "sgd", "sigmoid"),
-        ({"momentum": 0.0}, "sgd", "sigmoid"),
-        ({"pretrain_learning_rate": 0.05}, "sgd", "sigmoid"),
-        ({"learning_rate": 0.01, "optimiser": "adam"}, "adam", "rectified"),
+        ({"learning_rate": 0.001}, "adam", "rectified"),
+        ({"weight_decay": 0.001}, "adam", "rectified"),
+        ({"momentum": 0.0}, "adam", "rectified"),
+        ({"pretrain_learning_rate": 0.05}, "adam", "rectified"),
+        ({"learning_rate": 0.5, "momentum": 0.5, "optimiser": "sgd"}, "sgd", "sigmoid"),
     ],
 )
 @pytest.mark.filterwarnings("ignore::beliefbox.TrainingWarning")
-def test_a_released_rate_still_means_plain_sgd(arguments, optimiser, units):
-    model = DBNClassifier(pretrain_epochs=0, epochs=0, **arguments).fit(IRIS, SPECIES).model_
+def test_only_the_optimiser_chooses_the_recipe(arguments, optimiser, units, tmp_path):
+    fitted = DBNClassifier(pretrain_epochs=0, epochs=0, **arguments).fit(IRIS, SPECIES)
+    model = fitted.model_
     assert (model.settings["optimiser"], model.hidden_units) == (optimiser, units)
     assert model.settings["updates_per_epoch"] is None  # an epoch that is counted is one pass
+    fitted.save(tmp_path / "model")
+    for stored in (DBNClassifier.load(tmp_path / "model"), pickle.loads(pickle.dumps(fitted))):
+        assert stored.optimiser == arguments.get("optimiser")
+
+
+@pytest.mark.parametrize(
+    "arguments", [{"learning_rate": 0.1}, {"pretrain_learning_rate": 0.5}, {"momentum": 0.9}]
+)
+def test_a_setting_that_was_meant_for_sgd_is_refused_with_adam(arguments):
+    with pytest.raises(BeliefboxError, match=f'{next(iter(arguments))}: .*optimiser="sgd"'):
+        DBNClassifier(**arguments).fit(IRIS, SPECIES)
+
+
+def test_a_small_rate_learns_the_digits():
+    images, digits = load_digits(return_X_y=True)
+    classifier = DBNClassifier(learning_rate=0.001, calibrate=False, random_state=0)
+    assert classifier.fit(images[::2], digits[::2]).score(images[1::2], digits[1::2]) > 0.95
 
 
 def test_the_help_names_every_argument_and_its_example_runs():

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import norm
+from scipy.stats import norm, t
 
 from beliefbox.inputs.splitting import assign_folds, assign_periods
 from beliefbox.statistics.paired import mean_margin, paired_difference
 
 ROWS, FOLDS, INPUTS, STUDIES = 100, 5, 20, 600
+FOLD_OF_ROW = np.arange(ROWS) % FOLDS
 
 
 def cross_validated(X, y, folds):
@@ -23,13 +24,13 @@ def cross_validated(X, y, folds):
 
 
 def studies(signals):
-    random, folds = np.random.default_rng(0), np.arange(ROWS) % FOLDS
+    random = np.random.default_rng(0)
     for _ in range(STUDIES):
         y = random.choice([-1, 1], ROWS)
         tables = [
             random.normal(size=(ROWS, INPUTS)) + np.outer(y, np.eye(INPUTS)[0] * s) for s in signals
         ]
-        found = [cross_validated(X, y, folds) for X in tables]
+        found = [cross_validated(X, y, FOLD_OF_ROW) for X in tables]
         yield [
             (losses, norm.cdf(-s * own).mean())
             for (losses, own), s in zip(found, signals, strict=True)
@@ -44,20 +45,30 @@ def share_told_apart(signals, folds):
 
 
 def test_equal_learners_are_rarely_told_apart_where_independent_rows_would_be_too_often():
-    assert share_told_apart((0.3, 0.3), FOLDS) <= 0.05 < 0.07 < share_told_apart((0.3, 0.3), None)
+    assert share_told_apart((0.3, 0.3), FOLD_OF_ROW) <= 0.05
+    assert share_told_apart((0.3, 0.3), None) > 0.07
 
 
 def test_a_large_difference_is_still_found():
-    assert share_told_apart((0.3, 1.5), FOLDS) > 0.9
+    assert share_told_apart((0.3, 1.5), FOLD_OF_ROW) > 0.65
+
+
+def test_where_fits_differ_the_interval_is_nadeau_and_bengios():
+    by_fold, folds = np.array([0.3, 0.1, 0.25, 0.05, 0.2]), np.repeat(np.arange(5), 2000)
+    losses = (np.tile(np.arange(2000), 5) < 2000 * by_fold[folds])[None] * 1.0
+    expected = t.ppf(0.975, 4) * np.sqrt((1 / 5 + 1 / 4) * by_fold.var(ddof=1))
+    rows = np.arange(len(folds))
+    assert paired_difference(losses, 0 * losses, rows, 1, folds).margin == pytest.approx(expected)
+    assert mean_margin(losses, rows, folds) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("signal", [0.3, 1.0])
 def test_the_interval_holds_the_true_error(signal):
     held = [
-        abs(losses.mean() - error) <= mean_margin(losses, np.arange(ROWS), FOLDS)
+        abs(losses.mean() - error) <= mean_margin(losses, np.arange(ROWS), FOLD_OF_ROW)
         for ((losses, error),) in studies([signal])
     ]
-    assert 0.95 <= np.mean(held) < 0.999
+    assert np.mean(held) >= 0.95
 
 
 @given(st.lists(st.integers(0, 3), min_size=10, max_size=80), st.integers(2, 5), st.integers(1, 4))

@@ -139,7 +139,8 @@ def test_finished_experiments_are_compared_only_on_the_same_test_rows(study):
     assert len(found) >= 8 and not found.any()
 
     set_value(study, "methods.ffn.epochs", 9)
-    assert "older than its settings, first in methods.ffn" in cli(study, "compare", "small", "twin")
+    refusal = cli(study, "compare", "small", "twin", fails=True)
+    assert "older than its settings, first in methods.ffn" in refusal
 
     cli(study, "stratify", "moved")
     shutil.copytree(study / "results/small", study / "results/moved")

@@ -262,26 +262,29 @@ def test_changing_the_test_rows_changes_no_trained_artifact(folder):
     [
         (TABLE.replace({"worn": "None"}), (), "'None' is taken for a class"),
         (TABLE.assign(load=[f"{n % 20}.5 kg" for n in range(90)]), (), "'load' mixes numbers"),
-        (
-            TABLE.assign(id=0, temperature=0, mode=0, load=np.arange(90) % 18),
-            (),
-            "distinct rows, and",
-        ),
         (TABLE.replace({"idle": "RUN"}), (), "taken for two categories of 'mode'"),
-        (TABLE, ("--test", "t.csv"), "90 rows of t.csv are also in t.csv"),
-        (TABLE, ("--test", "t.csv", "--group", "id"), "90 rows of t.csv share a 'id' with"),
-        (TABLE, ("--test", "t.csv", "--time", "id"), "90 rows of t.csv are no later than"),
+        (TABLE, ("--test", "t.csv", "--independent"), "90 rows of t.csv are also in t.csv"),
+        (
+            TABLE,
+            ("--test", "t.csv", "--group", "id", "--independent"),
+            "90 rows of t.csv share a 'id' with",
+        ),
+        (
+            TABLE,
+            ("--test", "t.csv", "--time", "id", "--independent"),
+            "90 rows of t.csv are no later than",
+        ),
     ],
 )
 def test_a_doubtful_table_gets_a_warning(folder, table, options, warning):
     assert warning in add(folder, table.to_csv(index=False), *options)
 
 
-def test_a_table_of_a_few_patterns_is_refused_with_the_option_that_takes_it(folder):
-    patterns = TABLE[["mode", "status"]].to_csv(index=False)
-    assert "pass --repeats-apart" in add(folder, patterns, fails=True)
-    add(folder, patterns, "--repeats-apart")
+def test_a_few_patterns_are_separate_observations_and_copied_measurements_are_not(folder):
+    add(folder, TABLE[["mode", "status"]].to_csv(index=False))
     assert "18 test rows" in cli(folder, "stratify", "t")
+    add(folder, pd.concat([TABLE.drop(columns="id")] * 6).to_csv(index=False))
+    assert experiment(folder).data.identical_rows == "together"
 
 
 def test_numbers_that_could_be_misread_are_refused_or_read_right(folder):

@@ -1,0 +1,97 @@
+"""The folds of `compare`: the rows that train and test, and the unlabelled rows that may help."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import TimeSeriesSplit, check_cv
+
+from beliefbox.core.data import Array
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.estimators.base import input_columns
+from beliefbox.inputs.splitting import assign_folds, identical_rows, row_groups
+from beliefbox.statistics.dependence import find_dependence
+
+
+class Fold(NamedTuple):
+    training: Array
+    tested: Array
+
+
+def group_numbers(X: Any, groups: Any) -> Array:
+    """Rows with the same number count as one draw."""
+    if groups is not None:
+        codes = pd.Series(np.ravel(groups)).factorize()[0]
+        if (codes < 0).any():
+            raise BeliefboxError(f"groups: row {codes.argmin()} has none")
+        return codes
+    return row_groups(pd.DataFrame(X)) if _is_table(X) else np.arange(_length(X))
+
+
+def make_folds(cv: Any, X: Any, labels: Array, draws: Array, groups: Any, seed: int) -> list[Fold]:
+    rows = np.arange(len(labels))
+    if isinstance(cv, int | np.integer):
+        if not 2 <= cv <= len(np.unique(draws)):
+            raise BeliefboxError(f"cv: needs from 2 folds to one for each group, and is {cv}")
+        homes = assign_folds(labels, draws, int(cv), np.random.default_rng(seed))
+        return [Fold(rows[homes != fold], rows[homes == fold]) for fold in np.unique(homes)]
+    folds = [Fold(rows[a], rows[b]) for a, b in check_cv(cv).split(X, labels, groups)]
+    if len(folds) < 2 or np.bincount(np.concatenate([each for _, each in folds])).max() > 1:
+        raise BeliefboxError("cv: needs two folds or more, and must test no row twice")
+    if groups is not None and any(np.isin(draws[b], draws[a]).any() for a, b in folds):
+        raise BeliefboxError("cv: parts the rows of a group. Give a number, or a GroupKFold")
+    return folds
+
+
+def refuse_dependent_rows(X: pd.DataFrame, labels: Array) -> None:
+    """Where a column of X shows that random folds would flatter every score."""
+    used, left_out = input_columns(table := X.rename(columns=str).infer_objects())
+    if found := find_dependence(table[used], labels, table[list(left_out)], by_row_order=False):
+        cure = (
+            f"groups=X[{found.column!r}]"
+            if found.kind == "group"
+            else f"cv=TimeSeriesSplit() with the rows sorted by {found.column!r}"
+        )
+        raise BeliefboxError(
+            f"X: random folds would flatter the scores. {found.evidence} Pass {cure} or, if new "
+            "rows will be as close to these, independent=True"
+        )
+
+
+def unlabelled_by_fold(
+    folds: list[Fold], cv: Any, X: Any, groups: Any, unlabelled: Any, own_groups: Any
+) -> list[Array]:
+    """For each fold, a mask of the unlabelled rows that say nothing of its test rows."""
+    count, column = _length(unlabelled), getattr(groups, "name", None)
+    if own_groups is None and column is not None and column in getattr(unlabelled, "columns", ()):
+        own_groups = unlabelled[column]
+    if own_groups is not None and (groups is None or np.size(own_groups) != count):
+        raise BeliefboxError(
+            f"groups_unlabeled: needs groups, and a value for each of the {count} unlabelled rows"
+        )
+    if (groups is not None and own_groups is None) or isinstance(cv, TimeSeriesSplit):
+        warnings.warn(
+            "X_unlabeled may hold rows of a tested group or period, so only best_ learns from it. "
+            "With groups, pass groups_unlabeled to use it in the folds too",
+            stacklevel=3,
+        )
+        return [np.zeros(count, bool)] * len(folds)
+    if groups is not None:
+        keys, own = np.ravel(groups), pd.Series(np.ravel(own_groups))
+        return [(own.notna() & ~own.isin(keys[fold.tested])).to_numpy() for fold in folds]
+    if not _is_table(X):
+        return [np.ones(count, bool)] * len(folds)
+    parts = [pd.DataFrame(each) for each in (X, unlabelled)]
+    copies = identical_rows(
+        pd.concat([part.set_axis(range(part.shape[1]), axis=1) for part in parts])
+    )
+    return [~np.isin(copies[len(parts[0]) :], copies[fold.tested]) for fold in folds]
+
+
+def _is_table(X: Any) -> bool:
+    return (isinstance(X, pd.DataFrame) or np.ndim(X) == 2) and not hasattr(X, "tocsr")
+
+
+def _length(X: Any) -> int:
+    return int(X.shape[0]) if hasattr(X, "shape") else len(X)

@@ -1,0 +1,71 @@
+"""Columns that name rows or people. They teach a model nothing, and it must not store them."""
+
+import re
+from typing import Any
+
+import pandas as pd
+
+from beliefbox.inputs.spelling import GAPS
+
+ADDRESSES = "it holds e-mail addresses"
+
+_ADDRESS = r"[^\s@]@[^\s@.]+\.[A-Za-z]{2}"
+_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|serial)$|^(index|key)$)|[a-z]I[Dd]$")
+_PERSON_NAME = re.compile(
+    r"(?i)((patient|person|participant|subject|customer|client|user|member|employee|student|"
+    r"account|phone|card)[\W_]?(id|no|nr|number|code|name)?|(first|last|sur|full|given|family)?"
+    r"[\W_]?name|ssn|iban|ip|ip[\W_]?address|address)"
+)
+_FEWEST_PEOPLE, _FEWEST_VALUES = 10, 20
+# Categories have a few common values among them, and identifiers none.
+_MOST_OF_ONE_VALUE = 0.05
+_FEW_ROWS_A_VALUE = 10
+
+
+def has_identifier_name(name: str) -> bool:
+    return bool(_IDENTIFIER_NAME.search(name) or _PERSON_NAME.fullmatch(name))
+
+
+def holds_addresses(cells: "pd.Series[Any]") -> bool:
+    if pd.api.types.is_numeric_dtype(cells):
+        return False
+    return bool(pd.Series(cells.unique()).astype("str").str.contains(_ADDRESS).any())
+
+
+def why_identifier(name: str, cells: "pd.Series[Any]", numeric: bool) -> str | None:
+    """None if it is none. `numeric` says that a column of text holds numbers."""
+    filled = cells.dropna()
+    if not pd.api.types.is_numeric_dtype(cells):
+        filled = filled.astype("str").str.strip()
+        filled = filled[~filled.str.lower().isin(GAPS)]
+    if not numeric:
+        return ADDRESSES if holds_addresses(filled) else _of_text(name, filled)
+    if not pd.api.types.is_numeric_dtype(filled):
+        if not filled.str.fullmatch("[0-9]{1,19}(?:[.,]0)?").all():
+            return None
+        filled = filled.str.replace("[.,]0$", "", regex=True).astype("uint64")
+    elif filled.dtype.kind == "b" or (filled < 0).any() or (filled % 1).any():
+        return None
+    if len(filled) > _FEWEST_VALUES and filled.is_unique:
+        if filled.max() - filled.min() < 1.1 * len(filled):
+            return "it counts the rows, like an identifier"
+        if filled.is_monotonic_increasing:
+            return "it rises with every row, like an identifier or a time"
+    return _by_name(name, filled)
+
+
+def _of_text(name: str, filled: "pd.Series[str]") -> str | None:
+    counts = filled.value_counts()
+    if len(counts) > max(len(filled) / 2, _FEWEST_VALUES):
+        return "text that differs from row to row, like an identifier or a date"
+    if len(counts) > _FEWEST_VALUES and counts.iloc[0] <= _MOST_OF_ONE_VALUE * len(filled):
+        are_codes = counts.index.str.contains("[0-9]{3}|[0-9a-fA-F]{12}").mean() > 0.9
+        if are_codes or len(filled) <= _FEW_ROWS_A_VALUE * len(counts):
+            return "each of its many values has few of the rows, like an identifier or a date"
+    return _by_name(name, filled)
+
+
+def _by_name(name: str, filled: "pd.Series[Any]") -> str | None:
+    fewest = _FEWEST_PEOPLE if _PERSON_NAME.fullmatch(name) else _FEWEST_VALUES + 1
+    is_named = has_identifier_name(name) and filled.nunique() >= fewest
+    return "its name and its values look like an identifier's" if is_named else None

@@ -1,0 +1,268 @@
+"""Whether rows depend on each other so much that a random split would flatter a score.
+
+A quick forest is scored on the split as it stands, and on one that keeps the suspected groups or
+periods apart. Only a clear difference counts, so a column of groups that does no harm is let be.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from beliefbox.core.data import Array, balanced_weights, is_imbalanced, spread_sample
+from beliefbox.inputs.identifiers import has_identifier_name
+from beliefbox.inputs.splitting import assign_folds, assign_periods, identical_rows
+from beliefbox.statistics.paired import paired_difference
+
+Kind = Literal["group", "time", "order", "copies"]
+#: The rows that train, and those that are tested.
+Fold = tuple[Array, Array]
+
+_FOLDS, _TREES = 4, 30
+_FEWEST_ROWS, _MOST_ROWS, _MOST_COLUMNS = 40, 3000, 128
+_FEWEST_NAMED_GROUPS, _FEWEST_GROUPS = 5, 20
+_MOST_CANDIDATES = 3
+# A difference matters from this many points, and this share of the error.
+_LEAST_GAP, _LEAST_SHARE = 0.02, 0.2
+_COMPARISONS = 10
+_GROUP_NAME = re.compile(
+    r"(?i)(speaker|machine|device|sensor|site|hospital|clinic|session|household|family|batch|"
+    r"trial|animal|farm|school|firm|group)([\W_]?(id|no|nr|number|code|name))?"
+)
+_DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|datetime|timestamp|year)($|[\W_])")
+_TIME_NAME = re.compile(r"(?i)(^|[\W_])(t|time|hour|day|week|month|quarter|period|step)($|[\W_])")
+_DATE = r"[0-9]{4}-[0-9]{2}\b.*|[0-9]{1,4}[-/. ](?:[0-9]{1,2}|[A-Za-z]{3,9})[-/. ][0-9]{2,4}.*"
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """A quick forest's error on the split as it stands, and with the dependent rows kept apart."""
+
+    kind: Kind
+    column: str | None
+    error: float
+    error_apart: float
+
+    @property
+    def evidence(self) -> str:
+        apart = {
+            "group": f"when rows with the same {self.column!r} stay on one side",
+            "time": f"when it is tested on other periods, by {self.column!r}, than it learnt from",
+            "order": "on later rows of the file, in which each row is like the one before",
+            "copies": "when it has not learnt copies of the test rows",
+        }[self.kind]
+        errors = f"{self.error:.1%} wrong that way, but {self.error_apart:.1%}"
+        return f"A quick model gets {errors} {apart}."
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    kind: Kind
+    column: str | None
+    #: Each row's group, or its place in time.
+    keys: Array
+
+
+def find_dependence(
+    inputs: pd.DataFrame, labels: Array, others: pd.DataFrame, by_row_order: bool = True
+) -> Dependence | None:
+    """Among a table's labelled rows. `others` has the columns that are no inputs."""
+    distinct = np.sort(np.unique(identical_rows(inputs), return_index=True)[1])
+    if len(distinct) < _FEWEST_ROWS:  # every split keeps copies of a row together
+        return None
+    inputs, labels, others = inputs.iloc[distinct], labels[distinct], others.iloc[distinct]
+    numbers, random = _as_numbers(inputs), np.random.default_rng(0)
+    in_order = _row_order(numbers, labels) if by_row_order else ()
+    for candidate in chain(_candidates(inputs, others, numbers), in_order):
+        rows, by_group = _sample(candidate, random), candidate.kind == "group"
+        keys, truth = candidate.keys[rows], labels[rows]
+        # The same split of shuffled keys trains on as many rows, and is a random one.
+        usual, apart = (
+            _by_group(truth, each, random) if by_group else _by_time(each)
+            for each in (random.permutation(keys), keys)
+        )
+        if found := _judged(candidate, numbers[rows], truth, usual, apart):
+            return found
+    return None
+
+
+def find_overlap(
+    inputs: pd.DataFrame,
+    labels: Array,
+    others: pd.DataFrame,
+    is_test: Array,
+    groups: tuple[str, Array] | None = None,
+    times: tuple[str, Array] | None = None,
+    copies: bool = True,
+) -> Dependence | None:
+    """Between given test rows and the rest. `groups` or `times` names what is known to matter."""
+    numbers, random, same = _as_numbers(inputs), np.random.default_rng(0), identical_rows(inputs)
+    known = [_Candidate("group", *groups)] if groups else []
+    known += [_Candidate("time", *times)] if times else []
+    candidates = known or _candidates(inputs, others, numbers)
+    for candidate in chain([_Candidate("copies", None, same)] * copies, candidates):
+        keys = candidate.keys
+        if candidate.kind == "time":  # a period of test rows is then a group
+            edges = np.quantile(keys[is_test], np.linspace(0, 1, _FOLDS + 1)[:-1])
+            keys = np.where(keys > keys[is_test].max(), 0, np.searchsorted(edges, keys, "right"))
+        if not (shared := np.isin(keys[is_test], keys[~is_test])).any():
+            continue
+        rows = _sample(candidate, random)
+        keys, usual, apart = keys[rows], [], []
+        tested, training = np.flatnonzero(is_test[rows]), np.flatnonzero(~is_test[rows])
+        for own in np.array_split(random.permutation(np.unique(keys[tested])), _FOLDS):
+            fold, kept = tested[np.isin(keys[tested], own)], training[~np.isin(keys[training], own)]
+            apart.append((kept, fold))
+            usual.append((random.choice(training, len(kept), replace=False), fold))
+        # However easy the table, far more copies than its own rows have are no test at all.
+        repeats = pd.Series(same[~is_test]).duplicated(keep=False).mean()
+        is_plain = candidate.kind == "copies" and shared.mean() > repeats + 0.25
+        if found := _judged(candidate, numbers[rows], labels[rows], usual, apart, is_plain):
+            return found
+    return None
+
+
+def _by_group(labels: Array, groups: Array, random: np.random.Generator) -> list[Fold]:
+    folds = assign_folds(labels, groups, _FOLDS, random)
+    return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
+
+
+def _by_time(times: Array) -> list[Fold]:
+    periods = assign_periods(times, _FOLDS)
+    return [
+        (np.flatnonzero(periods < k), np.flatnonzero(periods == k)) for k in range(1, _FOLDS + 1)
+    ]
+
+
+def _judged(
+    candidate: _Candidate,
+    numbers: Array,
+    labels: Array,
+    usual: list[Fold],
+    apart: list[Fold],
+    is_plain: bool = False,
+) -> Dependence | None:
+    wrong = np.array([_wrong(numbers, labels, folds) for folds in (usual, apart)])
+    if not (both := ~np.isnan(wrong).any(axis=0)).any():
+        return None
+    losses = wrong[:, both]
+    if is_imbalanced(labels):
+        losses = losses * balanced_weights(labels[both])
+    # Each row is a draw, as it would be if the rows were independent.
+    gap = paired_difference(losses[1:], losses[:1], np.flatnonzero(both), _COMPARISONS)
+    error, error_apart = map(float, losses.mean(axis=1))
+    matters = gap.verdict == "worse" and gap.value > max(_LEAST_GAP, _LEAST_SHARE * error)
+    found = Dependence(candidate.kind, candidate.column, error, error_apart)
+    return found if matters or is_plain else None
+
+
+def _wrong(numbers: Array, labels: Array, folds: list[Fold]) -> Array:
+    """1 or 0 for each row that is tested, and NaN for the others."""
+    from sklearn.ensemble import ExtraTreesClassifier
+
+    wrong = np.full(len(labels), np.nan)
+    weights = 1 / np.maximum(np.bincount(labels), 1) ** is_imbalanced(labels)
+    for training, tested in (fold for fold in folds if all(map(len, fold))):
+        votes = np.zeros((len(tested), len(weights)))
+        forest = ExtraTreesClassifier(_TREES, random_state=0).fit(
+            numbers[training], labels[training]
+        )
+        votes[:, forest.classes_] = forest.predict_proba(numbers[tested])
+        wrong[tested] = (votes * weights).argmax(axis=1) != labels[tested]
+    return wrong
+
+
+def _as_numbers(inputs: pd.DataFrame) -> Array:
+    """Each value's rank in its column, from 0 to 1. Text is ranked by spelling."""
+    columns = inputs.iloc[:, spread_sample(inputs.shape[1], _MOST_COLUMNS)].items()
+    codes = (pd.factorize(cells, sort=cells.dtype.kind in "iufb")[0] for _, cells in columns)
+    return np.column_stack([(each / max(each.max(), 1)).astype(np.float32) for each in codes])
+
+
+def _sample(candidate: _Candidate, random: np.random.Generator) -> Array:
+    """Whole groups or stretches of time, since rows drawn singly would lose their neighbours."""
+    keys = candidate.keys
+    if len(keys) <= _MOST_ROWS:
+        return np.arange(len(keys))
+    if candidate.kind in ("time", "order"):
+        starts = np.linspace(0, len(keys) - _MOST_ROWS // 10, 10).astype(int)
+        order = np.lexsort((random.random(len(keys)), keys))
+        return order[(starts[:, None] + np.arange(_MOST_ROWS // 10)).ravel()]
+    codes, found = pd.factorize(keys)
+    rows = random.permutation(len(keys))
+    within = pd.Series(codes[rows]).groupby(codes[rows]).cumcount().to_numpy()
+    rows = rows[within < max(20, _MOST_ROWS // len(found))]
+    turns = random.permutation(len(found))[codes[rows]]
+    return rows[np.argsort(turns, kind="stable")[:_MOST_ROWS]]
+
+
+def _candidates(inputs: pd.DataFrame, others: pd.DataFrame, numbers: Array) -> Iterator[_Candidate]:
+    """The likeliest first: groups by their name, times, and then other columns that repeat."""
+    named, timed, text, whole = [], [], [], []
+    for place, (key, cells) in enumerate(chain(others.items(), inputs.items())):
+        name = str(key)
+        if (times := _times(name, cells)) is not None:
+            timed.append(_Candidate("time", name, times))
+            continue
+        is_text = not pd.api.types.is_numeric_dtype(cells)
+        if not is_text and (cells.dtype.kind == "b" or (cells.dropna() % 1).any()):
+            continue
+        codes, found = pd.factorize(cells.mask(cells.eq("")) if is_text else cells)
+        if len(found) > 0.9 * (codes >= 0).sum():
+            continue
+        # A row without a value is a group of its own.
+        own = _Candidate("group", name, np.where(codes < 0, -1 - np.arange(len(codes)), codes))
+        if has_identifier_name(name) or _GROUP_NAME.fullmatch(name):
+            named += [own] * (len(found) >= _FEWEST_NAMED_GROUPS)
+        elif len(found) >= _FEWEST_GROUPS:
+            (text if is_text or place < others.shape[1] else whole).append(own)
+    for candidates in (named, timed, text, _shared_by_neighbours(whole, numbers)):
+        yield from islice(candidates, _MOST_CANDIDATES)
+
+
+def _shared_by_neighbours(candidates: list[_Candidate], numbers: Array) -> Iterator[_Candidate]:
+    """Most whole numbers are measurements. A group's is the same in rows that are alike."""
+    if not candidates:
+        return
+    from sklearn.neighbors import NearestNeighbors
+
+    asked = spread_sample(len(numbers), 300)
+    nearest = NearestNeighbors(n_neighbors=2, algorithm="brute").fit(numbers)
+    neighbours = nearest.kneighbors(numbers[asked], return_distance=False)[:, 1]
+    for each in candidates:
+        shares = pd.Series(each.keys).value_counts(normalize=True)
+        if shares.iloc[0] < 0.2 and np.mean(each.keys[asked] == each.keys[neighbours]) > 0.5:
+            yield each
+
+
+def _times(name: str, cells: "pd.Series[Any]") -> Array | None:
+    """A column of dates, or of numbers that are named as a time, as each row's rank."""
+    codes, found = pd.factorize(cells)
+    if len(found) <= _FOLDS:
+        return None
+    values = pd.Series(found)
+    if not pd.api.types.is_numeric_dtype(values):
+        values = values.astype("str")
+        if values.head(100).str.fullmatch(_DATE).mean() > 0.9:
+            dates = pd.to_datetime(values, format="mixed", errors="coerce", utc=True)
+            return np.asarray(dates.rank(na_option="top").to_numpy()[codes])
+        values = pd.to_numeric(values, errors="coerce")
+    is_time = _DATE_NAME.search(name) or (_TIME_NAME.search(name) and np.all(np.diff(codes) >= 0))
+    is_read = values.notna().mean() > 0.9
+    return values.rank(na_option="top").to_numpy()[codes] if is_time and is_read else None
+
+
+def _row_order(numbers: Array, labels: Array) -> Iterator[_Candidate]:
+    """If each row is like the one before. Within each class, as tables are often sorted by it."""
+    varied = [len(np.unique(each[:_MOST_ROWS])) > _FEWEST_GROUPS for each in numbers.T]
+    by_class = pd.DataFrame(numbers[:, varied]).groupby(labels)
+    centred = (by_class.obj - by_class.transform("mean")).to_numpy()
+    likeness = (centred[1:] * centred[:-1]).sum(axis=0) / (np.square(centred).sum(axis=0) + 1e-12)
+    if len(likeness) > 1 and np.quantile(likeness, 0.25) > 0.5:
+        yield _Candidate(
+            "order", None, (by_class.cumcount() / np.bincount(labels)[labels]).to_numpy()
+        )
