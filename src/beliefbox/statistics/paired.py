@@ -89,7 +89,13 @@ def _widest(
         return _over_rows(values, groups, centre, 1.0, other)
     correction, own = 1 + count / (count - 1), np.unique(folds, return_inverse=True)[1]
     means = np.bincount(own, values.mean(axis=0)) / np.bincount(own)
-    over_folds = float(np.sqrt(correction * means.var(ddof=1) / count)), count - 1.0
+    # The fits' own noise is independent from fold to fold, so Bonferroni's correction need not go
+    # on top of Nadeau and Bengio's. With so few degrees of freedom, both would hide any difference.
+    single = stdtrit(count - 1, (1 + CONFIDENCE) / 2) / stdtrit(count - 1, level)
+    over_folds = (
+        float(np.sqrt(max(correction * single**2, 1) * means.var(ddof=1) / count)),
+        count - 1.0,
+    )
     over_rows = _over_rows(values, groups, centre, correction, other)
     return max(over_rows, over_folds, key=lambda each: each[0] * stdtrit(each[1], level))
 

@@ -62,6 +62,15 @@ def test_where_fits_differ_the_interval_is_nadeau_and_bengios():
     assert mean_margin(losses, rows, folds) == pytest.approx(expected)
 
 
+def test_a_family_of_unsteady_learners_holds_together():
+    random, folds, alarms = np.random.default_rng(0), np.repeat(np.arange(5), 200), []
+    for _ in range(300):
+        first, *others = random.normal(0.3, 0.05, (13, 1, 5))[..., folds]
+        found = [paired_difference(each, first, np.arange(1000), 12, folds) for each in others]
+        alarms.append(any(each.verdict != "tied" for each in found))
+    assert np.mean(alarms) <= 0.07  # 0.05, and the noise of 300 trials
+
+
 @pytest.mark.parametrize("signal", [0.3, 1.0])
 def test_the_interval_holds_the_true_error(signal):
     held = [

@@ -171,7 +171,9 @@ def test_replacing_an_experiment_keeps_every_comment(tmp_path):
     add = ("add", with_table(tmp_path, "t.csv"), "--label", "status")
     cli(tmp_path, *add, "--drop", "load")
     path = tmp_path / "params.yaml"
-    text = path.read_text().replace("    variance: learned", "    # mine\n    variance: learned")
+    text = "    # mine\n    variance: learned".join(
+        path.read_text().rsplit("    variance: learned", 1)
+    )
     text = text.replace("label: status", "label: status  # agreed") + "    threads: 2  # gone\n"
     path.write_text(text + "# the end\n")
     for _ in range(2):
