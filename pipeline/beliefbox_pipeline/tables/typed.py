@@ -24,6 +24,10 @@ _BATCH_CELLS = 2**20
 # A cell is held as text, as a number, and once more while the pieces are joined.
 _BYTES_A_CELL = 48
 _KEEL_ROLES = re.compile(r"(?i)@(in|out)puts?\b")
+_ARFF_DATA = re.compile(r"(?i)(?:^|[\r\n])@data[^\r\n]*")
+_ARFF_CELL = re.compile(r"""(?:'[^']*'|"[^"]*"|[^,\t])+""")
+# From here on, a float cannot hold every integer.
+_INEXACT = 2**53
 
 
 def as_text(cells: "pd.Series[Any]") -> "pd.Series[str]":
@@ -69,10 +73,21 @@ def read_parquet(path: Path) -> Typed:
         raise BeliefboxError(f"{path}: has no columns, or two of the same name")
 
     def pieces() -> Iterator[pd.DataFrame]:
-        row = 1
+        row, size = 1, max(1, _BATCH_CELLS // len(names))
+        # A null makes pandas turn integers into floats, which lose the last digits of 64 bits.
+        wide = [f.name for f in file.schema_arrow if f.type in (pa.int64(), pa.uint64())]
         try:
-            for batch in file.iter_batches(max(1, _BATCH_CELLS // len(names)), columns=names):
-                yield _typed(batch.to_pandas(ignore_metadata=True), row)
+            with_nulls = {
+                name
+                for batch in file.iter_batches(size, columns=wide)
+                for name in wide
+                if batch[name].null_count
+            }
+            for batch in file.iter_batches(size, columns=names):
+                table = batch.to_pandas(ignore_metadata=True)
+                for name in with_nulls.intersection(names):
+                    table[name] = batch[name].cast(pa.string()).to_pandas()
+                yield _typed(table, row)
                 row += len(batch)
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
             raise damaged(error) from None
@@ -90,10 +105,19 @@ def read_arff(path: Path, lines: Iterable[str]) -> Typed:
     except (arff.ArffError, ValueError, NotImplementedError, StopIteration, IndexError) as error:
         raise BeliefboxError(f"{path}: cannot be read as ARFF ({error})") from None
     columns = {name: _native(rows[name]) for name in about.names()}
-    for name, values in columns.items():
-        if values.dtype.kind == "U":
-            columns[name] = np.where(values == "?", "", values)
+    for place, (name, values) in enumerate(columns.items()):
+        if values.dtype.kind == "f" and (np.abs(values) >= _INEXACT).any():
+            values = _arff_integers(text, place, values)
+        columns[name] = np.where(values == "?", "", values) if values.dtype.kind == "U" else values
     return _of_arrays(path, columns)
+
+
+def _arff_integers(text: str, place: int, floats: Array) -> Array:
+    """A column as it is written, if it is of integers. SciPy reads every number as a float."""
+    lines = map(str.strip, io.StringIO(_ARFF_DATA.split(text, maxsplit=1)[1], newline=None))
+    rows = (_ARFF_CELL.findall(line) for line in lines if line and not line.startswith("%"))
+    cells = pd.Series(["".join(row[place : place + 1]).strip(" '\"") for row in rows], dtype="str")
+    return cells.to_numpy(str) if cells.str.fullmatch(r"-?[0-9]+(\.0)?|\?").all() else floats
 
 
 def read_libsvm(path: Path, needed: Sequence[str]) -> Typed:
