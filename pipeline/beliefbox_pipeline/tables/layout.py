@@ -45,7 +45,7 @@ class Layout:
             raise BeliefboxError(f"{path}: is empty")
         widest = max(_used_width(cells) for _, cells in head)
         limits.check_limit(path, widest, "columns", limits.MAX_COLUMNS)
-        start = _table_start(head)
+        start = table_start(head)
         if start and _lacks_a_name_for_row_names(
             *(cells for _, cells in head[start - 1 : start + 2])
         ):
@@ -133,8 +133,9 @@ class Layout:
             above.append(last[1])
             last = row
         number, cells = last
+        # A merged cell repeats its word.
         words = [
-            c for c in cells if c.lower() not in GAPS and c != UNSAVED_FORMULA and not is_number(c)
+            c for c in {*cells} - {UNSAVED_FORMULA} if c.lower() not in GAPS and not is_number(c)
         ]
         # A word that other rows hold too is a category.
         named = len(words) == 1 and _TOTAL.fullmatch(words[0]) and len(self.names) > 1
@@ -198,7 +199,7 @@ def _used_width(cells: list[str]) -> int:
     return next(index for index in range(len(cells), 0, -1) if cells[index - 1])
 
 
-def _table_start(head: list[Record]) -> int:
+def table_start(head: list[Record]) -> int:
     """The first row that is not a title. A title is shorter than a row, or mostly empty."""
     sizes = [(sum(map(bool, cells)), len(cells), _used_width(cells)) for _, cells in head]
     usual_filled, usual_length, usual_width = np.median(sizes[len(sizes) // 2 :], axis=0)

@@ -9,15 +9,18 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
+from xml.parsers import expat
 
 import pandas as pd
 
 from beliefbox.core.errors import BeliefboxError
 from beliefbox_pipeline.tables.cells import UNSAVED_FORMULA, NumberReader
+from beliefbox_pipeline.tables.merged import Range, unmerged
 from beliefbox_pipeline.tables.packing import check_unpacked_size, seekable
 from beliefbox_pipeline.tables.records import HEAD_ROWS, Record
 
 SUFFIXES = (".xlsx", ".xlsm")
+_DAMAGE = (zipfile.BadZipFile, zlib.error, ParseError, expat.ExpatError, LookupError, ValueError)
 
 
 def excel_records(path: Path, sheet: str | None, numbers: NumberReader) -> Iterator[Record]:
@@ -37,13 +40,13 @@ def excel_records(path: Path, sheet: str | None, numbers: NumberReader) -> Itera
             return str(value).replace(".", decimal)
         return "" if value is None else str(value)
 
-    for number, values in enumerate(chain(head, rows), start=1):
-        yield number, list(map(text, values))
+    records = enumerate((list(map(text, values)) for values in chain(head, rows)), start=1)
+    yield from unmerged(records, _merged_ranges(path, sheet))
 
 
 def sheet_names(path: Path) -> list[str]:
     with _opened(path, saved_values=True) as book:
-        return list(book.sheetnames)
+        return [page.title for page in book.worksheets]
 
 
 @contextmanager
@@ -82,12 +85,38 @@ def _values(path: Path, sheet: str | None) -> Iterator[list[Any]]:
 
 def _cells(path: Path, sheet: str | None, saved_values: bool) -> Iterator[Any]:
     with _opened(path, saved_values) as book:
-        if sheet is not None and sheet not in book.sheetnames:
-            names = ", ".join(map(repr, book.sheetnames))
-            raise BeliefboxError(f"{path}: there is no sheet {sheet!r}. There are: {names}")
-        page = book.worksheets[0] if sheet is None else book[sheet]
+        page = _page(path, book, sheet)
         page.reset_dimensions()  # some programs write them wrong
         yield from page.iter_rows()
+
+
+def _merged_ranges(path: Path, sheet: str | None) -> list[Range]:
+    """They follow the cells, and openpyxl gives them only if it holds the whole sheet in memory."""
+    from openpyxl.utils import range_boundaries
+
+    ranges = []
+
+    def note(tag: str, attributes: dict[str, str]) -> None:
+        if tag.endswith("mergeCell"):
+            if None in (ends := range_boundaries(attributes["ref"])):
+                raise ValueError(f"the merged range {attributes['ref']} has no corner")
+            ranges.append(Range(*ends))
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = note
+    with _opened(path, saved_values=True) as book, _page(path, book, sheet)._get_source() as xml:
+        parser.ParseFile(xml)
+    return ranges
+
+
+def _page(path: Path, book: Any, sheet: str | None) -> Any:
+    """The sheet of that name, or else the first that is not hidden."""
+    for page in book.worksheets:
+        if page.title == sheet or (sheet is None and page.sheet_state == "visible"):
+            return page
+    wanted = "visible sheet" if sheet is None else f"sheet {sheet!r}"
+    names = ", ".join(repr(page.title) for page in book.worksheets)
+    raise BeliefboxError(f"{path}: there is no {wanted}. There are: {names}")
 
 
 @contextmanager
@@ -103,5 +132,5 @@ def _opened(path: Path, saved_values: bool) -> Iterator[Any]:
             yield book
     except BeliefboxError:
         raise
-    except (zipfile.BadZipFile, zlib.error, ParseError, LookupError, ValueError) as error:
+    except _DAMAGE as error:
         raise BeliefboxError(f"{path}: damaged, or not an .xlsx file ({error})") from None

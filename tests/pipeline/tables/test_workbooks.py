@@ -1,0 +1,72 @@
+"""A workbook is read as a spreadsheet shows it."""
+
+import pytest
+from openpyxl import Workbook
+from openpyxl.chart import BarChart
+
+from beliefbox import BeliefboxError
+from beliefbox_pipeline.tables.reading import open_table
+
+HEADER = ["site", "low", "high", "status"]
+BODY = [["north", 1, 2, "ok"], ["north", 3, 3, "ok"], ["north", 3, 3, "worn"], ["east", 5, 6, "ok"]]
+TEXT = [list(map(str, row)) for row in BODY]
+
+
+def workbook(rows, merged=""):
+    book = Workbook()
+    for row in rows:
+        book.active.append(row)
+    for each in merged.split():
+        book.active.merge_cells(each)  # which empties all but its first cell
+    return book
+
+
+def read(tmp_path, book, header=True, sheet=None):
+    book.save(tmp_path / "t.xlsx")
+    return open_table(tmp_path / "t.xlsx", lambda *_: header, sheet).read_all()
+
+
+@pytest.mark.parametrize("state", ["hidden", "veryHidden"])
+def test_a_hidden_sheet_is_read_only_by_name(tmp_path, state):
+    book = workbook([HEADER, *BODY], "A2:A4")
+    old = book.create_sheet("Old", 0)
+    for row in (HEADER, BODY[-1]):
+        old.append(row)
+    old.sheet_state, book.active = state, 1
+    assert read(tmp_path, book).to_numpy().tolist() == TEXT
+    assert read(tmp_path, book, sheet="Old").to_numpy().tolist() == TEXT[-1:]
+
+
+def test_a_chart_is_no_sheet(tmp_path):
+    book = workbook([HEADER, *BODY])
+    book.create_chartsheet("Chart").add_chart(BarChart())
+    with pytest.raises(BeliefboxError, match=r"there is no sheet 'Chart'\. There are: 'Sheet'"):
+        read(tmp_path, book, sheet="Chart")
+
+
+MERGED = {
+    "down, across and both": ([HEADER, *BODY], "A2:A4 B3:C4 D2:D3"),
+    "a title": ([["Pumps"], HEADER, *BODY], "A1:D1 A3:A5"),
+    "a tall title and a wide one": ([["Pumps"], [], ["May"], [], HEADER, *BODY], "A1:D2 A3:XFD3"),
+    "titles of groups": ([["Place", "Readings"], HEADER, *BODY], "B1:D1"),
+    "a tall header": ([HEADER, [], *BODY], "A1:A2 B1:B2 C1:C2 D1:D2"),
+    "a header of two levels": (
+        [["site", "Readings", None, "status"], HEADER, *BODY],
+        "A1:A2 B1:C1 D1:D2",
+    ),
+    "a wide last column": ([HEADER, *BODY], "D1:E1 D2:E3 D4:E4 D5:E5"),
+    "totals": ([HEADER, *BODY, ["Total", None, 14]], "A6:B6"),
+}
+
+
+@pytest.mark.parametrize("form", MERGED)
+def test_a_merged_value_belongs_to_each_of_its_cells(tmp_path, form):
+    table = read(tmp_path, workbook(*MERGED[form]))
+    assert list(table) == HEADER
+    assert table.to_numpy().tolist() == TEXT
+    assert table.index[0] == MERGED[form][0].index(BODY[0]) + 1
+
+
+def test_merged_cells_without_a_header_and_far_down(tmp_path):
+    book = workbook(BODY * 80, "A1:A3 A197:A199 D200:D202 B318:C319")
+    assert read(tmp_path, book, header=False).to_numpy().tolist() == TEXT * 80
