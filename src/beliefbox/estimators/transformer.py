@@ -10,13 +10,14 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from beliefbox.core.data import Array, Data, chunks, spread_sample
+from beliefbox.core.data import Array, Data, chunks
 from beliefbox.core.decision import Decision
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.settings import PretrainSettings
 from beliefbox.estimators.base import DBNEstimator, checked, warn_of
 from beliefbox.inputs.column_fitting import fit_preprocessing
 from beliefbox.inputs.encoding import Encoding
+from beliefbox.inputs.preprocessing import as_numbers
 from beliefbox.methods import PRETRAINED
 from beliefbox.trained import generation
 from beliefbox.trained.model import Model
@@ -26,7 +27,6 @@ from beliefbox.training.phases import Setup, phases_of
 
 _LAYERS = (256,)
 _FEWEST_FIRST_ROWS, _ENOUGH_ROWS = 10, 100
-_CHAIN_STARTS = 256
 
 
 class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstimator):  # type: ignore[misc]
@@ -79,12 +79,13 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
         settings = self._pretrain_settings().model_copy(update={"epochs": 1})
         early = self.__dict__.pop("_early_rows", None)
         if first or early is not None:
-            table = table if first else pd.concat([early, table])
+            table = table if first or early.empty else pd.concat([early, table])
             self._continue(self._untrained(table), table, settings, calls=0)
             if len(table) < (_FEWEST_FIRST_ROWS if first else _ENOUGH_ROWS):
                 self._early_rows = table
         else:
-            self._continue(self.model_, table, settings, self.model_.settings.get("calls", 1))
+            model = _with_wider_ranges(self.model_, table)
+            self._continue(model, table, settings, model.settings.get("calls", 1))
         return self
 
     def transform(self, X: Any) -> Array:
@@ -120,11 +121,11 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
         )
 
     def sample(
-        self, n_samples: int = 1, gibbs_steps: int = 1000, random_state: Any = None
+        self, n_samples: int = 1, gibbs_steps: int | None = None, random_state: Any = None
     ) -> Array:
-        """Rows drawn from the DBN, in the columns' own units."""
+        """Rows drawn from the DBN, and matched to the training rows' means and covariance."""
         check_is_fitted(self)
-        if n_samples < 1 or gibbs_steps < 1:
+        if n_samples < 1 or (gibbs_steps is not None and gibbs_steps < 1):
             raise BeliefboxError("n_samples and gibbs_steps must be at least 1")
         if random_state is None:  # one stream, so that each call gives new rows
             random_state = self.__dict__.setdefault(
@@ -132,8 +133,12 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
             )
         random = check_random_state(random_state)
         key = random.randint(2**32, size=2, dtype=np.uint32)
-        inputs = generation.sample(self.model_, n_samples, gibbs_steps, np.random.default_rng(key))
-        return self.model_.preprocessing.inverse_transform(inputs)
+        return generation.sample(self.model_, n_samples, gibbs_steps, np.random.default_rng(key))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds no rows. If `partial_fit` was still collecting them, it starts again."""
+        state = dict(super().__getstate__())
+        return state | {"_early_rows": pd.DataFrame()} if "_early_rows" in state else state
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -192,9 +197,18 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
             decision=Decision(),
             card=None,
         )
-        starts = generation.chain_starts(
-            self.model_, inputs[spread_sample(len(inputs), _CHAIN_STARTS)]
-        )
-        evidence = (model.evidence or {}) | {"profile.chain_starts": starts}
-        self.model_ = replace(self.model_, evidence=evidence)
+        profile = generation.sampling_profile(self.model_, table, inputs, first=not calls)
+        self.model_ = replace(self.model_, evidence=(model.evidence or {}) | profile)
         return self.model_, data
+
+
+def _with_wider_ranges(model: Model, table: pd.DataFrame) -> Model:
+    """Drawn rows stay in the training range, which must therefore cover every batch."""
+    columns = list(model.preprocessing.columns)
+    for place, column in enumerate(columns):
+        if column.kind == "number" and (seen := column.seen):
+            values = np.append(as_numbers(table[column.name].dropna()), [seen.low, seen.high])
+            wider = {"low": float(values.min()), "high": float(values.max())}
+            wider["whole"] = seen.whole and not (values % 1).any()
+            columns[place] = column.model_copy(update={"seen": seen.model_copy(update=wider)})
+    return replace(model, preprocessing=model.preprocessing.model_copy(update={"columns": columns}))

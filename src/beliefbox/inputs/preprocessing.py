@@ -162,13 +162,15 @@ class Preprocessing(_Pickled):
         return np.asarray(block, np.float32)
 
     def inverse_transform(self, inputs: Array) -> Array:
-        """Inputs back in the columns' own units, for a table of numbers."""
+        """Inputs back in the columns' own units and training range, for a table of numbers."""
         restored = []
+        inputs = inputs.clip(*self.clip) if self.clip else inputs
         for column, values in zip(self.columns, inputs.T, strict=False):
             if not isinstance(column, NumberColumn):
                 raise BeliefboxError(f"column {column.name!r} is text, which cannot be restored")
             value = column.offset + values * (1 / column.factor if column.factor else 0)
-            restored.append(expand(value, column.knee))
+            value, seen = expand(value, column.knee), column.seen
+            restored.append(value.clip(seen.low, seen.high) if seen else value)
         return np.column_stack(restored)
 
     def check_columns(self, present: Collection[str]) -> None:

@@ -14,6 +14,7 @@ from beliefbox.core.settings import HiddenUnits
 from beliefbox.core.units import HIDDEN_UNITS, StackUnits
 from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.trained.forward import log_probabilities
+from beliefbox.trained.mixture import without_rows
 from beliefbox.trained.novelty import novelty
 from beliefbox.trained.usual_class import UsualClass
 
@@ -38,6 +39,9 @@ class Model:
     card: dict[str, Any] | None = None
     #: What is known of rows: the training rows' `profile.…`, `held_out.…` answers, and `usual.…`.
     evidence: Parameters | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, evidence=without_rows(state.get("evidence")))
 
     @property
     def layers(self) -> tuple[int, ...]:

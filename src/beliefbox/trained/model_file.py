@@ -22,6 +22,7 @@ from beliefbox.core.files import write_whole
 from beliefbox.core.settings import HiddenUnits, Settings, first_problem
 from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.trained import usual_class
+from beliefbox.trained.mixture import without_rows
 from beliefbox.trained.model import ClassName, Model
 
 FORMAT_VERSION = 2
@@ -60,7 +61,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     except ValidationError as error:
         key, cause = first_problem(error)
         raise BeliefboxError(f"{path}: not a model file: {key}: {cause}") from None
-    model = Model(parameters, **dict(header), evidence=evidence or None)
+    model = Model(parameters, **dict(header), evidence=without_rows(evidence) or None)
     _check_shapes(model, path)
     return model
 
