@@ -18,6 +18,7 @@ from beliefbox.inputs.batch_check import BatchCheck
 from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.inputs.unusual import unusual_rows
 from beliefbox.trained.forward import log_probabilities
+from beliefbox.trained.mixture import without_rows
 from beliefbox.trained.novelty import novelty
 from beliefbox.trained.usual_class import UsualClass
 
@@ -43,6 +44,9 @@ class Model:
     card: dict[str, Any] | None = None
     #: What is known of rows: the training rows' `profile.…`, `held_out.…` answers, and `usual.…`.
     evidence: Parameters | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, evidence=without_rows(state.get("evidence")))
 
     @property
     def layers(self) -> tuple[int, ...]:
