@@ -62,9 +62,9 @@ def _scores(
         "error": 1.0,
         "balanced_error": 1.0,
         "log_loss": -LOG_FLOOR,
-        "cost": np.max(costs or 0),
+        "cost": float(np.max(costs or 0)),
     }
-    classes = [np.count_nonzero(confusion.sum(axis=1)), len(unknown)]
+    classes = [int(np.count_nonzero(confusion.sum(axis=1))), len(unknown)]
     return {
         name: float(
             np.average(

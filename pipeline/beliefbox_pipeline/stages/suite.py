@@ -41,10 +41,10 @@ def run_suite(workspace: Workspace, name: str, suite: Suite, scheduler: Schedule
     keys = table_keys(workspace.root, suite)
     for folder in (home.artifacts("", ""), home.results("")):
         folder.mkdir(parents=True, exist_ok=True)
-    for table in {each.name for each in home.results("").glob("*/")} - set(keys):
-        remove_results(home, table)
-    for table in {each.name for each in home.artifacts("", "").glob("*/")} - set(keys):
-        remove_own(home, home.artifacts(table, ""))
+    for dropped in {each.name for each in home.results("").glob("*/")} - set(keys):
+        remove_results(home, dropped)
+    for dropped in {each.name for each in home.artifacts("", "").glob("*/")} - set(keys):
+        remove_own(home, home.artifacts(dropped, ""))
 
     def is_current(table: str) -> bool:
         return (found := read_table_result(home, table)) is not None and found.key == keys[table]

@@ -288,7 +288,7 @@ class Params(Settings):
     @property
     def selected_tables(self) -> dict[str, str]:
         """The user's files that the selection reads, each with the key that names it."""
-        tables = {}
+        tables: dict[str, str] = {}
         for name, experiment in self.selected_experiments.items():
             tables |= dict.fromkeys(experiment.data.files, f"experiments.{name}.data")
         for name, suite in self.selected_suites.items():

@@ -172,7 +172,7 @@ def input_columns(
 
     The `category` dtype, or a float one without missing values, says that a column is an input.
     """
-    left_out = {}
+    left_out: dict[str, str] = {}
     for name, cells in table.items():
         numeric = pd.api.types.is_numeric_dtype(cells)
         if isinstance(cells.dtype, pd.CategoricalDtype):

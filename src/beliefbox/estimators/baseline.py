@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from beliefbox.core.data import Array, Data, balanced_weights
-from beliefbox.core.decision import undoing_weights
+from beliefbox.core.decision import Decision, undoing_weights
 from beliefbox.core.metrics import Costs, MetricName
 from beliefbox.core.units import StackUnits
 from beliefbox.estimators.base import input_columns
@@ -28,6 +28,8 @@ _LEAST_LOG = float(np.log(1e-4))
 
 class BaselineClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """It encodes text, fills missing values, aims at `metric` and is calibrated, as a DBN is."""
+
+    decision_: Decision
 
     def __init__(
         self,

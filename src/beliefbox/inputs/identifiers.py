@@ -41,9 +41,9 @@ def why_identifier(name: str, cells: "pd.Series[Any]", numeric: bool) -> str | N
     if not numeric:
         return ADDRESSES if holds_addresses(filled) else _of_text(name, filled)
     if not pd.api.types.is_numeric_dtype(filled):
-        if not filled.str.fullmatch("[0-9]{1,19}(?:[.,]0)?").all():
+        if not filled.str.fullmatch("[0-9]{1,30}(?:[.,]0)?").all():
             return None
-        filled = filled.str.replace("[.,]0$", "", regex=True).astype("uint64")
+        filled = filled.str.replace("[.,]0$", "", regex=True).map(int)
     elif filled.dtype.kind == "b" or (filled < 0).any() or (filled % 1).any():
         return None
     if len(filled) > _FEWEST_VALUES and filled.is_unique:

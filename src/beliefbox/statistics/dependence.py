@@ -191,7 +191,7 @@ def _sample(candidate: _Candidate, random: np.random.Generator) -> Array:
     if candidate.kind in ("time", "order"):
         starts = np.linspace(0, len(keys) - _MOST_ROWS // 10, 10).astype(int)
         order = np.lexsort((random.random(len(keys)), keys))
-        return order[(starts[:, None] + np.arange(_MOST_ROWS // 10)).ravel()]
+        return np.take(order, (starts[:, None] + np.arange(_MOST_ROWS // 10)).ravel())
     codes, found = pd.factorize(keys)
     rows = random.permutation(len(keys))
     within = pd.Series(codes[rows]).groupby(codes[rows]).cumcount().to_numpy()
@@ -202,7 +202,7 @@ def _sample(candidate: _Candidate, random: np.random.Generator) -> Array:
 
 def _candidates(inputs: pd.DataFrame, others: pd.DataFrame, numbers: Array) -> Iterator[_Candidate]:
     """The likeliest first: groups by their name, times, and then other columns that repeat."""
-    named, timed, text, whole = [], [], [], []
+    named, timed, text, whole = (list[_Candidate]() for _ in range(4))
     for place, (key, cells) in enumerate(chain(others.items(), inputs.items())):
         name = str(key)
         if (times := _times(name, cells)) is not None:
