@@ -21,7 +21,7 @@ from beliefbox_pipeline.evaluation.scoring import Answers, Scored, Tested, TestS
 from beliefbox_pipeline.stored.accounts import Account, read_account
 from beliefbox_pipeline.stored.artifacts import read_artifact
 from beliefbox_pipeline.stored.likelihoods import read_likelihood
-from beliefbox_pipeline.stored.results import BASELINES
+from beliefbox_pipeline.stored.results import BASELINES, MAJORITY
 from beliefbox_pipeline.stored.split_files import Split
 from beliefbox_pipeline.study.draws import Draw
 from beliefbox_pipeline.study.entries import is_stack
@@ -75,8 +75,7 @@ def score_field(
     test_rows: Rows | None,
 ) -> Field:
     own = {method: Entrant() for method in experiment.jobs}
-    count = len(BASELINES) if experiment.baselines == "all" else 2 * bool(experiment.baselines)
-    baselines = {key: Entrant() for key in list(BASELINES)[:count]}
+    baselines = {key: Entrant() for key in _baselines_of(experiment, workspace)}
     stored = [(name, method, entrant) for method, entrant in own.items()]
     series: dict[str, dict[str, dict[str, Entrant]]] = {}
     for key, points in series_of(experiment).items():
@@ -115,13 +114,24 @@ def score_field(
             for key, logs in _baseline_answers(
                 list(baselines), split, setup, inputs, fitted
             ).items():
-                held, tested = (Answers.by(setup.decision or Decision(), each) for each in logs)
+                rule = setup.decision or Decision()
+                if key == MAJORITY:  # class weights would leave it a tie between all the classes
+                    rule = rule.model_copy(update={"weights": None})
+                held, tested = (Answers.by(rule, each) for each in logs)
                 answers[baselines[key]].append((held, tested))
         for entrant, parts in answers.items():
             entrant.seeds[seed] = score(parts, list(draws.values()), setup, test)
             entrant.seeds[seed].scores.update(_means(noted[entrant] or [{}]))
     stacks = {key: own.pop(key) for key in filter(is_stack, experiment.jobs)}
     return Field(stacks, own | baselines, series, test)
+
+
+def _baselines_of(experiment: Experiment, workspace: Workspace) -> list[str]:
+    if not experiment.baselines:
+        return []
+    learners = [key for key in BASELINES if key != MAJORITY]
+    learners = learners if experiment.baselines == "all" else learners[:2]
+    return learners if workspace.is_suite else [*learners, MAJORITY]
 
 
 def _baseline_answers(

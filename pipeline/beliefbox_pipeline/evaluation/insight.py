@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from beliefbox.core.data import Array, spread_sample
 from beliefbox.trained.model import Model
 from beliefbox.training.phases import Setup
 from beliefbox_pipeline.datasets.dataset import Rows
-from beliefbox_pipeline.evaluation.scoring import Answers, TestSet, row_losses
+from beliefbox_pipeline.evaluation.calibration_check import calibration_bands
+from beliefbox_pipeline.evaluation.importance import importance
+from beliefbox_pipeline.evaluation.scoring import Answers, TestSet
 from beliefbox_pipeline.tables.spreadsheet import as_text
 
 _BINS = 10
-_SHUFFLED_ROWS = 5000
-_SHUFFLING_MULTIPLICATIONS = 10**11
 
 
 @dataclass(frozen=True)
@@ -74,29 +73,11 @@ class Insight:
         rows = pd.DataFrame({"stated": stated, "observed": asked == labels})
         bins = rows.groupby(np.minimum(stated * _BINS, _BINS - 1).astype(int))
         found["reliability"] = bins.mean().round(4).assign(rows=bins.size()).to_dict("list")
+        # Every class's probability is checked, as only the unlikely classes have small ones.
+        checked = np.arange(chances.shape[1]) if rarer is None else np.array([rarer])
+        groups = np.arange(len(labels)) if self.rows.groups is None else self.rows.groups
+        found["bands"] = calibration_bands(chances[:, checked], labels[:, None] == checked, groups)
         return found | {"reliability_class": rarer}
 
     def importance(self, setup: Setup) -> pd.DataFrame:
-        """How much the metric rises when one column is shuffled among the test rows."""
-        random, fitted = np.random.default_rng(0), self.models[0][0].preprocessing
-        work = len(fitted.columns) * sum(
-            each.size for each in self.models[0][0].parameters.values()
-        )
-        most = min(max(_SHUFFLING_MULTIPLICATIONS // work, 200), _SHUFFLED_ROWS) // len(self.models)
-        rises, rows = np.zeros(len(fitted.columns)), 0
-        for model, own in self.models:
-            sample = own.start + spread_sample(own.stop - own.start, most)
-            inputs = model.preprocessing.transform(self.rows.table.iloc[sample])
-
-            def loss(inputs: Array, model: Model = model, sample: Array = sample) -> float:
-                answers = Answers.joined([Answers.of(model, inputs)], len(self.test.classes))
-                return float(row_losses(answers, self.test.labels[sample], setup).sum())
-
-            usual, rows = loss(inputs), rows + len(sample)
-            for column, places in enumerate(model.preprocessing.inputs_by_column()):
-                kept = inputs[:, places]
-                inputs[:, places] = random.permutation(kept)
-                rises[column] += loss(inputs) - usual
-                inputs[:, places] = kept
-        table = pd.DataFrame({"column": list(map(as_text, fitted.names)), "rise": rises / rows})
-        return table.sort_values("rise", ascending=False, kind="stable").round(6)
+        return importance(self.rows, self.test, self.models, setup)

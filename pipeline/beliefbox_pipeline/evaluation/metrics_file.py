@@ -7,11 +7,9 @@ from beliefbox.core.data import Array
 from beliefbox.statistics.paired import mean_margin, paired_difference
 from beliefbox_pipeline.evaluation.entrants import Entrant, Field
 from beliefbox_pipeline.stored.results import BASELINES, VERSION
-from beliefbox_pipeline.study.claims import LONGER, REFERENCE
+from beliefbox_pipeline.study.claims import LONGER, MARGIN, REFERENCE
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.series import DELTA_PATH, LABEL_CURVE, delta_label
-
-_DEFAULT_TOLERANCE_SHARE = 0.1
 
 
 def metrics_of(experiment: Experiment, field: Field, groups: Array | None) -> dict[str, Any]:
@@ -25,7 +23,7 @@ def metrics_of(experiment: Experiment, field: Field, groups: Array | None) -> di
         metrics.setdefault("baselines" if key in BASELINES else "methods", {})[key] = entry
     if groups is not None and REFERENCE in field.entrants:
         usual = metrics["methods"][REFERENCE][f"test_{experiment.metric}"]
-        metrics["tolerance"] = experiment.tolerance or _DEFAULT_TOLERANCE_SHARE * usual
+        metrics["tolerance"] = experiment.tolerance or MARGIN * usual
     if path := experiment.delta_path:
         points = {label: each[path.method] for label, each in field.series[DELTA_PATH].items()}
         for entrant in points.values():

@@ -59,7 +59,7 @@ def write_results(workspace: Workspace, name: str, experiment: Experiment) -> No
         insight = Insight.of(test_rows, test, own)
         details["probabilities"] = insight.probabilities()
         tables = {"wrong_rows": insight.wrong_rows()}
-        if experiment.handover or experiment.data.source == "table":
+        if not workspace.is_suite and (experiment.handover or experiment.data.source == "table"):
             tables["importance"] = insight.importance(
                 next(iter(splits.values())).setup(experiment, 0)
             )

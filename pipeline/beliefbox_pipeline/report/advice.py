@@ -1,47 +1,93 @@
 """What to try after an experiment. Backticks set off what is to be typed."""
 
+import math
 from collections.abc import Iterator
 from itertools import islice
 
-from beliefbox_pipeline.report.claims import FEWEST_SEEDS
-from beliefbox_pipeline.report.marks import never_moved
+import numpy as np
+
+from beliefbox_pipeline.report.claims import FEWEST_SEEDS, NEVER_BOUND, flaw_of
+from beliefbox_pipeline.report.conclusions import better_baselines
 from beliefbox_pipeline.report.roster import Roster
 from beliefbox_pipeline.report.words import listed
-from beliefbox_pipeline.stored.results import BASELINES, Results
+from beliefbox_pipeline.stored.results import Results
+from beliefbox_pipeline.study.params import Experiment
 
 _MOST_STEPS = 2
+_FOLDS = 5
 #: With more test rows than this, folds cost more than they tell.
 _FEW_ROWS = 2000
+#: A validation log loss that ends at this multiple of its lowest is a sign of overfitting.
+_OVERFITTED = 1.1
 
 
-def next_steps(results: Results, has_ranges: bool) -> list[str]:
-    return list(islice(_most_pressing_first(results, has_ranges), _MOST_STEPS))
+def next_steps(results: Results, experiment: Experiment) -> list[str]:
+    if not set(results.metrics["methods"]) <= set(experiment.methods):
+        return ["Run `dvc repro`, as params.yaml has changed since these results."]
+    return list(islice(_most_pressing_first(results, experiment), _MOST_STEPS))
 
 
-def _most_pressing_first(results: Results, has_ranges: bool) -> Iterator[str]:
-    metrics, roster, best = results.metrics, Roster(results.metrics), results.best[0]
-    methods, compared = metrics["methods"], results.details.get("against_best", {})
-    sweep = f"`beliefbox sweep {results.name} {best}`"
-    first = ["unsetting `data.refit`"] * results.details["refit"]
-    first += ["giving `sweep.ranges`"] * (not has_ranges)
-    sweep += f", after {listed(first)} in params.yaml" if first else ""
-    winners = [BASELINES[k] for k in BASELINES if compared.get(k, {}).get("verdict") == "better"]
-    if results.details["warnings"]:
-        yield "Deal with the warnings first."
-    if winners:
-        yield f"Use {listed(winners)} on this data, or tune the pick with {sweep}."
-    if stuck := [roster.name(key) for key, each in methods.items() if never_moved(each)]:
-        yield f"Give {listed(stuck)} another `learning_rate` or more `epochs`, to leave the start."
+def _most_pressing_first(results: Results, experiment: Experiment) -> Iterator[str]:
+    yield from _against_overfitting(results, experiment)
+    if is_beaten := bool(better_baselines(results)):
+        yield from _sweep(results, experiment)
     if not results.tested:
         yield "Once the settings are frozen, set `score_test: true`."
-    if "baselines" not in metrics:
+    if not experiment.baselines:
         yield "Set `baselines: true`, to see whether a simpler model does as well."
-    if any(each["verdict"] == "tied" for each in compared.values()):
-        if "folds" not in metrics and metrics["test_rows"] < _FEW_ROWS:
-            yield "To break the ties, test on every row: set `folds: 5` under `data`."
-        elif len(results.details["seeds"]) < FEWEST_SEEDS:
-            yield "Set `seeds: [0, 1, 2]`, to see how much the scores owe to chance."
-    if loose := [roster.name(k) for k, e in methods.items() if e.get("most_at_wall") == 0]:
-        yield f"Lower `delta` for {listed(loose)}: no weight reached the box."
-    if not winners:
-        yield f"Tune the pick with {sweep}."
+    yield from _against_ties(results, experiment)
+    yield from _tighter_boxes(results, experiment)
+    if not is_beaten:
+        yield from _sweep(results, experiment)
+
+
+def _against_overfitting(results: Results, experiment: Experiment) -> Iterator[str]:
+    best = results.best[0]
+    epochs, losses = results.curve(best, "validation_log_loss", until_kept=True)
+    if len(epochs) < 2 or not (lowest := int(np.argmin(losses))):
+        return
+    # Log loss also rises while a model grows surer and its error still falls.
+    scores = results.curve(best, f"validation_{results.metrics['metric']}", until_kept=True)[1]
+    shorter = max(2 * lowest, int(epochs[-1]) // 4)
+    is_overfitted = losses[-1] > _OVERFITTED * losses[lowest] and shorter < epochs[-1]
+    if is_overfitted and scores[: shorter + 1].min() <= scores[-1]:
+        yield (
+            f"{Roster(results.metrics).name(best)} overfits: its validation log loss is lowest "
+            f"at epoch {lowest} of {epochs[-1]:.0f}. Set `epochs: {shorter}` for `{best}`."
+        )
+
+
+def _sweep(results: Results, experiment: Experiment) -> Iterator[str]:
+    best, refit = results.best[0], experiment.data.refit
+    # With no validation mistake to remove, no trial can be seen to do better.
+    if refit or results.entrants[best][f"validation_{results.metrics['metric']}"]:
+        first = ["unsetting `data.refit`"] * refit
+        first += ["giving `sweep.ranges`"] * (not experiment.ranges_for(best))
+        after = f", after {listed(first)} in params.yaml" if first else ""
+        yield f"Tune the pick with `beliefbox sweep {results.name} {best} --apply`{after}."
+
+
+def _against_ties(results: Results, experiment: Experiment) -> Iterator[str]:
+    compared, data = results.details.get("against_best", {}).values(), experiment.data
+    if not any(each["verdict"] == "tied" and each["margin"] for each in compared):
+        return
+    # Each fold needs a group, and the test rows have more groups than degrees of freedom.
+    units = max(each.get("freedom") or 0 for each in compared) + 1
+    can_fold = not (data.folds or data.has_test_set) and (units >= _FOLDS or not data.group)
+    if can_fold and results.metrics["test_rows"] < _FEW_ROWS:
+        yield f"To narrow the intervals, test on more rows: set `folds: {_FOLDS}` under `data`."
+    elif len(experiment.draws) < FEWEST_SEEDS:
+        seeds = list(dict.fromkeys([*experiment.seeds, *range(FEWEST_SEEDS)]))[:FEWEST_SEEDS]
+        yield f"Set `seeds: {seeds}`, to see how much the scores owe to chance."
+
+
+def _tighter_boxes(results: Results, experiment: Experiment) -> Iterator[str]:
+    roster, loose = Roster(results.metrics), dict[str, list[str]]()
+    for key, entry in results.metrics["methods"].items():
+        own = experiment.method_settings(key)
+        never_bound = (flaw_of(entry, roster.start(key)) or "").startswith(NEVER_BOUND)
+        if never_bound and math.isfinite(own.delta):  # an infinite δ asks for no box
+            setting = "relative_delta" if own.relative_delta else "delta"
+            loose.setdefault(setting, []).append(roster.name(key))
+    for setting, names in loose.items():
+        yield f"Lower `{setting}` for {listed(names)}: no weight reached the box."

@@ -8,11 +8,12 @@ import numpy as np
 from beliefbox.statistics.paired import margin_over_seeds
 from beliefbox_pipeline.report.marks import marked, never_moved, starts_kept
 from beliefbox_pipeline.report.roster import Metrics, Roster
-from beliefbox_pipeline.report.words import as_difference, with_minus
+from beliefbox_pipeline.report.words import as_difference, in_units, with_minus
 from beliefbox_pipeline.study.claims import (
     CLAIMS,
     GOOD_SHARE,
     MARGIN,
+    REFERENCE,
     Claim,
     Verdict,
     either,
@@ -21,6 +22,7 @@ from beliefbox_pipeline.study.claims import (
 from beliefbox_pipeline.study.entries import is_stack
 
 FEWEST_SEEDS = 3
+NEVER_BOUND = "its box never bound"
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,29 @@ def judge(metrics: Metrics) -> dict[str, Finding]:
     }
 
 
+def margin_of(metrics: Metrics, reference: str) -> float:
+    return MARGIN * float(metrics["methods"][reference][f"test_{metrics['metric']}"])
+
+
+def about_the_margin(metrics: Metrics) -> str:
+    margin, tolerance, metric = (
+        margin_of(metrics, REFERENCE),
+        metrics["tolerance"],
+        metrics["metric"],
+    )
+    usual = (
+        f"A difference does not matter if it is under the margin, {MARGIN:.0%} of the score that "
+        f"it is set against: {in_units(margin, metric)} for DBN-FFN."
+    )
+    if np.isclose(margin, tolerance):
+        return f"{usual} “No worse” means worse by less than that."
+    return (
+        f"{usual} “No worse” instead means worse by less than {in_units(tolerance, metric)}, the "
+        "`tolerance` that this experiment was scored with, which says how much "
+        "loss is acceptable on this data."
+    )
+
+
 def _compare(metrics: Metrics, claim: Claim) -> Finding:
     verdicts: list[Verdict] = []
     evidence, metric, roster = [], metrics["metric"], Roster(metrics)
@@ -58,7 +83,7 @@ def _compare(metrics: Metrics, claim: Claim) -> Finding:
             evidence.append(f"{marked(title, entry)} tests nothing: {flaw}.")
         else:
             value, reach = found["value"], found["margin"]
-            margin = MARGIN * metrics["methods"][claim.reference][f"test_{metric}"]
+            margin = margin_of(metrics, claim.reference)
             margin = metrics["tolerance"] if claim.relation == "no worse" else margin
             verdicts.append(claim.of_one(value - reach, value + reach, margin))
             is_its_start = never_moved(entry) and not reach
@@ -78,7 +103,7 @@ def flaw_of(entry: dict[str, Any], start: str | None) -> str | None:
     """
     seeds = list(entry["seeds"].values())
     moved = [each for each in seeds if each.get("best_epoch")]
-    flawed = {"its box never bound": sum(each.get("most_at_wall") == 0 for each in moved)}
+    flawed = {NEVER_BOUND: sum(each.get("most_at_wall") == 0 for each in moved)}
     if start is None or is_stack(start):
         flawed["it never left its start"] = len(seeds) - len(moved)
     for flaw, count in flawed.items():

@@ -22,6 +22,7 @@ _FIXED = {
     "random-forest": "#a87c55",
     "boosting": "#6a7fa0",
     "mlp": "#b39aa6",
+    "majority-class": "#7d7a66",
 }
 _SPARE = ("#e0364f", "#c238c9", "#4fbf45", "#6163f0", "#c4b000", "#ff8a70")
 

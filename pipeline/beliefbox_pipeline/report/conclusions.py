@@ -13,8 +13,6 @@ from beliefbox_pipeline.report.words import (
 )
 from beliefbox_pipeline.stored.results import BASELINES, Results
 
-_RELATIONS = {"better": "better than", "tied": "tied with", "worse": "worse than"}
-
 
 def model_path(results: Results) -> str:
     """Within the workspace."""
@@ -88,12 +86,35 @@ def why_the_pick(results: Results) -> list[str]:
 
 
 def against_baselines(results: Results) -> list[str]:
-    """In the words of the table's verdicts."""
+    """In the words of the table's verdicts. Those that are better have `beaten_by`."""
+    compared, lines = results.details.get("against_best", {}), []
+    for verdict, relation in (("tied", "tied with"), ("worse", "worse than")):
+        keys = [key for key in BASELINES if compared.get(key, {}).get("verdict") == verdict]
+        if names := [BASELINES[key] for key in keys]:
+            verb = "is" if len(names) == 1 else "are"
+            lines.append(f"{listed(names, len(names))} {verb} {relation} the pick.")
+    return lines
+
+
+def better_baselines(results: Results) -> list[str]:
+    """Those that clearly beat the pick on the test rows, the best first."""
     compared = results.details.get("against_best", {})
+    keys = [key for key in BASELINES if compared.get(key, {}).get("verdict") == "better"]
+    return sorted(keys, key=lambda key: compared[key]["value"])
+
+
+def beaten_by(results: Results) -> list[str]:
+    """What must stand next to the model's path, since the pipeline hands over only a DBN."""
+    if not (keys := better_baselines(results)):
+        return []
+    name = scored_name(results.metrics)
+    theirs, own = (as_score(results.entrants[k][name], name) for k in (keys[0], results.best[0]))
+    others = listed([BASELINES[key] for key in keys[1:]])
     return [
-        f"{title} is {_RELATIONS[compared[key]['verdict']]} the pick ({gap_to_pick(results, key)})."
-        for key, title in BASELINES.items()
-        if key in compared
+        f"{BASELINES[keys[0]]} is clearly better than this model: its {spelt_out(name)} is "
+        f"{theirs} against {own} ({gap_to_pick(results, keys[0])})."
+        + (f" So {'is' if len(keys) == 2 else 'are'} {others}." if others else "")
+        + " Beliefbox saves only the DBN."
     ]
 
 

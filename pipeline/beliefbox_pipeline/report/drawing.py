@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from beliefbox_pipeline.report.colours import INK, PAPER
+from beliefbox_pipeline.report.vector import without_bitmaps
 
 #: In inches: an article's text. It can still be read on a phone.
 WIDTH = 4.8
@@ -49,4 +50,4 @@ def as_svg(figure: Figure) -> bytes:
         # The browser draws the text, with fonts that Matplotlib may lack.
         warnings.filterwarnings("ignore", "(?s)Glyph .* missing")
         figure.savefig(content, format="svg", metadata={"Date": None, "Creator": None})
-    return _NOT_XML.sub(b" ", content.getvalue())
+    return without_bitmaps(_NOT_XML.sub(b" ", content.getvalue()))

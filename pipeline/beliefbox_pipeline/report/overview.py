@@ -1,14 +1,18 @@
 """The table that opens a report of several experiments or suites."""
 
 from beliefbox_pipeline.report import marks
-from beliefbox_pipeline.report.conclusions import model_path, pick_score
+from beliefbox_pipeline.report.conclusions import (
+    against_baselines,
+    beaten_by,
+    model_path,
+    pick_score,
+)
 from beliefbox_pipeline.report.judgement import scored_name
 from beliefbox_pipeline.report.section import ExperimentSection, Section
 from beliefbox_pipeline.report.suite_conclusions import bears_on_claims, verdict_counts
 from beliefbox_pipeline.report.suite_tables import as_ratio, ranked_rows, row_mark, row_verdict
 from beliefbox_pipeline.report.tabular import Record, Row, Table
 from beliefbox_pipeline.report.words import spelt_out
-from beliefbox_pipeline.stored.results import BASELINES
 
 
 def overview_table(sections: list[Section]) -> Table:
@@ -22,9 +26,9 @@ def overview_table(sections: list[Section]) -> Table:
 
 def _of_experiment(section: ExperimentSection) -> Row:
     results, name = section.results, scored_name(section.metrics)
-    best, compared = results.best[0], results.details.get("against_best", {})
+    best = results.best[0]
     entry = results.entrants[best]
-    verdicts = [f"{BASELINES[k]}: {compared[k]['verdict']}." for k in BASELINES if k in compared]
+    verdicts = beaten_by(results) + against_baselines(results)
     cells = {
         "Study": section.name,
         "Method": marks.marked(section.roster.name(best), entry),

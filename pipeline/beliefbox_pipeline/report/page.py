@@ -6,11 +6,13 @@ from pathlib import Path
 
 import jinja2
 
-from beliefbox_pipeline.report import conclusions, suite_conclusions, words
+from beliefbox_pipeline.report import conclusions, heat_maps, suite_conclusions, words
+from beliefbox_pipeline.report.claims import about_the_margin
 from beliefbox_pipeline.report.colours import BAND, DARK, INK, PAPER, RULE
 from beliefbox_pipeline.report.paper import paper_title
 from beliefbox_pipeline.report.section import Section
 from beliefbox_pipeline.report.tabular import Table
+from beliefbox_pipeline.report.trust import about_the_probabilities
 from beliefbox_pipeline.study.claims import MARGIN
 
 # Only the page's copy of a figure has these rules: its file is for paper.
@@ -35,6 +37,9 @@ def render_page(sections: list[Section], overview: Table | None) -> str:
         conclusions=conclusions,
         suite_conclusions=suite_conclusions,
         words=words,
+        about_the_margin=about_the_margin,
+        about_the_probabilities=about_the_probabilities,
+        heat_maps=heat_maps,
         paper_title=paper_title,
         theme={"ink": INK, "paper": PAPER, "rule": RULE, "band": BAND},
         dark=DARK,

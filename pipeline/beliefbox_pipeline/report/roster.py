@@ -5,18 +5,21 @@ from typing import Any
 
 from beliefbox.methods import METHODS, PRETRAINED, Method
 from beliefbox_pipeline.report.colours import colours_of
-from beliefbox_pipeline.stored.results import BASELINES
+from beliefbox_pipeline.report.words import shortened
+from beliefbox_pipeline.stored.results import BASELINES, MAJORITY
 from beliefbox_pipeline.study.claims import REFERENCE
 from beliefbox_pipeline.study.entries import is_stack
 
 Metrics = dict[str, Any]
 
+LONGEST_TITLE = 28
 _DASHES = ("-", "--", ":", "-.")
 _ABOUT_BASELINES = {
     "logistic-regression": "A baseline: a linear classifier.",
     "random-forest": "A baseline: the vote of many decision trees.",
     "boosting": "A baseline: trees that each correct the ones before.",
     "mlp": "A baseline: scikit-learn's neural network.",
+    MAJORITY: "A baseline that ignores the inputs, and gives every row the same prediction.",
 }
 
 
@@ -36,6 +39,10 @@ class Roster:
         if entry := self._entries.get(key):
             return str(entry["title"] if self._titles[entry["title"]] == 1 else key)
         return BASELINES.get(key) or (METHODS[key].title if key in METHODS else key)
+
+    def short(self, key: str) -> str:
+        """For a figure."""
+        return shortened(self.name(key), LONGEST_TITLE)
 
     def title(self, key: str) -> str:
         """For a table or a legend."""

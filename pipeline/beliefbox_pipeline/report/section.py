@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import matplotlib as mpl
 
-from beliefbox_pipeline.report import figures, summary
+from beliefbox_pipeline.report import figures, heat_maps, summary
 from beliefbox_pipeline.report.advice import next_steps
 from beliefbox_pipeline.report.drawing import STYLE
 from beliefbox_pipeline.report.entry_table import entry_table, has_named_entries
 from beliefbox_pipeline.report.judgement import judgement_tables
 from beliefbox_pipeline.report.latex import as_latex
+from beliefbox_pipeline.report.problems import warnings_of
 from beliefbox_pipeline.report.roster import Metrics, Roster
 from beliefbox_pipeline.report.series_figures import series_figures
 from beliefbox_pipeline.report.suite_figures import critical_difference_diagram, forest_plot
@@ -49,9 +50,11 @@ class ExperimentSection(Section):
 
     @property
     def next_steps(self) -> list[str]:
-        pick = self.results.best[0]
-        has_ranges = pick in self.experiment.methods and bool(self.experiment.ranges_for(pick))
-        return next_steps(self.results, has_ranges)
+        return next_steps(self.results, self.experiment)
+
+    @property
+    def warnings(self) -> list[str]:
+        return warnings_of(self.results, self.experiment)
 
 
 def table_files(name: str, table: Table) -> dict[str, str]:
@@ -78,12 +81,12 @@ def experiment_section(
             drawn["against-the-pick"] = figures.against_the_pick(results)
         for kind in ("filters", "samples"):
             if (results.folder / "details" / f"{kind}.npy").is_file():
-                drawn[kind] = figures.pictures(results, kind)
+                drawn[kind] = heat_maps.pictures(results, kind)
         if "probabilities" in results.details:
             drawn["reliability"] = figures.reliability(results)
         if results.tested:
             drawn["precision-recall"] = figures.precision_recall(results)
-            drawn["confusions"] = figures.confusions(results)
+            drawn["confusions"] = heat_maps.confusions(results)
         drawn |= series_figures(results.metrics)
     about = experiment.about
     return ExperimentSection(name, about, results.metrics, tables, drawn, results, experiment)

@@ -3,7 +3,7 @@
 import csv
 import statistics
 from contextlib import suppress
-from itertools import islice
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from beliefbox_pipeline.report.judgement import (
     scored_name,
 )
 from beliefbox_pipeline.report.roster import Roster
-from beliefbox_pipeline.report.tabular import Row, Table
+from beliefbox_pipeline.report.tabular import Record, Row, Table
 from beliefbox_pipeline.report.words import (
     as_change,
     as_difference,
@@ -89,24 +89,33 @@ def class_table(results: Results) -> Table:
 
 
 def insight_tables(results: Results) -> dict[str, Table]:
-    """The first lines of the files that list the wrong rows and the columns' importance."""
+    """The wrong rows and the columns' importance. Only their CSV files have every line."""
     metric, tables = results.metrics["metric"], {}
-    if lines := _first_lines(results, "wrong_rows"):
-        rows = [Row({spelt_out(k).capitalize(): v for k, v in e.items()}, dict(e)) for e in lines]
-        for row, line in zip(rows, lines, strict=True):
-            row.cells["Probability of label"] = f"{float(line['probability_of_label']):.2%}"
-        tables["wrong-rows"] = Table.of_rows(rows, worded=("Id", "Label", "Prediction"))
-    if lines := _first_lines(results, "importance"):
+    if lines := _lines(results, "wrong_rows"):
+        rows = []
+        for line in lines[:_LINES_SHOWN]:
+            rows.append(Row({spelt_out(name).capitalize(): cell for name, cell in line.items()}))
+            rows[-1].cells["Probability of label"] = f"{float(line['probability_of_label']):.2%}"
+        records: list[Record] = [dict(each) for each in lines]
+        tables["wrong-rows"] = _top(rows, records, ("Id", "Label", "Prediction"))
+    if lines := _lines(results, "importance"):
         heading = f"Rise in {spelt_out(metric)}" + (", points" if "error" in metric else "")
-        rows = [
-            Row(
-                {"Column": each["column"], heading: as_change(float(each["rise"]), metric)},
-                {"column": each["column"], f"rise_in_{metric}": float(each["rise"])},
-            )
-            for each in lines
-        ]
-        tables["importance"] = Table.of_rows(rows)
+        rows, records = [], []
+        for line in lines:
+            rise, cell = float(line["rise"]), as_change(float(line["rise"]), metric)
+            records.append({"column": line["column"], f"rise_in_{metric}": rise})
+            if "high" in line:  # earlier releases gave no interval
+                records[-1] |= {end: float(line[end]) for end in ("low", "high")}
+                cell = as_difference({"value": rise, "margin": float(line["high"]) - rise}, metric)
+            rows.append(Row({"Column": line["column"], heading: cell}))
+        tables["importance"] = _top(rows[:_LINES_SHOWN], records)
     return tables
+
+
+def _top(rows: list[Row], records: list[Record], worded: tuple[str, ...] = ()) -> Table:
+    note = f"The first {len(rows)} of {len(records):,}. The CSV file has them all."
+    table = Table.of_rows(rows, worded, [note] * (len(rows) < len(records)))
+    return replace(table, records=records)
 
 
 def time_table(workspace: Workspace, results: Results) -> Table:
@@ -127,11 +136,11 @@ def time_table(workspace: Workspace, results: Results) -> Table:
     return Table.of_rows(rows, footnotes=marks.footnotes(roster, results.entrants))
 
 
-def _first_lines(results: Results, stem: str) -> list[dict[str, str]]:
+def _lines(results: Results, stem: str) -> list[dict[str, str]]:
     if not (path := results.folder / "details" / f"{stem}.csv").is_file():
         return []
     with path.open(encoding="utf-8", newline="") as stream:
-        lines = islice(csv.DictReader(stream), _LINES_SHOWN)
+        lines = csv.DictReader(stream)
         return [{name: _unguarded(cell) for name, cell in line.items()} for line in lines]
 
 

@@ -4,10 +4,9 @@ import shutil
 
 from beliefbox.core.files import write_whole
 from beliefbox_pipeline.jobs.link import Link
-from beliefbox_pipeline.report.conclusions import model_path
 from beliefbox_pipeline.report.overview import overview_table
 from beliefbox_pipeline.report.page import render_page
-from beliefbox_pipeline.report.printout import print_section, print_table
+from beliefbox_pipeline.report.printout import print_answer, print_section, print_table
 from beliefbox_pipeline.report.section import (
     ExperimentSection,
     Section,
@@ -41,7 +40,7 @@ def report(workspace: Workspace) -> None:
     say(f"\nReport:     {workspace.report}\nEvery run:  beliefbox ui")
     for section in sections:
         if isinstance(section, ExperimentSection):
-            say(f"Best model: {workspace.root / model_path(section.results)}")
+            print_answer(section, workspace.root)
 
 
 def _section(workspace: Workspace, params: Params, name: str) -> Section:

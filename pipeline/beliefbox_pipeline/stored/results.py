@@ -1,5 +1,6 @@
 """What evaluate wrote for an experiment."""
 
+import csv
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,11 +13,13 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox_pipeline.study.draws import Draw
 from beliefbox_pipeline.study.workspace import Workspace
 
+MAJORITY = "majority-class"
 BASELINES = {
     "logistic-regression": "Logistic regression",
     "random-forest": "Random forest",
     "boosting": "Boosting",
     "mlp": "MLP",
+    MAJORITY: "Majority class",
 }
 #: Of metrics.json. The first release wrote none.
 VERSION = 2
@@ -48,6 +51,14 @@ class Results:
     @property
     def best_draw(self) -> Draw:
         return Draw(self.best[1], 1 if self.metrics.get("folds") else None)
+
+    def curve(self, key: str, name: str, until_kept: bool = False) -> tuple[Array, Array]:
+        """A method's epochs, and its mean `name` after each. Importing pandas would take longer."""
+        with (self.folder / "curves" / f"{key}.csv").open(encoding="utf-8", newline="") as stream:
+            lines = [(each["epoch"], each.get(name) or "nan") for each in csv.DictReader(stream)]
+        epochs, values = np.array(lines, float).reshape(-1, 2).T
+        last = np.ceil(self.entrants[key].get("best_epoch", np.inf)) if until_kept else np.inf
+        return epochs[epochs <= last], values[epochs <= last]
 
     def held_out(self) -> tuple[Array, Array]:
         """The pick's log-probabilities, uncalibrated, and the labels of held-out rows."""

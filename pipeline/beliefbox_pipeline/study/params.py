@@ -33,7 +33,7 @@ from beliefbox_pipeline.study.sweep_settings import Range, SweepSettings
 
 _MAX_NAME_LENGTH = 64
 # The baselines, and the other folders among an experiment's artifacts.
-_TAKEN = {"logistic-regression", "random-forest", "boosting", "mlp"}
+_TAKEN = {"logistic-regression", "random-forest", "boosting", "mlp", "majority-class"}
 _TAKEN |= {"delta-path", "label-curve", "handover"}
 
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Workspace:
     root: Path
+    is_suite: bool = False
 
     @classmethod
     def find(cls) -> "Workspace":
@@ -64,7 +65,7 @@ class Workspace:
 
     def of_suite(self, suite: str) -> "Workspace":
         """A suite has these folders again, with its tables for experiments."""
-        return Workspace(self.root / "suites" / suite)
+        return Workspace(self.root / "suites" / suite, is_suite=True)
 
     def raw(self, source: str) -> Path:
         return self.root / "data" / "raw" / source

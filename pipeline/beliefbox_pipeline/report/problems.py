@@ -1,0 +1,63 @@
+"""An experiment's warnings: one line for each kind, which names the entries that have it."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from beliefbox.training.health import NO_BETTER, Majority
+from beliefbox_pipeline.report.roster import Roster
+from beliefbox_pipeline.report.words import as_score, listed, spelt_out
+from beliefbox_pipeline.stored.results import MAJORITY, Results
+from beliefbox_pipeline.study.params import Experiment
+
+_OF_A_LAYER = re.compile(r"(\S+) (seed [^:]+): hidden layer (\d+) is (\w+): .*\. (.*)")
+_MOST_NAMED = 12
+
+
+def warnings_of(results: Results, experiment: Experiment) -> list[str]:
+    return _of_layers(results) + _of_scores(results, experiment)
+
+
+def _of_layers(results: Results) -> list[str]:
+    """As training recorded them, for each entry, seed and fold."""
+    roster, lines = Roster(results.metrics), []
+    repeats = len(results.details["seeds"]) * results.metrics.get("folds", 1)
+    layers: dict[tuple[str, str], set[int]] = defaultdict(set)
+    runs: dict[tuple[str, str], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for found in filter(None, map(_OF_A_LAYER.fullmatch, results.details["warnings"])):
+        key, run, layer, state, remedy = found.groups()
+        layers[state, remedy].add(int(layer))
+        runs[state, remedy][key].add(run)
+    for (state, remedy), by_entry in runs.items():
+        names = [
+            roster.name(key) + f" ({len(own)} of {repeats} runs)" * (len(own) < repeats)
+            for key, own in by_entry.items()
+        ]
+        which = " or ".join(map(str, sorted(layers[state, remedy])))
+        lines.append(f"hidden layer {which} is {state} in {listed(names, _MOST_NAMED)}. {remedy}.")
+    return lines
+
+
+def _of_scores(results: Results, experiment: Experiment) -> list[str]:
+    """From the scores over all seeds and folds, as one fold's validation rows are too few."""
+    metrics, roster, data = results.metrics, Roster(results.metrics), experiment.data
+    side = "test" if results.tested else "validation"
+    counts = np.array(results.details["counts"][side])
+    counts *= 1 if results.tested else metrics.get("folds", 1)
+    weighted = data.class_weights != "none" or bool(data.class_factors)
+    majority = Majority.of(counts, metrics["metric"], weighted)
+    name, by_remedy = f"{side}_{majority.name}", defaultdict(list)
+    if MAJORITY in results.entrants:  # its class is the training rows' commonest
+        majority = replace(majority, error=results.entrants[MAJORITY][name])
+    for key, entry in metrics["methods"].items():
+        errors = results.curve(key, "training_error", until_kept=True)[1]
+        scores = entry | {"training_error": errors[-1] if len(errors) else 1}
+        if remedy := majority.remedy(scores, side):
+            by_remedy[remedy].append(f"{roster.name(key)} ({as_score(entry[name], name)})")
+    return [
+        f"{listed(names, _MOST_NAMED)} {'is' if len(names) == 1 else 'are'} {NO_BETTER}, whose "
+        f"{spelt_out(name)} is {as_score(majority.error, name)}. {remedy}."
+        for remedy, names in by_remedy.items()
+    ]

@@ -1,0 +1,62 @@
+"""Whether the pick's probabilities can be trusted, in a sentence."""
+
+from beliefbox_pipeline.report.roster import LONGEST_TITLE
+from beliefbox_pipeline.report.words import shortened
+from beliefbox_pipeline.stored.results import Results
+
+Band = dict[str, float]
+
+# Many rows can show a miss that is too small to matter. One of this factor in the odds does.
+_ODDS_FACTOR = 1.25
+# A band with this share of the rows needs an interval that reaches no further than `_REACH`.
+_MAIN_SHARE, _REACH = 0.1, 0.12
+
+
+def about_the_probabilities(results: Results) -> list[str]:
+    found = results.details.get("probabilities", {})
+    if not (bands := found.get("bands")):  # the test rows are closed, or the results are older
+        return []
+    rows, label = results.metrics["test_rows"], found["reliability_class"]
+    of = (
+        ""
+        if label is None
+        else f" for class {shortened(results.details['classes'][label], LONGEST_TITLE)!r}"
+    )
+    if missed := [each for each in bands if _is_missed(each)]:
+        worst = max(missed, key=_odds_factor)
+        return [f"The probabilities cannot be taken at face value: {_evidence(worst, of)}."]
+    vague = [
+        each
+        for each in bands
+        if each["cases"] >= _MAIN_SHARE * rows and each["high"] - each["low"] > 2 * _REACH
+    ]
+    if vague:
+        return [f"{rows:,} test rows are too few to tell whether the probabilities can be trusted."]
+    # The lowest band in which the rows would show a miss.
+    small = next((each for each in bands if each["cases"] * each["stated"] >= 1), bands[0])
+    return [
+        f"The probabilities can be trusted, as far as {rows:,} test rows can tell: "
+        f"{_evidence(small, of)}."
+    ]
+
+
+def _is_missed(band: Band) -> bool:
+    return not band["low"] <= band["stated"] <= band["high"] and _odds_factor(band) > _ODDS_FACTOR
+
+
+def _odds_factor(band: Band) -> float:
+    """Between the stated and the observed odds. Half a case on each side keeps it finite."""
+    half = 0.5 / band["cases"]
+    stated, observed = ((band[k] + half) / (1 - band[k] + half) for k in ("stated", "observed"))
+    return max(stated / observed, observed / stated)
+
+
+def _evidence(band: Band, of: str) -> str:
+    form = ".2%" if band["to"] - band["from"] < 0.05 else ".1%"
+    stated, observed, low, high = (
+        format(band[key], form) for key in ("stated", "observed", "low", "high")
+    )
+    return (
+        f"those of {band['from']:.0%} to {band['to']:.0%}{of} averaged {stated}, "
+        f"and came true {observed} of the time (95% interval {low} to {high})"
+    )
