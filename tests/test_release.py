@@ -63,7 +63,7 @@ def test_a_finished_workspace_opens_and_runs_on_with_its_runs(tmp_path):
     assert "FFN-DBNOPT" in run(study, "beliefbox", "report")
     assert stages_run(run(study, "dvc", "repro"))[-1] == "report"
     later_runs, later_values = tracked(study / "mlflow.db")
-    baselines = ("logistic-regression", "random-forest")  # which had no runs at the release
+    baselines = ("logistic-regression", "random-forest", "majority-class")  # none had runs then
     added = {(f"{name} seed {seed}", "FINISHED") for name in baselines for seed in (0, 1)}
     assert set(runs) | added == set(later_runs) and set(values) <= set(later_values)
     assert query(study / "mlflow.db", "SELECT name FROM registered_models") == [("faults",)]

@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterator
 from itertools import islice
 
-import numpy as np
-
 from beliefbox_pipeline.report.claims import FEWEST_SEEDS, NEVER_BOUND, flaw_of
 from beliefbox_pipeline.report.conclusions import better_baselines
 from beliefbox_pipeline.report.roster import Roster
@@ -19,6 +17,8 @@ _FOLDS = 5
 _FEW_ROWS = 2000
 #: A validation log loss that ends at this multiple of its lowest is a sign of overfitting.
 _OVERFITTED = 1.1
+#: On noisy tables this helps more often than fewer epochs do.
+_DROPOUT, _MUCH_DROPOUT = 0.6, 0.5
 
 
 def next_steps(results: Results, experiment: Experiment) -> list[str]:
@@ -43,17 +43,14 @@ def _most_pressing_first(results: Results, experiment: Experiment) -> Iterator[s
 
 def _against_overfitting(results: Results, experiment: Experiment) -> Iterator[str]:
     best = results.best[0]
-    epochs, losses = results.curve(best, "validation_log_loss", until_kept=True)
-    if len(epochs) < 2 or not (lowest := int(np.argmin(losses))):
-        return
-    # Log loss also rises while a model grows surer and its error still falls.
-    scores = results.curve(best, f"validation_{results.metrics['metric']}", until_kept=True)[1]
-    shorter = max(2 * lowest, int(epochs[-1]) // 4)
-    is_overfitted = losses[-1] > _OVERFITTED * losses[lowest] and shorter < epochs[-1]
-    if is_overfitted and scores[: shorter + 1].min() <= scores[-1]:
+    losses = results.curve(best, "validation_log_loss", until_kept=True)[1]
+    fitted, held = results.training_error(best), results.entrants[best]["validation_error"]
+    is_overfitted = fitted < held / 2 and losses[-1] > _OVERFITTED * losses.min()
+    if is_overfitted and experiment.entry(best).recipe.get("dropout", 1) < _MUCH_DROPOUT:
         yield (
-            f"{Roster(results.metrics).name(best)} overfits: its validation log loss is lowest "
-            f"at epoch {lowest} of {epochs[-1]:.0f}. Set `epochs: {shorter}` for `{best}`."
+            f"{Roster(results.metrics).name(best)} overfits, with an error of {fitted:.1%} on its "
+            f"training rows and {held:.1%} on validation rows. "
+            f"Set `dropout: {_DROPOUT}` for `{best}`."
         )
 
 

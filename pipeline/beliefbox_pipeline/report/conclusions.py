@@ -11,7 +11,7 @@ from beliefbox_pipeline.report.words import (
     seed_count,
     spelt_out,
 )
-from beliefbox_pipeline.stored.results import BASELINES, Results
+from beliefbox_pipeline.stored.results import BASELINES, MAJORITY, Results
 
 
 def model_path(results: Results) -> str:
@@ -88,11 +88,14 @@ def why_the_pick(results: Results) -> list[str]:
 def against_baselines(results: Results) -> list[str]:
     """In the words of the table's verdicts. Those that are better have `beaten_by`."""
     compared, lines = results.details.get("against_best", {}), []
+    verdicts = {key: compared[key]["verdict"] for key in BASELINES if key in compared}
+    if (majority := verdicts.pop(MAJORITY, None)) in ("tied", "worse"):
+        clearly = "clearly" if majority == "worse" else "not clearly"
+        lines.append(f"The pick is {clearly} better than always predicting the majority class.")
     for verdict, relation in (("tied", "tied with"), ("worse", "worse than")):
-        keys = [key for key in BASELINES if compared.get(key, {}).get("verdict") == verdict]
-        if names := [BASELINES[key] for key in keys]:
+        if names := [BASELINES[key] for key in verdicts if verdicts[key] == verdict]:
             verb = "is" if len(names) == 1 else "are"
-            lines.append(f"{listed(names, len(names))} {verb} {relation} the pick.")
+            lines.append(f"{listed(names)} {verb} {relation} the pick.")
     return lines
 
 

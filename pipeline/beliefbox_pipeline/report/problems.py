@@ -52,8 +52,7 @@ def _of_scores(results: Results, experiment: Experiment) -> list[str]:
     if MAJORITY in results.entrants:  # its class is the training rows' commonest
         majority = replace(majority, error=results.entrants[MAJORITY][name])
     for key, entry in metrics["methods"].items():
-        errors = results.curve(key, "training_error", until_kept=True)[1]
-        scores = entry | {"training_error": errors[-1] if len(errors) else 1}
+        scores = entry | {"training_error": results.training_error(key)}
         if remedy := majority.remedy(scores, side):
             by_remedy[remedy].append(f"{roster.name(key)} ({as_score(entry[name], name)})")
     return [

@@ -10,6 +10,8 @@ Band = dict[str, float]
 _ODDS_FACTOR = 1.25
 # A band with this share of the rows needs an interval that reaches no further than `_REACH`.
 _MAIN_SHARE, _REACH = 0.1, 0.12
+# Small probabilities are confirmed only where this many are expected to come true.
+_SMALL, _FEWEST_EXPECTED = 0.1, 5
 
 
 def about_the_probabilities(results: Results) -> list[str]:
@@ -32,12 +34,11 @@ def about_the_probabilities(results: Results) -> list[str]:
     ]
     if vague:
         return [f"{rows:,} test rows are too few to tell whether the probabilities can be trusted."]
-    # The lowest band in which the rows would show a miss.
-    small = next((each for each in bands if each["cases"] * each["stated"] >= 1), bands[0])
-    return [
-        f"The probabilities can be trusted, as far as {rows:,} test rows can tell: "
-        f"{_evidence(small, of)}."
-    ]
+    trusted = f"The probabilities can be trusted, as far as {rows:,} test rows can tell"
+    for band in bands:
+        if band["to"] <= _SMALL and band["cases"] * band["stated"] >= _FEWEST_EXPECTED:
+            return [f"{trusted}: {_evidence(band, of)}."]
+    return [f"{trusted}, but the rows are too few to check those under {_SMALL:.0%}{of}."]
 
 
 def _is_missed(band: Band) -> bool:

@@ -60,6 +60,11 @@ class Results:
         last = np.ceil(self.entrants[key].get("best_epoch", np.inf)) if until_kept else np.inf
         return epochs[epochs <= last], values[epochs <= last]
 
+    def training_error(self, key: str) -> float:
+        """A method's, in the epoch that it kept. NaN if it kept its start."""
+        errors = self.curve(key, "training_error", until_kept=True)[1]
+        return float(errors[-1]) if len(errors) else np.nan
+
     def held_out(self) -> tuple[Array, Array]:
         """The pick's log-probabilities, uncalibrated, and the labels of held-out rows."""
         logs, labels = (

@@ -25,7 +25,7 @@ NO_BETTER = "no better than always answering the majority class"
 _TOO_LARGE = "Lower the learning rate, and keep the inputs scaled"
 _TOO_SMALL = "Its weights are too small, so pretrain for more epochs or use fewer layers"
 _OVERFITTED = (
-    "Only the training rows are fitted, so train for fewer epochs or raise dropout. "
+    "Only the training rows are fitted, so raise dropout or train for fewer epochs. "
     "If simpler models do no better, the columns do not predict the label"
 )
 _UNDERFITTED = (

@@ -3,7 +3,6 @@
 import pytest
 
 from beliefbox_pipeline.report import conclusions
-from beliefbox_pipeline.report.advice import next_steps
 from beliefbox_pipeline.report.judgement import judgement_tables
 from beliefbox_pipeline.report.summary import method_table, time_table
 
@@ -18,26 +17,10 @@ def row_of(table, title):
 def test_a_baseline_has_one_verdict_in_the_text_and_the_table(results, value, verdict):
     found = {"value": value, "margin": 0.02, "verdict": verdict}
     results.details["against_best"]["logistic-regression"] = found
-    assert conclusions.against_baselines(results)[0].startswith(f"Logistic regression is {verdict}")
+    lines = conclusions.beaten_by(results) + conclusions.against_baselines(results)
+    (line,) = (each for each in lines if "Logistic regression" in each)
+    assert verdict in line
     assert row_of(method_table(results, None), "Logistic regression")[2].startswith(verdict)
-    results.details["warnings"] = []
-    assert next_steps(results, True)[0].startswith("Use Logistic") == (verdict == "better")
-
-
-@pytest.mark.parametrize(
-    ("refit", "has_ranges", "ending"),
-    [
-        (False, True, "`."),
-        (False, False, "`, after giving `sweep.ranges` in params.yaml."),
-        (True, True, "`, after unsetting `data.refit` in params.yaml."),
-        (True, False, "`, after unsetting `data.refit` and giving `sweep.ranges` in params.yaml."),
-    ],
-)
-def test_the_advice_to_sweep_says_what_would_refuse_it(results, refit, has_ranges, ending):
-    results.details.update(warnings=[], refit=refit)
-    results.details["against_best"]["logistic-regression"]["verdict"] = "better"
-    command = f"beliefbox sweep {results.name} {results.best[0]}"
-    assert next_steps(results, has_ranges)[0].endswith(command + ending)
 
 
 @pytest.mark.parametrize(

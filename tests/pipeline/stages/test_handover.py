@@ -71,7 +71,7 @@ def cost(truth, answers):
 
 def test_every_row_is_tested_once_by_a_model_that_never_saw_it(folder):
     metrics = json.loads((folder / "results/faults/metrics.json").read_text())
-    assert (metrics["test_rows"], metrics["folds"], len(metrics["baselines"])) == (1500, 3, 4)
+    assert (metrics["test_rows"], metrics["folds"], len(metrics["baselines"])) == (1500, 3, 5)
     notes = pd.read_parquet(folder / "data/splits/faults/test/labels.parquet")
     answers = pd.Series("", TABLE.index)
     for fold, rows in notes.groupby("fold")["row"]:
