@@ -114,9 +114,7 @@ def score_field(
             for key, logs in _baseline_answers(
                 list(baselines), split, setup, inputs, fitted
             ).items():
-                rule = setup.decision or Decision()
-                if key == MAJORITY:  # class weights would leave it a tie between all the classes
-                    rule = rule.model_copy(update={"weights": None})
+                rule = _rule_of(key, setup.decision or Decision())
                 held, tested = (Answers.by(rule, each) for each in logs)
                 answers[baselines[key]].append((held, tested))
         for entrant, parts in answers.items():
@@ -132,6 +130,11 @@ def _baselines_of(experiment: Experiment, workspace: Workspace) -> list[str]:
     learners = [key for key in BASELINES if key != MAJORITY]
     learners = learners if experiment.baselines == "all" else learners[:2]
     return learners if workspace.is_suite else [*learners, MAJORITY]
+
+
+def _rule_of(baseline: str, usual: Decision) -> Decision:
+    """Class weights would leave the majority class a tie between all the classes."""
+    return usual.model_copy(update={"weights": None}) if baseline == MAJORITY else usual
 
 
 def _baseline_answers(

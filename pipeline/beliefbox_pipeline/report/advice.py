@@ -7,6 +7,7 @@ from itertools import islice
 from beliefbox_pipeline.report.claims import FEWEST_SEEDS, NEVER_BOUND, flaw_of
 from beliefbox_pipeline.report.conclusions import better_baselines
 from beliefbox_pipeline.report.roster import Roster
+from beliefbox_pipeline.report.trust import missed_bands
 from beliefbox_pipeline.report.words import listed
 from beliefbox_pipeline.stored.results import Results
 from beliefbox_pipeline.study.params import Experiment
@@ -35,6 +36,9 @@ def _most_pressing_first(results: Results, experiment: Experiment) -> Iterator[s
         yield "Once the settings are frozen, set `score_test: true`."
     if not experiment.baselines:
         yield "Set `baselines: true`, to see whether a simpler model does as well."
+    data = experiment.data
+    if missed_bands(results) and not (experiment.calibrate or data.refit or data.usual_class):
+        yield "Set `calibrate: true`, to correct the probabilities on the validation rows."
     yield from _against_ties(results, experiment)
     yield from _tighter_boxes(results, experiment)
     if not is_beaten:

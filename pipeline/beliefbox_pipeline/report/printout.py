@@ -46,7 +46,7 @@ def _print_experiment(section: ExperimentSection) -> None:
         *conclusions.about_the_model(results),
         *conclusions.against_baselines(results),
         *conclusions.against_methods(results),
-        *about_the_probabilities(results),
+        *about_the_probabilities(results, section.experiment.calibrate),
     ]
     say("\n".join(lines))
     for warning in section.warnings:

@@ -14,7 +14,7 @@ _MAIN_SHARE, _REACH = 0.1, 0.12
 _SMALL, _FEWEST_EXPECTED = 0.1, 5
 
 
-def about_the_probabilities(results: Results) -> list[str]:
+def about_the_probabilities(results: Results, calibrates: bool) -> list[str]:
     found = results.details.get("probabilities", {})
     if not (bands := found.get("bands")):  # the test rows are closed, or the results are older
         return []
@@ -24,9 +24,13 @@ def about_the_probabilities(results: Results) -> list[str]:
         if label is None
         else f" for class {shortened(results.details['classes'][label], LONGEST_TITLE)!r}"
     )
-    if missed := [each for each in bands if _is_missed(each)]:
+    if missed := missed_bands(results):
         worst = max(missed, key=_odds_factor)
-        return [f"The probabilities cannot be taken at face value: {_evidence(worst, of)}."]
+        again = " The final model is calibrated afresh, which may correct some of that."
+        return [
+            f"The probabilities cannot be taken at face value: {_evidence(worst, of)}."
+            + again * bool(results.details.get("handover") and calibrates)
+        ]
     vague = [
         each
         for each in bands
@@ -38,11 +42,15 @@ def about_the_probabilities(results: Results) -> list[str]:
     for band in bands:
         if band["to"] <= _SMALL and band["cases"] * band["stated"] >= _FEWEST_EXPECTED:
             return [f"{trusted}: {_evidence(band, of)}."]
-    return [f"{trusted}, but the rows are too few to check those under {_SMALL:.0%}{of}."]
+    return [f"{trusted}, but those under {_SMALL:.0%}{of} are too few to check."]
 
 
-def _is_missed(band: Band) -> bool:
-    return not band["low"] <= band["stated"] <= band["high"] and _odds_factor(band) > _ODDS_FACTOR
+def missed_bands(results: Results) -> list[Band]:
+    return [
+        band
+        for band in results.details.get("probabilities", {}).get("bands", [])
+        if not band["low"] <= band["stated"] <= band["high"] and _odds_factor(band) > _ODDS_FACTOR
+    ]
 
 
 def _odds_factor(band: Band) -> float:

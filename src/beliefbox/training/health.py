@@ -20,6 +20,7 @@ _EXTREME = 1e-4
 _EXTREME_SHARE = 0.99
 # A model is of use if its error is at most this share of the majority class's.
 _USEFUL_SHARE = 0.8
+_RARE_SHARE = 0.2
 
 NO_BETTER = "no better than always answering the majority class"
 _TOO_LARGE = "Lower the learning rate, and keep the inputs scaled"
@@ -29,9 +30,10 @@ _OVERFITTED = (
     "If simpler models do no better, the columns do not predict the label"
 )
 _UNDERFITTED = (
-    "Not even the training rows are fitted, so train for more epochs, lower the learning rate if "
-    "the training error does not fall, or give a rare class more weight"
+    "Not even the training rows are fitted, so train for more epochs, or lower the learning rate "
+    "if the training error does not fall"
 )
+_OUTNUMBERED = "One class outnumbers the rest, so use balanced class weights and balanced error"
 
 
 def layer_warnings(model: "Model", data: Data) -> list[str]:
@@ -83,8 +85,9 @@ class Majority:
         # Where probabilities are the goal, they can be good with no prediction changed.
         if self.metric == "log_loss" and scores[f"{side}_log_loss"] < -shares @ np.log(shares):
             return None
-        if not scores.get("training_error", 1) < (1 - shares.max()) / 2:
-            return _UNDERFITTED  # the training rows agree
+        if not scores.get("training_error", 1) < (1 - shares.max()) / 2:  # training rows agree
+            # A model that has learnt only to ignore a rare class scores about the same.
+            return _OUTNUMBERED if found < min(_RARE_SHARE, 1.1 * self.error) else _UNDERFITTED
         rows = self.counts.sum() if self.name == "error" else len(shares) / np.mean(1 / self.counts)
         lowest = found - 1.96 * np.sqrt(found * (1 - found) / rows)
         return _OVERFITTED if lowest > _USEFUL_SHARE * self.error else None

@@ -19,6 +19,12 @@ def test_no_better_than_the_majority_class(rows, training_error, remedy):
     assert remedy in found if remedy else found is None
 
 
+@pytest.mark.parametrize(("error", "remedy"), [(0.02, "class weights"), (0.6, "more epochs")])
+def test_class_weights_are_for_a_model_that_ignores_a_rare_class(error, remedy):
+    majority = Majority.of(np.array([980, 20]), "error", weighted=False)
+    assert remedy in majority.remedy({"test_error": error, "training_error": error}, "test")
+
+
 def test_good_probabilities_need_not_change_a_prediction():
     majority = Majority.of(np.array([990, 10]), "log_loss", weighted=False)
     assert not majority.remedy({"test_error": 0.01, "test_log_loss": 0.03}, "test")

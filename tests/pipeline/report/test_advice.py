@@ -25,6 +25,7 @@ def settings(workspace, results):
         (results.folder / f"curves/{key}.csv").write_text(CURVE.format(0.15, 0.4))
     for each in results.details["against_best"].values():
         each.update(verdict="tied", margin=0.1)
+    results.details["probabilities"]["bands"] = []
     results.details["warnings"], results.details["best"]["method"] = [], "dbn-ffn"
     return read_yaml(workspace.params)["experiments"]["small"]
 
@@ -59,6 +60,14 @@ def test_folds_are_not_advised_for_too_few_groups(results, settings):
     for each in results.details["against_best"].values():
         each["freedom"] = 1
     assert "folds" not in advice(results, settings | {"data": TABLE | {"group": "site"}})
+
+
+@pytest.mark.parametrize("data", [{}, {"refit": True}, {"usual_class": {"name": "0"}}])
+def test_calibration_is_advised_only_where_it_is_accepted(results, settings, data):
+    band = {"cases": 500, "stated": 0.059, "observed": 0.01, "low": 0.003, "high": 0.03}
+    results.details["probabilities"]["bands"] = [band]
+    settings["data"] |= data
+    assert ("`calibrate: true`" in advice(results, settings)) == (not data)
 
 
 def test_more_seeds_keep_those_that_are_trained(results, settings):

@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
-from beliefbox_pipeline.evaluation.entrants import _baselines_of
+from beliefbox.core.data import balanced_weights
+from beliefbox.core.decision import undoing_weights
+from beliefbox_pipeline.evaluation.entrants import _baselines_of, _rule_of
 from beliefbox_pipeline.report import figures, heat_maps
 from beliefbox_pipeline.report.drawing import as_svg
 from beliefbox_pipeline.report.summary import insight_tables, method_table
@@ -27,6 +29,12 @@ def test_the_majority_class_is_a_baseline_that_leaves_plots_and_suites_alone(wor
         assert (b"Majority class" in figures.against_the_pick(results)) == is_drawn
     experiment = read_experiment(workspace.params, "small")
     assert "majority-class" not in _baselines_of(experiment, workspace.of_suite("many"))
+
+
+def test_class_weights_do_not_change_the_majority_class():
+    labels = np.array([0, 1, 1, 1])
+    rule = _rule_of("majority-class", undoing_weights(labels, balanced_weights(labels), 2))
+    assert rule.decide(np.exp(rule.calibrated(np.log([[0.501, 0.499]])))).tolist() == [1]
 
 
 @pytest.mark.parametrize("interval", [{}, {"low": 0.01, "high": 0.03}])

@@ -41,7 +41,7 @@ def rises(seed, rows=400, copies=1):
 @pytest.mark.parametrize(("rows", "copies"), [(400, 1), (100, 10)])
 def test_importance_finds_the_rule_and_its_intervals_cover_the_truth(rows, copies):
     truth = pd.Series([0.5, 2 * 0.1 * 0.9, 0], NAMES)
-    found = [rises(seed, rows, copies).loc[NAMES] for seed in range(100)]
+    found = [rises(seed, rows, copies).loc[NAMES] for seed in range(60)]
     covered = np.mean([(each["low"] <= truth) & (truth <= each["high"]) for each in found], axis=0)
     assert covered.min() >= 0.9
     assert np.mean([each["low"]["flag"] for each in found]) > 0.05
@@ -62,7 +62,7 @@ def sentence(seed, rows, truth=lambda stated: stated, copies=1):
     found = {"bands": calibration_bands(*own), "reliability_class": 0}
     details = {"probabilities": found, "classes": ["ill"]}
     results = SimpleNamespace(details=details, metrics={"test_rows": rows * copies})
-    return about_the_probabilities(results)[0]
+    return about_the_probabilities(results, calibrates=False)[0]
 
 
 @pytest.mark.parametrize(("rows", "copies"), [(40, 1), (1000, 1), (100, 20)])

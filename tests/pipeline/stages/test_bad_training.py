@@ -33,7 +33,7 @@ def test_divergence_names_the_setting_and_publishes_nothing(tmp_path):
 
 
 def test_a_useless_model_warns_in_the_terminal_mlflow_and_the_report(tmp_path):
-    # Untrained RBMs have tiny weights, which pass nothing up to the third layer.
+    # Untrained RBMs have tiny weights, which pass nothing up to the second layer.
     methods, layers = {"dbn-ffn": {"epochs": 0}}, [8, 8, 8]
     experiment = small_experiment(pretrain={"epochs": 0}, methods=methods, layers=layers)
     folder = stratified(tmp_path / "study", experiment)
@@ -43,7 +43,7 @@ def test_a_useless_model_warns_in_the_terminal_mlflow_and_the_report(tmp_path):
     cli(folder, "report")
     tag = str(query(folder / "mlflow.db", "SELECT value FROM tags WHERE key = 'warning'"))
     for text in (terminal, tag, (folder / "report" / "index.html").read_text()):
-        assert "hidden layer 3 is dead" in text and "majority class" in text
+        assert "hidden layer 2 is dead" in text and "majority class" in text
 
 
 def test_unscaled_values_for_binary_units_are_refused(tmp_path):
