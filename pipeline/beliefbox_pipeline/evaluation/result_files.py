@@ -40,7 +40,8 @@ def write_results(workspace: Workspace, name: str, experiment: Experiment) -> No
     methods = {key: each for key, each in field.entrants.items() if key not in BASELINES}
     metric = experiment.metric
     best = pick(methods, experiment)
-    seed = min(experiment.seeds, key=lambda seed: rank(methods[best].seeds[seed].scores, metric))
+    seeds = experiment.seeds[: 1 if experiment.data.refit else None]  # no rows are left to choose
+    seed = min(seeds, key=lambda seed: rank(methods[best].seeds[seed].scores, metric))
 
     folder = workspace.results(name)
     remove_results(workspace, name)
@@ -59,7 +60,7 @@ def write_results(workspace: Workspace, name: str, experiment: Experiment) -> No
         insight = Insight.of(test_rows, test, own)
         details["probabilities"] = insight.probabilities()
         tables = {"wrong_rows": insight.wrong_rows()}
-        if experiment.handover or experiment.data.source == "table":
+        if not workspace.is_suite and (experiment.handover or experiment.data.source == "table"):
             tables["importance"] = insight.importance(
                 next(iter(splits.values())).setup(experiment, 0)
             )

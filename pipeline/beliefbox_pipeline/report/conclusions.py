@@ -11,9 +11,7 @@ from beliefbox_pipeline.report.words import (
     seed_count,
     spelt_out,
 )
-from beliefbox_pipeline.stored.results import BASELINES, Results
-
-_RELATIONS = {"better": "better than", "tied": "tied with", "worse": "worse than"}
+from beliefbox_pipeline.stored.results import BASELINES, MAJORITY, Results
 
 
 def model_path(results: Results) -> str:
@@ -38,9 +36,9 @@ def about_the_model(results: Results) -> list[str]:
     elif "folds" in results.metrics:
         lines.append(f"The model is the first fold's, of seed {seed}. The score is over all folds.")
     elif len(seeds) > 1:
-        rows = "rows that it trained on" if results.details["refit"] else "validation"
+        which = "first" if results.details["refit"] else "best on the validation rows"
         lines.append(
-            f"The model is seed {seed}, the best of {len(seeds)} on {rows}. Its own "
+            f"The model is seed {seed}, the {which} of {len(seeds)}. Its own "
             f"{spelt_out(name)} is {as_score(seeds[str(seed)][name], name)}."
         )
     if kept := starts_kept(results.entrants[best]):
@@ -88,12 +86,38 @@ def why_the_pick(results: Results) -> list[str]:
 
 
 def against_baselines(results: Results) -> list[str]:
-    """In the words of the table's verdicts."""
+    """In the words of the table's verdicts. Those that are better have `beaten_by`."""
+    compared, lines = results.details.get("against_best", {}), []
+    verdicts = {key: compared[key]["verdict"] for key in BASELINES if key in compared}
+    if (majority := verdicts.pop(MAJORITY, None)) in ("tied", "worse"):
+        clearly = "clearly" if majority == "worse" else "not clearly"
+        lines.append(f"The pick is {clearly} better than always predicting the majority class.")
+    for verdict, relation in (("tied", "tied with"), ("worse", "worse than")):
+        if names := [BASELINES[key] for key in verdicts if verdicts[key] == verdict]:
+            verb = "is" if len(names) == 1 else "are"
+            lines.append(f"{listed(names)} {verb} {relation} the pick.")
+    return lines
+
+
+def better_baselines(results: Results) -> list[str]:
+    """Those that clearly beat the pick on the test rows, the best first."""
     compared = results.details.get("against_best", {})
+    keys = [key for key in BASELINES if compared.get(key, {}).get("verdict") == "better"]
+    return sorted(keys, key=lambda key: compared[key]["value"])
+
+
+def beaten_by(results: Results) -> list[str]:
+    """What must stand next to the model's path, since the pipeline hands over only a DBN."""
+    if not (keys := better_baselines(results)):
+        return []
+    name = scored_name(results.metrics)
+    theirs, own = (as_score(results.entrants[k][name], name) for k in (keys[0], results.best[0]))
+    others = listed([BASELINES[key] for key in keys[1:]])
     return [
-        f"{title} is {_RELATIONS[compared[key]['verdict']]} the pick ({gap_to_pick(results, key)})."
-        for key, title in BASELINES.items()
-        if key in compared
+        f"{BASELINES[keys[0]]} is clearly better than this model: its {spelt_out(name)} is "
+        f"{theirs} against {own} ({gap_to_pick(results, keys[0])})."
+        + (f" So {'is' if len(keys) == 2 else 'are'} {others}." if others else "")
+        + " Beliefbox saves only the DBN."
     ]
 
 

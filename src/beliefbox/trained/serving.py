@@ -1,11 +1,13 @@
-"""The loader that exported MLflow models name. It needs no MLflow itself."""
+"""The loader that exported MLflow models name."""
 
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from beliefbox.core.errors import BeliefboxError
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import load_model
 
@@ -35,9 +37,14 @@ class _Served:
         elif isinstance(model_input, list) and all(isinstance(row, dict) for row in model_input):
             model_input = [{k: np.asarray(v).item() for k, v in row.items()} for row in model_input]
         table = pd.DataFrame(model_input)
-        if (params or {}).get("check_inputs", True):
-            self.model.check_inputs(table, _WAY_ON)
-        answers = prediction_table(self.model, table)
+        try:
+            if (params or {}).get("check_inputs", True):
+                self.model.check_inputs(table, _WAY_ON)
+            answers = prediction_table(self.model, table)
+        except BeliefboxError as error:
+            # The server passes on the message of MLflow's own errors alone.
+            refusal = import_module("mlflow.exceptions").MlflowException.invalid_parameter_value
+            raise refusal(str(error)) from None
         return answers if self.marks_rows else answers.drop(columns="unusual")
 
 

@@ -44,7 +44,7 @@ def predict(folder, content, output="out.csv", file="in.csv", fails=False):
 
 def assert_predicts(written, model, table):
     np.testing.assert_allclose(
-        pd.read_csv(written).iloc[:, 1:], model.predict_proba(table), atol=1e-6
+        pd.read_csv(written).iloc[:, 1:-1], model.predict_proba(table), atol=1e-6
     )
 
 
@@ -149,4 +149,4 @@ def test_the_mlflow_model_takes_what_pandas_reads(tmp_path):
     read = pd.read_csv(io.StringIO(text))
     posted = parse_csv_input(io.StringIO(text), served.metadata.get_input_schema())
     for table in (read, read.astype({"code": "category"}), posted, read.to_dict("list")):
-        np.testing.assert_allclose(served.predict(table).iloc[:, 1:], model.predict_proba(TABLE))
+        np.testing.assert_allclose(served.predict(table).iloc[:, 1:-1], model.predict_proba(TABLE))

@@ -124,11 +124,11 @@ def test_no_row_is_dropped_or_added(tmp_path):
     gappy = TABLE.iloc[:6, 1:4].copy()
     gappy.iloc[0, 1:], gappy.iloc[3] = None, None
     expected = model.predict_proba(gappy)
-    np.testing.assert_allclose(predict(tmp_path, gappy).iloc[:, 1:], expected, atol=1e-6)
+    np.testing.assert_allclose(predict(tmp_path, gappy).iloc[:, 1:-1], expected, atol=1e-6)
     save_model(by_position(model, start=1), tmp_path / "model")
     for header in (False, ["0", "1", "2"]):
         found = predict(tmp_path, gappy, model="model", header=header)
-        np.testing.assert_allclose(found.iloc[:, 1:], expected, atol=1e-6)
+        np.testing.assert_allclose(found.iloc[:, 1:-1], expected, atol=1e-6)
 
 
 def test_true_and_false_are_numbers_to_a_model_that_was_fitted_on_them(tmp_path):
