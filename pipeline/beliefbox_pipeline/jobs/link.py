@@ -7,7 +7,6 @@ import os
 import socket
 import subprocess
 import sys
-import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Client
@@ -17,6 +16,7 @@ from typing import Any
 import psutil
 
 from beliefbox.core.errors import BeliefboxError
+from beliefbox_pipeline.jobs.sockets import socket_folder
 from beliefbox_pipeline.study.workspace import Workspace
 
 
@@ -48,8 +48,8 @@ class Link:
     def start(self) -> None:
         """The socket listens before the resident does anything, so no stage waits to connect."""
         self._clear_leftovers()
-        # A private folder, and a short path, as sockets need.
-        address = Path(tempfile.mkdtemp(prefix="beliefbox-")) / "socket"
+        folder, holder = socket_folder()
+        address = Path(folder) / "socket"
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(str(address))
             listener.listen()
@@ -59,8 +59,9 @@ class Link:
             subprocess.Popen(
                 [*command, *map(str, values)],
                 stdin=subprocess.DEVNULL,
-                pass_fds=[listener.fileno()],
+                pass_fds=[listener.fileno(), holder],
             )
+        os.close(holder)
 
     def ask(self, *request: str) -> None:
         """Have the resident do something. What it raises is raised here."""
@@ -71,7 +72,7 @@ class Link:
                 connection.send(request)
                 failure: Any = connection.recv()
         except (EOFError, OSError):
-            forget(self._note)
+            self._note.unlink(missing_ok=True)
             raise BeliefboxError(
                 "the process that trains for this run has stopped. Run the same command to carry on"
             ) from None
@@ -87,14 +88,4 @@ class Link:
         self._note.parent.mkdir(parents=True, exist_ok=True)
         for note in self._note.parent.glob("[0-9]*-*"):
             if not psutil.pid_exists(int(note.name.partition("-")[0])):
-                forget(note)
-
-
-def forget(note: Path) -> None:
-    """Remove a resident's socket, and the note of it."""
-    with suppress(OSError):
-        address = Path(note.read_text())
-        note.unlink()
-        if address.is_socket():
-            address.unlink()
-            address.parent.rmdir()
+                note.unlink(missing_ok=True)

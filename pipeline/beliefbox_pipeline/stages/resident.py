@@ -17,7 +17,6 @@ from pathlib import Path
 
 import psutil
 
-from beliefbox_pipeline.jobs.link import forget
 from beliefbox_pipeline.jobs.worker_start import process_context
 
 _WATCH_SECONDS = 0.1
@@ -48,7 +47,7 @@ def main(listener: str, dvc: str, note: str, *arguments: str) -> None:
                 except Exception as error:
                     # DVC stops at a failure, so everything is put away before it hears of it.
                     trainer.close()
-                    forget(Path(note))
+                    Path(note).unlink(missing_ok=True)
                     error.add_note(traceback.format_exc())
                     stage.send(error)
                     return
@@ -75,5 +74,5 @@ if __name__ == "__main__":
         with suppress(KeyboardInterrupt, ConnectionError):
             main(*sys.argv[1:])
     finally:
-        forget(Path(sys.argv[3]))
+        Path(sys.argv[3]).unlink(missing_ok=True)
     os._exit(0)  # without unloading MLflow, which takes a second

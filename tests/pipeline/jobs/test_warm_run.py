@@ -3,6 +3,8 @@
 import os
 import shutil
 import signal
+import tempfile
+from pathlib import Path
 
 import psutil
 import pytest
@@ -16,6 +18,7 @@ from studies import (
     make_workspace,
     run,
     running,
+    set_value,
     small_experiment,
     stages_run,
     tracked,
@@ -36,7 +39,9 @@ def two_experiments(folder, first, second):
 
 def test_a_target_trains_only_what_it_needs_and_gives_the_bytes_of_a_run_by_hand(tmp_path):
     folder = make_workspace(tmp_path / "study", small_experiment(methods=METHODS))
-    output = run(folder, "dvc", "repro", "finetune@small.dbn-ffn")
+    (long := tmp_path / ("long" * 30)).mkdir()  # too long for a socket's path
+    output = run(folder, "dvc", "repro", "finetune@small.dbn-ffn", env={"TMPDIR": str(long)})
+    wait_until(lambda: not list(long.iterdir()), 45)
     assert output.count(": trained") == 2 and "(2 of 2 jobs)" in output
     runs, _ = tracked(folder / "mlflow.db")
     assert runs == [("dbn-ffn seed 0", "FINISHED"), ("pretrained seed 0", "FINISHED")]
@@ -65,6 +70,16 @@ def test_later_stages_of_any_experiment_train_ahead_and_all_ends_with_dvc(tmp_pa
     assert contents(folder, ".beliefbox/residents") == {}
     expected = [("ffn seed 0", "FINISHED"), ("pretrained seed 0", "KILLED")]
     assert tracked(folder / "mlflow.db")[0] == expected
+
+
+def test_no_socket_folder_outlasts_a_kill_of_every_process(tmp_path):
+    folder = make_workspace(tmp_path / "study", small_experiment(pretrain={"epochs": 100_000}))
+    set_value(folder, "methods", {"dbn-ffn": {}})
+    cli(folder, "select", "small")
+    with tempfile.TemporaryDirectory(dir="/tmp") as short:
+        with running(folder, "dvc", "repro", env={"TMPDIR": short}):
+            wait_until(lambda: len([p for p in Path(short).rglob("*") if p.is_socket()]) == 2)
+        wait_until(lambda: not list(Path(short).iterdir()), 10)
 
 
 def test_exp_run_keeps_the_seeds_that_the_lock_file_does_not_list(tmp_path):
