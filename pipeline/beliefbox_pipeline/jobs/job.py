@@ -97,7 +97,8 @@ class Job:
         return Course(key, self.split, self.phases, stored, self.checkpoint, pause_every)
 
     def packed(self, parameters: Parameters) -> bytes:
-        return model_bytes(self._model(parameters))
+        """A checkpoint as a model file, calibrated as the stored model is."""
+        return model_bytes(self._calibrated(self._model(parameters)))
 
     def with_history(self, account: Account, position: Position) -> Account:
         history = dict(zip(map(metric_prefix, self.phases), position.history, strict=False))
@@ -111,17 +112,19 @@ class Job:
         if self.entry.method != PRETRAINED:
             best_epoch = end.state.best_epoch
             warnings += majority_warnings(end.history[-1][best_epoch], data, phase.setup.metric)
-            if self.experiment.calibrate and len(data.validation_labels):
-                from beliefbox.trained.calibration import calibrate
-
-                logs = model.log_probabilities(data.validation_inputs)
-                model = replace(
-                    model, decision=calibrate(model.decision, logs, data.validation_labels)
-                )
-        content = model_bytes(model)
+        content = model_bytes(self._calibrated(model))
         sha256 = hashlib.sha256(content).hexdigest()
         found = {"artifact_sha256": sha256, "best_epoch": best_epoch, "warnings": warnings}
         return content, self.with_history(account, end).model_copy(update=found)
+
+    def _calibrated(self, model: Model) -> Model:
+        data = self.split.data()
+        if not (self.experiment.calibrate and model.has_head and len(data.validation_labels)):
+            return model
+        from beliefbox.trained.calibration import calibrate
+
+        logs = model.log_probabilities(data.validation_inputs)
+        return replace(model, decision=calibrate(model.decision, logs, data.validation_labels))
 
     def _model(self, parameters: Parameters) -> Model:
         settings = self.entry.recipe | {"arguments": self._arguments}
