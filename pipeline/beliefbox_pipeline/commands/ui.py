@@ -14,21 +14,21 @@ from typing import Any, NamedTuple
 import psutil
 
 from beliefbox.core.errors import BeliefboxError
-from beliefbox_pipeline.report.card import card_lines
+from beliefbox_pipeline.stages.catch_up import catch_up
 from beliefbox_pipeline.stored.results import read_results, read_suite_metrics
 from beliefbox_pipeline.study.params import Params
 from beliefbox_pipeline.study.params_file import read_params
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import console, say
 from beliefbox_pipeline.tracking import store, view
-from beliefbox_pipeline.tracking.outbox import open_outbox
-from beliefbox_pipeline.tracking.publish import publish, publish_handover, publish_suite
+from beliefbox_pipeline.tracking.registry import has_best
 
 _HOST = "127.0.0.1"
 
 
 class _Pages(NamedTuple):
-    runs: str
+    #: By experiment.
+    runs: dict[str, str]
     #: Names in the registry.
     models: list[str]
 
@@ -39,51 +39,42 @@ def ui(workspace: Workspace, port: int) -> None:
     remote = store.is_server(store.chosen_uri())
     if not remote and _listening(port):
         raise BeliefboxError(f"port {port} is taken. Choose another with --port")
-    columns = _publish_all(workspace, params)
-    pages = _pages(store.open_client(home), params, columns)
+    client = store.open_client(home)
+    catch_up(workspace, params, force=True)
+    pages = _pages(client, params, _columns(workspace, params))
     if remote:
         _show(store.shown_uri().rstrip("/"), pages)
     else:
         _serve(store.open_store(home), port, pages, workspace.scratch / "ui.log")
 
 
-def _publish_all(workspace: Workspace, params: Params) -> dict[str, list[str]]:
-    """Makes again the runs that are gone, as after `dvc pull`. Returns each table's columns."""
+def _columns(workspace: Workspace, params: Params) -> dict[str, list[str]]:
     columns = {}
 
     def is_finished(name: str) -> bool:
         return (workspace.results(name) / "metrics.json").is_file()
 
-    with open_outbox(workspace) as outbox:
-        for name, experiment in params.experiments.items():
-            results = read_results(workspace, name) if is_finished(name) else None
-            columns[name] = view.experiment_columns(experiment.metric, results)
-            if results:
-                publish(workspace, name, outbox, card_lines)
-            if experiment.handover and workspace.handed_over(name).is_file():
-                publish_handover(workspace, name, outbox, card_lines)
-        for name in filter(is_finished, params.suites):
-            columns[name] = view.suite_columns(read_suite_metrics(workspace, name)["metric"])
-            publish_suite(workspace, name, outbox)
+    for name, experiment in params.experiments.items():
+        results = read_results(workspace, name) if is_finished(name) else None
+        columns[name] = view.experiment_columns(experiment.metric, results)
+    for name in filter(is_finished, params.suites):
+        columns[name] = view.suite_columns(read_suite_metrics(workspace, name)["metric"])
     return columns
 
 
 def _pages(client: Any, params: Params, columns: dict[str, list[str]]) -> _Pages:
-    """Those of the first selected experiment or suite that has runs, or else of any."""
+    """Those of the selected experiments and suites that have runs, or else of any one."""
     from mlflow.exceptions import MlflowException
 
     found = {}
     for name in dict.fromkeys([*params.selected, *columns]):
         experiment = client.get_experiment_by_name(name)
         if name in columns and experiment and experiment.lifecycle_stage == "active":
-            found[name] = view.runs_page(experiment.experiment_id)
             with suppress(MlflowException):  # a shared server may let this user only read
                 view.save_view(client, experiment, columns[name])
-    if not found:
-        return _Pages(view.EXPERIMENTS_PAGE, [])
+            found[name] = view.runs_page(client.get_experiment(experiment.experiment_id))
     shown = [name for name in found if name in params.selected] or [*found][:1]
-    models = [name for name in shown if client.search_registered_models(f"name = '{name}'")]
-    return _Pages(found[shown[0]], models)
+    return _Pages({name: found[name] for name in shown}, [n for n in shown if has_best(client, n)])
 
 
 def _serve(uri: str, port: int, pages: _Pages, log: Path) -> None:
@@ -118,6 +109,9 @@ def _listening(port: int) -> bool:
 def _show(server: str, pages: _Pages) -> None:
     for name in pages.models:
         say(f"The model models:/{name}@best and its card are at {server}{view.model_page(name)}")
-    say(f"The runs are at {server}{pages.runs}")
+    for name, page in pages.runs.items():
+        say(f"The runs of {name} are at {server}{page}")
+    if not pages.runs:
+        say(f"The runs are at {server}{view.EXPERIMENTS_PAGE}")
     if console().is_terminal and (sys.platform != "linux" or "DISPLAY" in os.environ):
-        webbrowser.open(server + pages.runs)
+        webbrowser.open(server + next(iter(pages.runs.values()), view.EXPERIMENTS_PAGE))

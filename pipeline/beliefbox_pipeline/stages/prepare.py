@@ -7,13 +7,13 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import write_whole
 from beliefbox.methods import PRETRAINED
 from beliefbox_pipeline.jobs.link import Link
+from beliefbox_pipeline.stages.catch_up import catch_up
 from beliefbox_pipeline.study.fingerprints import code, fingerprint, series_fingerprint, table_keys
 from beliefbox_pipeline.study.params import Params
 from beliefbox_pipeline.study.params_file import read_params
 from beliefbox_pipeline.study.plan import check_plan, derive_plan
 from beliefbox_pipeline.study.targets import wanted_by
 from beliefbox_pipeline.study.workspace import Workspace
-from beliefbox_pipeline.tracking.outbox import deliver_leftovers
 from beliefbox_pipeline.tracking.store import check_server
 
 
@@ -52,7 +52,7 @@ def prepare(workspace: Workspace) -> None:
         captions = {name: [each.about, each.paper, each.show_times] for name, each in shown.items()}
         captions |= {name: [each.about] for name, each in suites.items()}
         write("report", {"code": code("report"), "experiments": captions})
-    deliver_leftovers(workspace)
+    catch_up(workspace, params)
 
 
 def _check_table(workspace: Workspace, key: str, file: str) -> None:

@@ -101,7 +101,7 @@ class Trainer:
             model = handed_over(load_model(ticket.model), last, results)
             save_model(model, workspace.handed_over(name))
             self._scheduler.deliver()
-            publish_handover(workspace, name, self._scheduler.outbox, card_lines)
+            publish_handover(workspace, name, self._scheduler.outbox, card_lines, ticket.key)
             shutil.rmtree(workspace.finished(workspace.artifacts(name, HANDOVER)))
             for job in jobs:
                 shutil.rmtree(job.checkpoint.parent, ignore_errors=True)

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from beliefbox_pipeline.study.series import HANDOVER
 from beliefbox_pipeline.tracking.record import Record
 
 # A run's page sorts its charts by what precedes the "/", and puts names without one last.
-# A copy under this prefix leads the page, and the plain name stays for the programs that read it.
 _LEADING = "curves/"
+_VALIDATION = "validation_"
 
 
 class Curve(NamedTuple):
@@ -19,7 +20,9 @@ class Curve(NamedTuple):
 
 def curves_of(record: Record) -> Iterator[Curve]:
     history, earlier = record.account.history, 0
-    judged = f"validation_{record.account.settings.get('metric', 'error')}"
+    # The final model trains on every row, so its epochs are scored on rows that it has seen.
+    is_final = record.account.experiment.endswith(f".{HANDOVER}")
+    scored = "uncalibrated_training_" if is_final else f"uncalibrated_{_VALIDATION}"
     # A stored account's keys are sorted, but the method's own phase, "", is trained last.
     for prefix in sorted(history, key=lambda each: (not each, len(each), each)):
         if not (rows := history[prefix]):
@@ -31,19 +34,26 @@ def curves_of(record: Record) -> Iterator[Curve]:
         for name in {name for row in rows for name in row} - {"epoch"}:
             timed = zip(epochs, rows, seconds, strict=True)
             points = [(epoch, row[name], at) for epoch, row, at in timed if name in row]
-            yield Curve(prefix + allowed_name(name), points)
-            if prefix + name == judged:
-                yield Curve(_LEADING + name, points)
+            if name.startswith(_VALIDATION):
+                yield Curve((prefix or _LEADING) + name.replace(_VALIDATION, scored), points)
+            else:
+                yield Curve(prefix + allowed_name(name), points)
+
+
+def validation_curve(metric: str) -> str:
+    return f"{_LEADING}uncalibrated_{_VALIDATION}{metric}"
 
 
 def summary_of(record: Record) -> dict[str, float]:
     """The metrics that have one value."""
     summary = dict(record.summary)
     if (best := record.account.best_epoch) is not None:
-        row = record.account.history[""][best]
         summary["best_epoch"] = best
-        own = [name for name in row if name.startswith("validation_")]
-        summary |= {f"best_{allowed_name(name)}": row[name] for name in own}
+        # Other runs get the report's figures from `evaluate`. A trial leaves no model to score.
+        if "trial" in record.tags:
+            row = record.account.history[""][best]
+            own = [name for name in row if name.startswith(_VALIDATION)]
+            summary |= {f"best_uncalibrated_{name}": row[name] for name in own}
     return summary
 
 

@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
 
 from beliefbox.core.files import write_whole
 from beliefbox_pipeline.stored.accounts import read_account
@@ -21,10 +22,12 @@ from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import warn
 from beliefbox_pipeline.tracking.courier import Courier
 from beliefbox_pipeline.tracking.record import Record
+from beliefbox_pipeline.tracking.selection import Selection
 from beliefbox_pipeline.tracking.store import shown_uri
 from beliefbox_pipeline.tracking.timeline import Timeline
 
 _RECORD = "record.json"
+_POSTED: TypeAdapter[Record | Selection] = TypeAdapter(Record | Selection)
 _ROUND_SECONDS = 3.0
 _SHORT_SECONDS = 10.0
 
@@ -41,7 +44,7 @@ class Outbox:
         self._courier = Courier(workspace.tracking_home)
         self._commit = _git_commit(workspace.root)
         #: Undelivered records by run, in the order of their first posting: parents come first.
-        self._fresh: dict[str, Record] = {}
+        self._fresh: dict[str, Record | Selection] = {}
         self._places: dict[str, Path] = {}
         self._refused: dict[Path, str] = {}
         self._began: dict[str, float] = {}
@@ -63,12 +66,15 @@ class Outbox:
                 known = {"git_commit": self._commit, "timeline": self._timeline(record, seconds)}
             else:
                 known = {"timeline": Timeline.of_stored(self._workspace, record.account)}
-            record = record.model_copy(update=known)
-            place = self._places.setdefault(key, self._folder / f"{len(self._places):06d}")
-            for name, content in (files or {}).items():
-                write_whole(place / "files" / name, content)
-            write_whole(place / _RECORD, record.model_dump_json())
-            self._fresh[key] = record
+            self._put(key, record.model_copy(update=known), files or {})
+
+    def post_selection(self, selection: Selection) -> None:
+        """It is delivered after all that was posted before it."""
+        with self._mutex:
+            self._put(uuid.uuid4().hex, selection, {})
+
+    def has_posted(self, record: Record) -> bool:
+        return record.account.key in self._places
 
     def post_stored(self, artifact: Path) -> None:
         """Make sure that a stored model has its run, as after `dvc pull` it has none."""
@@ -94,6 +100,13 @@ class Outbox:
             f"could not write to MLflow at {shown_uri()} ({self._failure}). Nothing is lost: "
             "the next run delivers what is waiting"
         )
+
+    def _put(self, key: str, record: Record | Selection, files: Mapping[str, bytes]) -> None:
+        place = self._places.setdefault(key, self._folder / f"{len(self._places):06d}")
+        for name, content in files.items():
+            write_whole(place / "files" / name, content)
+        write_whole(place / _RECORD, record.model_dump_json())
+        self._fresh[key] = record
 
     def _timeline(self, record: Record, seconds: float | None) -> Timeline:
         key = record.account.key
@@ -133,7 +146,7 @@ class Outbox:
         self._failure = next(iter(self._refused.values()), None)
         return not self._refused
 
-    def _hand_over(self, record: Record, place: Path) -> bool:
+    def _hand_over(self, record: Record | Selection, place: Path) -> bool:
         """A record that a live store refuses waits for the next run, and holds up no other."""
         if place in self._refused and not self._closing.is_set():  # it gets a last try at the end
             return False
@@ -152,7 +165,7 @@ class Outbox:
         self._courier.connect()
         for key, record in self._fresh.copy().items():
             # A short job is delivered once, whole, which costs a fraction of following it.
-            if record.status == "RUNNING" and time.monotonic() - self._began[key] < _SHORT_SECONDS:
+            if _is_running(record) and time.monotonic() - self._began[key] < _SHORT_SECONDS:
                 continue
             place = self._places[key]
             if not self._hand_over(record, place):
@@ -161,15 +174,15 @@ class Outbox:
                 if self._fresh[key] is record:
                     del self._fresh[key]
                     # A running record stays, to tell the next process that this one died.
-                    if record.status != "RUNNING":
+                    if not _is_running(record):
                         shutil.rmtree(place)
 
     def _deliver_abandoned(self, folder: Path) -> None:
         lock_path = folder.with_suffix(".lock")
         with suppress(Timeout), FileLock(lock_path, blocking=False):
             for path in sorted(folder.glob(f"*/{_RECORD}")):
-                record = Record.model_validate_json(path.read_bytes())
-                if record.status == "RUNNING":
+                record = _POSTED.validate_json(path.read_bytes())
+                if _is_running(record):
                     record = record.model_copy(update={"status": "KILLED"})
                 if self._hand_over(record, path.parent):
                     path.unlink()
@@ -191,6 +204,10 @@ def deliver_leftovers(workspace: Workspace) -> None:
     """Costs nothing, not even the import of MLflow, when there are none."""
     if any(_outboxes(workspace).glob("*")):
         Outbox(workspace).close()
+
+
+def _is_running(record: Record | Selection) -> bool:
+    return isinstance(record, Record) and record.status == "RUNNING"
 
 
 def _first_line(error: Exception) -> str:

@@ -1,163 +1,154 @@
-"""Posting an experiment's runs from its stored files, which are the truth."""
+"""Posting an experiment's runs and its selection from its stored files, which are the truth."""
 
-import csv
-import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
 
-from beliefbox.methods import PRETRAINED
+from beliefbox.core.errors import BeliefboxError
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import load_model
-from beliefbox_pipeline.stored.accounts import Account, read_account
+from beliefbox_pipeline.stored.accounts import read_account
 from beliefbox_pipeline.stored.results import Results, read_results, read_suite_metrics
-from beliefbox_pipeline.study.code import digest, file_digest
-from beliefbox_pipeline.study.draws import Draw
-from beliefbox_pipeline.study.entries import is_stack
 from beliefbox_pipeline.study.workspace import Workspace
-from beliefbox_pipeline.tables.spreadsheet import as_text
-from beliefbox_pipeline.tracking.metrics import allowed_name
+from beliefbox_pipeline.tracking.links import TRAINING_KEY
+from beliefbox_pipeline.tracking.marks import SELECTED_METHOD, SELECTED_MODEL
 from beliefbox_pipeline.tracking.outbox import Outbox
-from beliefbox_pipeline.tracking.record import Record
+from beliefbox_pipeline.tracking.selection import (
+    SelectedModel,
+    Selection,
+    is_temporary,
+    note_outdated,
+    published,
+    state_of,
+)
+from beliefbox_pipeline.tracking.stored_runs import (
+    StoredRun,
+    final_record,
+    series_runs,
+    study_runs,
+    suite_runs,
+)
 
 #: A model's card, in lines of "Heading: text".
 Describe = Callable[[Model], list[str]]
 
 
 def publish(workspace: Workspace, name: str, outbox: Outbox, describe: Describe) -> None:
-    """Give each run its test results, making the run again first if it is gone."""
+    """After `evaluate`: give each run its results, making the run again first if it is gone."""
     results = read_results(workspace, name)
-    seeds, folds = results.details["seeds"], results.metrics.get("folds")
-    draws = [
-        Draw(seed, fold) for seed in seeds for fold in (range(1, folds + 1) if folds else [None])
-    ]
-    for stack in filter(is_stack, results.metrics.get("entries", [PRETRAINED])):
-        for draw in draws:
-            outbox.post_stored(workspace.artifact(name, stack, draw))
-    registered = None if results.details.get("handover") else (results.best[0], results.best_draw)
-    for entry in results.metrics["methods"]:
-        for draw in draws:
-            artifact = workspace.artifact(name, entry, draw)
-            if not (account := read_account(artifact)):
-                continue
-            # A fold's run shows its seed's figures, which are over all the folds.
-            summary, files = _test_results(results, entry, draw.seed)
-            record = Record(
-                account=account,
-                status="FINISHED",
-                summary=summary,
-                artifact=str(artifact.resolve()),
-            )
-            if (entry, draw) == registered:
-                record = _registering(record, describe(load_model(artifact)))
-            outbox.post(record, files)
-    for baseline in results.metrics.get("baselines", {}):
-        for seed in seeds:
-            _publish_baseline(results, baseline, seed, outbox)
+    runs = [*study_runs(workspace, results), *series_runs(workspace, results)]
+    # A final model that is there already came from an earlier study, and keeps its links to that.
+    runs += _final(workspace, name, results, study=[])
+    _post(outbox, runs)
+    _select(workspace, name, outbox, runs, _model(workspace, results, runs, describe))
 
 
-def publish_handover(workspace: Workspace, name: str, outbox: Outbox, describe: Describe) -> None:
-    """A run that holds the model which is handed over, and its place in the registry."""
-    path = workspace.handed_over(name)
-    model, sha256 = load_model(path), file_digest(path)
-    card = model.card or {}
-    expected = card.get("expected")
-    account = Account(
-        key=sha256,
-        experiment=name,
-        method=model.method,
-        entry=card.get("entry"),
-        seed=model.seed,
-        settings={key: each for key, each in model.settings.items() if key != "arguments"},
-        input_sha256="",
-        artifact_sha256=sha256,
-    )
-    record = Record(
-        account=account,
-        status="FINISHED",
-        tags={"handover": "true"},
-        summary={f"expected_{expected['metric']}": expected["value"]} if expected else {},
-        artifact=str(path.resolve()),
-    )
-    outbox.post(_registering(record, describe(model)))
+def publish_handover(
+    workspace: Workspace, name: str, outbox: Outbox, describe: Describe, training_key: str | None
+) -> None:
+    results = read_results(workspace, name)
+    study = list(study_runs(workspace, results))
+    final = _final(workspace, name, results, study, training_key)
+    _post(outbox, [*(run for run in study if not outbox.has_posted(run.record)), *final])
+    _select(workspace, name, outbox, study + final, _model(workspace, results, final, describe))
 
 
 def publish_suite(workspace: Workspace, name: str, outbox: Outbox) -> None:
-    """A run for each entry, with its ratio to the reference and its score on each table."""
-    metrics = read_suite_metrics(workspace, name)
-    for entry, found in metrics["methods"].items():
-        scores = {table: each["scores"][entry] for table, each in metrics["tables"].items()}
-        summary = {f"test_{metrics['metric']}": sum(scores.values()) / len(scores)}
-        summary |= {key: value for key, value in found.items() if value is not None}
-        summary |= {f"test_{metrics['metric']}/{table}": each for table, each in scores.items()}
-        own = metrics["entries"].get(entry, {"method": entry})
-        account = Account(
-            # Not its ratio, whose interval widens with every entry that joins the suite.
-            key=digest([name, entry, own, scores]),
-            experiment=name,
-            method=own["method"],
-            entry=entry,
-            seed=metrics["seeds"][0],
-            settings=own,
-            input_sha256="",
-        )
-        tags = {"suite": "true"}
-        outbox.post(Record(account=account, status="FINISHED", tags=tags, summary=summary))
+    runs = list(suite_runs(name, read_suite_metrics(workspace, name)))
+    _post(outbox, runs)
+    _select(workspace, name, outbox, runs, None)
 
 
-def _publish_baseline(results: Results, baseline: str, seed: int, outbox: Outbox) -> None:
-    """It leaves no model, so its scores are all that tells one fit from another."""
-    scores = results.entrants[baseline]["seeds"][str(seed)]
-    summary, files = _test_results(results, baseline, seed)
-    summary |= {f"best_{k}": value for k, value in scores.items() if k.startswith("validation_")}
-    account = Account(
-        key=digest([results.name, baseline, seed, scores]),
-        experiment=results.name,
-        method=baseline,
-        seed=seed,
-        settings={},
-        input_sha256="",
-    )
-    record = Record(account=account, status="FINISHED", tags={"baseline": "true"}, summary=summary)
-    outbox.post(record, files)
+def publish_stored(workspace: Workspace, name: str, outbox: Outbox, describe: Describe) -> None:
+    """Whatever the workspace holds of an experiment, which may be a part of it or nothing."""
+    results = None
+    with suppress(BeliefboxError):  # they are gone, or the stage that follows writes them again
+        results = read_results(workspace, name)
+    runs = list(study_runs(workspace, results)) if results else []
+    runs += _final(workspace, name, results, runs)
+    _post(outbox, runs)
+    model = _model(workspace, results, runs, describe)
+    # A clone that has not pulled its models must not take `@best` off a shared server.
+    if model or name in published(workspace.tracking_home):
+        _select(workspace, name, outbox, runs, model)
 
 
-def _test_results(
-    results: Results, entrant: str, seed: int
-) -> tuple[dict[str, float], dict[str, bytes]]:
-    """One seed's metrics and files."""
-    if not results.tested:
-        return {}, {}
-    details, scores = results.details, results.entrants[entrant]["seeds"][str(seed)]
-    classes = details["classes"]
-    confusion = details["confusions"][entrant][details["seeds"].index(seed)]
-    summary = {key: value for key, value in scores.items() if key.startswith("test_")}
-    files = {"confusion_matrix.csv": _confusion_csv(classes, confusion)}
-    return summary | _recalls(classes, confusion), files
+def publish_stored_suite(workspace: Workspace, name: str, outbox: Outbox) -> None:
+    try:
+        publish_suite(workspace, name, outbox)
+    except BeliefboxError:
+        _select(workspace, name, outbox, [], None)
 
 
-def _registering(record: Record, card: list[str]) -> Record:
+def _post(outbox: Outbox, runs: Iterable[StoredRun]) -> None:
+    for run in runs:
+        outbox.post(run.record, run.files)
+
+
+def _final(
+    workspace: Workspace,
+    name: str,
+    results: Results | None,
+    study: list[StoredRun],
+    training_key: str | None = None,
+) -> list[StoredRun]:
+    """The final model's run, if the workspace has such a model, with links to the study's runs."""
+    path = workspace.handed_over(name)
+    if not path.is_file() or (results and not results.details.get("handover")):
+        return []
+    try:
+        record = final_record(name, path, load_model(path))
+    except BeliefboxError:  # it is damaged, and `handover` writes it again
+        return []
+    means = [run for run in study if "mean" in run.record.tags]
+    links = {
+        "The selected method": [run.key for run in study if run.verdict == SELECTED_METHOD][::-1],
+        "It was compared with": [run.key for run in means if run.verdict != SELECTED_METHOD],
+    }
+    tags = record.tags | ({TRAINING_KEY: training_key} if training_key else {})
+    return [StoredRun(record.model_copy(update={"links": links if study else {}, "tags": tags}))]
+
+
+def _model(
+    workspace: Workspace, results: Results | None, runs: list[StoredRun], describe: Describe
+) -> SelectedModel | None:
+    """The final model, or in a study without one, the selected method's best seed."""
+    if results and not results.details.get("handover"):
+        path = str(workspace.artifact(results.name, results.best[0], results.best_draw).resolve())
+        run = next((each for each in runs if each.record.artifact == path), None)
+    else:
+        run = next((each for each in runs if "handover" in each.record.tags), None)
+    if not (run and run.record.artifact):
+        return None
+    card = _markdown(describe(load_model(Path(run.record.artifact))))
+    return SelectedModel(key=run.key, path=run.record.artifact, card=card)
+
+
+def _select(
+    workspace: Workspace,
+    name: str,
+    outbox: Outbox,
+    runs: list[StoredRun],
+    model: SelectedModel | None,
+) -> None:
+    home = workspace.tracking_home
+    if is_temporary(workspace):
+        note_outdated(home)
+        return
+    stored = map(read_account, workspace.artifacts(name, "").rglob("*.safetensors"))
+    verdicts: dict[str, str | None] = {account.key: None for account in stored if account}
+    verdicts |= {run.key: run.verdict for run in runs}
+    verdicts |= {model.key: SELECTED_MODEL} if model else {}
+    state = state_of(home, name)
+    outbox.post_selection(Selection(experiment=name, state=state, verdicts=verdicts, model=model))
+
+
+def _markdown(card: list[str]) -> str:
     # The card holds users' names of files and classes, which must not be read as Markdown.
     plain = (re.sub(r"[\\`*_\[\]<&]", lambda mark: f"&#{ord(mark[0])};", line) for line in card)
-    text = "\n".join(re.sub(r"^(?:(\w+:) +)?", _bullet, line) for line in plain)
-    return record.model_copy(update={"register_model": True, "model_description": text})
+    return "\n".join(re.sub(r"^(?:(\w+:) +)?", _bullet, line) for line in plain)
 
 
 def _bullet(heading: re.Match[str]) -> str:
     return f"- **{heading[1]}** " if heading[1] else "- "
-
-
-def _recalls(classes: list[str], confusion: list[list[int]]) -> dict[str, float]:
-    recalls = {}
-    for label, (name, row) in enumerate(zip(classes, confusion, strict=True)):
-        # The number keeps names apart that differ only in what MLflow refuses.
-        plain = name if allowed_name(name) == name else f"{label}.{allowed_name(name)}"
-        if sum(row):
-            recalls[f"test_recall/{plain}"] = row[label] / sum(row)
-    return recalls
-
-
-def _confusion_csv(classes: list[str], confusion: list[list[int]]) -> bytes:
-    names, text = list(map(as_text, classes)), io.StringIO()
-    rows = ([name, *row] for name, row in zip(names, confusion, strict=True))
-    csv.writer(text).writerows([["true \\ predicted", *names], *rows])
-    return text.getvalue().encode()

@@ -9,17 +9,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from beliefbox_pipeline.stored.results import Results
+from beliefbox_pipeline.tracking.edits import is_edited, written_tag
+from beliefbox_pipeline.tracking.marks import VERDICT
+from beliefbox_pipeline.tracking.metrics import validation_curve
 
 # The UI otherwise opens with its GenAI sidebar, whatever the experiment's kind.
 _TRAINING = "workflowType=machine_learning"
 _VIEW = "best-first"
+_VIEW_TAG = f"mlflow.sharedViewState.{_VIEW}"
 
 EXPERIMENTS_PAGE = f"/#/experiments?{_TRAINING}"
 
 
 def experiment_columns(metric: str, results: Results | None) -> list[str]:
     """An experiment that is still training has no results."""
-    tested = [f"test_{metric}"] if results and results.tested else []
+    if not results:
+        return [validation_curve(metric), "best_epoch"]
+    tested = [f"test_{metric}"] if results.tested else []
     return [*tested, f"best_validation_{metric}", "best_epoch"]
 
 
@@ -28,28 +34,32 @@ def suite_columns(metric: str) -> list[str]:
 
 
 def save_view(client: Any, experiment: Any, metrics: Sequence[str]) -> None:
-    """These columns, sorted by the first."""
-    columns = [f"metrics.`{name}`" for name in metrics]
+    """These columns, sorted by the first, unless the user has changed or deleted the view."""
+    if is_edited(experiment.tags.get(_VIEW_TAG), experiment.tags, untagged=False):
+        return
+    widths = {f"metrics.`{name}`": 50 + 7 * len(name) for name in metrics}
+    widths = {f"tags.`{VERDICT}`": 130} | widths
+    columns = list(widths)
     state = {
-        "orderByKey": columns[0],
+        "orderByKey": columns[1],
         "orderByAsc": True,
         "selectedColumns": columns,
         "columnOrder": columns,
-        "columnWidths": {
-            column: 50 + 7 * len(name) for column, name in zip(columns, metrics, strict=True)
-        },
+        "columnWidths": widths,
     }
     view = {
         "name": "Best first",
         "createdAt": experiment.creation_time or 0,
         "state": json.dumps(state),
     }
-    tag = f"mlflow.sharedViewState.{_VIEW}"
-    client.set_experiment_tag(experiment.experiment_id, tag, json.dumps(view))
+    text = json.dumps(view)
+    for tag in ((_VIEW_TAG, text), written_tag(text)):
+        client.set_experiment_tag(experiment.experiment_id, *tag)
 
 
-def runs_page(experiment_id: str) -> str:
-    return f"/#/experiments/{experiment_id}/runs?{_TRAINING}&viewStateShareKey={_VIEW}"
+def runs_page(experiment: Any) -> str:
+    view = f"&viewStateShareKey={_VIEW}" if experiment.tags.get(_VIEW_TAG) else ""
+    return f"/#/experiments/{experiment.experiment_id}/runs?{_TRAINING}{view}"
 
 
 def model_page(name: str) -> str:

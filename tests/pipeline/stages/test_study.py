@@ -122,8 +122,8 @@ def test_a_fresh_clone_boxes_from_the_pulled_weights_and_regains_their_runs(stud
     assert stages_run(output) == ["prepare", "box@small.el-dbnopt", "evaluate@small", "report"]
 
     def others(folder):
-        runs, values = tracked(folder / "mlflow.db")
-        return runs, [each for each in values if not each[0].startswith("el-dbnopt")]
+        found = tracked(folder / "mlflow.db")
+        return [[each for each in rows if not each[0].startswith("el-dbnopt")] for rows in found]
 
     assert others(clone) == others(study)
 

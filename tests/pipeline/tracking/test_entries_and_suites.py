@@ -73,7 +73,9 @@ def runs_in(client, experiment):
 def test_named_entries_and_plug_ins_have_their_own_runs_and_starts(folder):
     runs = runs_in(open_client(folder), "small")
     metrics = json.loads((folder / "results/small/metrics.json").read_text())
-    assert runs.keys() == {f"{entry} seed 0" for entry in metrics["entries"]} and len(runs) == 5
+    means = {f"{entry} mean" for entry in ENTRIES}
+    assert runs.keys() == {f"{entry} seed 0" for entry in metrics["entries"]} | means
+    assert len(runs) == 8
     wide, stack = runs["wide seed 0"].data, metrics["entries"]["wide"]["start"]
     assert (wide.tags["method"], wide.tags["entry"]) == ("dbn-ffn", "wide")
     assert stack != "pretrained"
@@ -83,7 +85,9 @@ def test_named_entries_and_plug_ins_have_their_own_runs_and_starts(folder):
     assert own.params["gain"] == "1.5" and {"half__nats_", "test_error"} <= own.metrics.keys()
 
 
-def test_the_ui_publishes_a_finished_suite_and_opens_on_it(folder, tmp_path, monkeypatch):
+def test_the_ui_publishes_a_finished_suite_and_has_a_page_for_all_that_is_selected(
+    folder, tmp_path, monkeypatch
+):
     study, shown = shutil.copytree(folder, tmp_path / "study"), []
     (study / "mlflow.db").unlink()
     monkeypatch.setattr(ui, "_serve", lambda _uri, _port, pages, _log: shown.append(pages))
@@ -94,4 +98,5 @@ def test_the_ui_publishes_a_finished_suite_and_opens_on_it(folder, tmp_path, mon
     metrics = json.loads((study / "results/many/metrics.json").read_text())
     assert runs.keys() == {"ffn", "fast"}
     assert runs["fast"].data.metrics["ratio"] == metrics["methods"]["fast"]["ratio"]
-    assert f"/experiments/{runs['fast'].info.experiment_id}/runs" in shown[0].runs
+    assert f"/experiments/{runs['fast'].info.experiment_id}/runs" in shown[0].runs["many"]
+    assert list(shown[0].runs) == ["many", "small"] and shown[0].models == ["small"]

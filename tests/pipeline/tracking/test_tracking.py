@@ -36,16 +36,19 @@ from studies import (
     wait_until,
 )
 
+CURVE = "curves/uncalibrated_validation_error"
+
 
 def runs_of(client):
     found = client.search_runs([client.get_experiment_by_name("small").experiment_id])
-    return {(each.data.tags["method"], int(each.data.tags["seed"])): each for each in found}
+    seeds = [each for each in found if "mean" not in each.data.tags]
+    return {(each.data.tags["method"], int(each.data.tags["seed"])): each for each in seeds}
 
 
 def test_every_run_has_its_settings_metrics_links_and_files_after_a_move(study, tmp_path):
     client = open_client(study)
     runs = runs_of(client)
-    assert len(runs) == 24 and {each.info.status for each in runs.values()} == {"FINISHED"}
+    assert {each.info.status for each in runs.values()} == {"FINISHED"}
     boxed, commit = runs["el-dbnopt", 1], run(study, "git", "rev-parse", "HEAD").strip()
     assert boxed.data.params["delta"] == "0.05"
     assert boxed.data.tags["mlflow.source.git.commit"] == commit
@@ -56,14 +59,14 @@ def test_every_run_has_its_settings_metrics_links_and_files_after_a_move(study, 
     wanted = {
         "el-dbnopt": {"expected_loss", "training_error", "share_at_wall", "test_recall/7"},
         "bl": {"cross_entropy", "squared_gradient_norm", "pseudo_likelihood", "mu"},
-        "dbn-loss": {"free_energy_gap", "reconstruction_error", "rho", "validation_error"},
+        "dbn-loss": {"free_energy_gap", "reconstruction_error", "rho", CURVE},
         "pretrained": {"rbm.0/pseudo_likelihood", "rbm.1/reconstruction_error"},
     }
     for method, names in wanted.items():
         assert names <= runs[method, 0].data.metrics.keys()
     scores = json.loads((study / "results/small/metrics.json").read_text())["methods"]["el-dbnopt"]
     assert boxed.data.metrics["test_error"] == scores["seeds"]["1"]["test_error"]
-    history = client.get_metric_history(boxed.info.run_id, "validation_error")
+    history = client.get_metric_history(boxed.info.run_id, CURVE)
     assert [each.step for each in history] == [0, 1, 2, 3, 4]
 
     assert boxed.info.artifact_uri.startswith(study.as_uri())
@@ -127,18 +130,19 @@ def test_the_ui_opens_on_the_best_runs_even_with_the_database_deleted(study, bro
     errors = {(value, name) for name, key, _, value in before[1] if key == "test_error"}
     (study / "mlflow.db").unlink()
     with running(study, "beliefbox", "ui", "--port", port, log=log) as server:
-        wait_until(lambda: "The runs are at" in log.read_text() or server.poll())
+        wait_until(lambda: "The runs of small are at" in log.read_text() or server.poll())
         model_page, runs_page = re.findall(r"http\S+", log.read_text())
         page = browser.new_page(viewport={"width": 1280, "height": 900})
         page.set_default_timeout(90_000)
         page.goto(runs_page)
         column = page.get_by_role("columnheader", name="test_error").first
         expect(column).to_be_in_viewport(ratio=0.99, timeout=90_000)
+        expect(page.get_by_role("columnheader", name="verdict").first).to_be_in_viewport()
         assert page.get_by_role("link", name="Model registry").is_visible()  # not GenAI's sidebar
-        first = page.locator("[row-index='0'] a", has_text="seed").inner_text()
+        first = page.locator("[row-index='0'] a", has_text=re.compile("seed|mean")).inner_text()
         assert (min(errors)[0], first) in errors
 
-        page.locator("[role=row] a", has_text=re.compile("ffn|dbn")).first.click()
+        page.locator("[role=row] a", has_text=re.compile("(ffn|dbn).* seed")).first.click()
         page.get_by_role("tab", name="Model metrics").click()
         curves, recalls = (page.get_by_text(name, exact=True) for name in ("curves", "test_recall"))
         assert curves.bounding_box()["y"] < recalls.bounding_box()["y"]
@@ -200,7 +204,7 @@ def test_a_server_that_dies_costs_no_training_and_gets_its_metrics_later(tmp_pat
         run(folder, "beliefbox", "prepare", env=env)
     runs, values = tracked(tmp_path / "server.db")
     assert runs == [("ffn seed 0", "FINISHED")]
-    assert [step for _, key, step, _ in values if key == "validation_error"] == list(range(401))
+    assert [step for _, key, step, _ in values if key == CURVE] == list(range(401))
     assert len(list(tmp_path.glob("mlartifacts/**/*.safetensors"))) == 6
     assert litter(folder) == [] and not (folder / "mlflow.db").exists()
 

@@ -1,0 +1,117 @@
+"""The SQLite file: making it, checking it, and keeping it usable after an upgrade or a move."""
+
+import shutil
+import sqlite3
+import subprocess
+import sys
+import uuid
+from contextlib import closing
+from importlib.metadata import version
+from pathlib import Path
+from urllib.parse import quote
+
+from beliefbox.core.errors import BeliefboxError
+from beliefbox_pipeline.terminal import say
+
+ARTIFACTS = "mlartifacts"
+# Every column in which MLflow stores an absolute path.
+_PATH_COLUMNS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
+
+
+def open_database(path: Path) -> str:
+    """Its address. The caller holds its lock."""
+    check_database(path)
+    if not path.exists():
+        _create(path)
+    _migrate(path)
+    _follow_a_move(path)
+    return _sqlite_uri(path)
+
+
+def check_database(path: Path) -> None:
+    """A damaged file is left as it is, since it may hold the user's notes."""
+    if path.exists() and (damage := _damage(path)):
+        raise BeliefboxError(
+            f"{path} is damaged ({damage}), and was left as it is. Restore it from a backup, or "
+            f"rename it to {path.name}.damaged and run the command again: the runs are then made "
+            "again from the stored models"
+        )
+
+
+def _damage(path: Path) -> str | None:
+    if not (size := path.stat().st_size):
+        return "it is empty"
+    try:
+        with closing(sqlite3.connect(path, timeout=60)) as connection:
+            connection.execute("SELECT version_num FROM alembic_version")
+            (page,) = connection.execute("PRAGMA page_size").fetchone()
+            (found,) = connection.execute("PRAGMA quick_check(1)").fetchone()
+    except sqlite3.Error as error:
+        return None if error.sqlite_errorcode == sqlite3.SQLITE_BUSY else str(error)
+    return None if found == "ok" and size % page == 0 else "parts of it are missing or overwritten"
+
+
+def _sqlite_uri(path: Path) -> str:
+    return f"sqlite:///{quote(path.as_posix(), safe='/: ')}"
+
+
+def _create(path: Path) -> None:
+    """Under another name, as a database whose creation was cut short never opens."""
+    from mlflow import MlflowClient
+
+    for leftover in path.parent.glob(f"{path.name}[.-]*"):
+        if leftover.name.endswith((".partial", "-journal")):
+            leftover.unlink()
+    # A new name each time, because MLflow keeps its connections by address.
+    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
+    client = MlflowClient(_sqlite_uri(partial))
+    client.search_experiments()
+    # Windows cannot rename an open file, and MLflow has no public way to close one.
+    client._tracking_client.store.engine.dispose()
+    partial.replace(path)
+
+
+def _migrate(path: Path) -> None:
+    """After an upgrade of MLflow. A copy is migrated, and the old file stays as a backup."""
+    from mlflow.store.db.utils import _get_latest_schema_revision
+
+    # Asked first, because MLflow's client migrates some old databases in place, with no backup.
+    with closing(sqlite3.connect(path, timeout=60)) as connection:
+        stored = connection.execute("SELECT version_num FROM alembic_version").fetchall()
+    if stored == [(_get_latest_schema_revision(),)]:
+        return
+    backup = path.with_name(f"{path.name}.before-{version('mlflow')}")
+    partial = path.with_name(f"{path.name}.migration.partial")
+    shutil.copyfile(path, partial)
+    command = [sys.executable, "-m", "mlflow", "db", "upgrade", _sqlite_uri(partial)]
+    if subprocess.run(command, capture_output=True, check=False).returncode:
+        partial.unlink()
+        raise BeliefboxError(
+            f"{path}: MLflow {version('mlflow')} cannot migrate it, and it is unchanged. "
+            "If a later MLflow wrote it, install that one"
+        )
+    shutil.copyfile(path, backup)
+    partial.replace(path)
+    say(f"Migrated {path.name} for MLflow {version('mlflow')}. The old one is {backup.name}")
+
+
+def _follow_a_move(path: Path) -> None:
+    here = (path.parent / ARTIFACTS).as_uri()
+    with closing(sqlite3.connect(path, timeout=60)) as connection, connection:
+        ours = connection.execute(
+            "SELECT artifact_location FROM experiments WHERE artifact_location LIKE ?",
+            (f"%/{ARTIFACTS}/%",),
+        )
+        roots = {place[: place.rindex(f"/{ARTIFACTS}/") + len(ARTIFACTS) + 1] for (place,) in ours}
+        for old in roots - {here}:
+            for table, column in _PATH_COLUMNS:
+                connection.execute(
+                    f"UPDATE {table} SET {column} = :here || substr({column}, length(:old) + 1) "
+                    f"WHERE substr({column}, 1, length(:old)) = :old",
+                    {"here": here, "old": old},
+                )

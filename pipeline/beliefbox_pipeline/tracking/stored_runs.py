@@ -1,0 +1,181 @@
+"""The runs that an experiment's or a suite's stored files stand for."""
+
+import csv
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from beliefbox.trained.model import Model
+from beliefbox_pipeline.stored.accounts import Account, read_account
+from beliefbox_pipeline.stored.results import Results
+from beliefbox_pipeline.study.code import digest, file_digest
+from beliefbox_pipeline.study.draws import Draw
+from beliefbox_pipeline.study.entries import is_stack
+from beliefbox_pipeline.study.series import DELTA_PATH, LABEL_CURVE
+from beliefbox_pipeline.study.workspace import Workspace
+from beliefbox_pipeline.tables.spreadsheet import as_text
+from beliefbox_pipeline.tracking.marks import SELECTED_METHOD
+from beliefbox_pipeline.tracking.metrics import allowed_name
+from beliefbox_pipeline.tracking.record import Record
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    record: Record
+    verdict: str | None = None
+    files: dict[str, bytes] = field(default_factory=dict)
+
+    @property
+    def key(self) -> str:
+        return self.record.account.key
+
+
+def study_runs(workspace: Workspace, results: Results) -> Iterator[StoredRun]:
+    """The pretrained stacks, then each method and baseline: its seeds, and their mean."""
+    name, details = results.name, results.details
+    for stack in filter(is_stack, details["keys"]):
+        yield from map(StoredRun, _trained(workspace.artifacts(name, stack), results))
+    verdicts = {key: each["verdict"] for key, each in details.get("against_best", {}).items()}
+    verdicts[results.best[0]] = SELECTED_METHOD
+    for entry, scores in results.entrants.items():
+        if entry in results.metrics["methods"]:
+            records = list(_trained(workspace.artifacts(name, entry), results))
+            # A model that was trained after `evaluate` ran has no figures yet.
+            scored = [each for each in records if each.account.key in details["keys"][entry]]
+            yield from (StoredRun(each) for each in records if each not in scored)
+        else:
+            records = scored = [_baseline(results, entry, seed) for seed in details["seeds"]]
+        for record in scored:
+            yield _with_results(record, results, entry, verdicts.get(entry))
+        if scored and scored == records:
+            yield StoredRun(_mean(scored, scores), verdicts.get(entry))
+
+
+def series_runs(workspace: Workspace, results: Results) -> Iterator[StoredRun]:
+    metrics = results.metrics
+    points = {f"{LABEL_CURVE}/{k}": each for k, each in metrics.get("label_curve", {}).items()}
+    if path := metrics.get("delta_path"):
+        points |= {f"{DELTA_PATH}/{k}": {path["method"]: v} for k, v in path["points"].items()}
+    for point, entries in points.items():
+        for entry, scores in entries.items():
+            for record in _trained(workspace.artifacts(f"{results.name}/{point}", entry), results):
+                summary = _figures(scores["seeds"][str(record.account.seed)])
+                yield StoredRun(record.model_copy(update={"summary": summary}))
+
+
+def final_record(name: str, path: Path, model: Model) -> Record:
+    card, sha256 = model.card or {}, file_digest(path)
+    expected = card.get("expected")
+    account = Account(
+        key=sha256,
+        experiment=name,
+        method=model.method,
+        entry=card.get("entry"),
+        seed=model.seed,
+        settings={key: each for key, each in model.settings.items() if key != "arguments"},
+        input_sha256="",
+        artifact_sha256=sha256,
+    )
+    return Record(
+        account=account,
+        status="FINISHED",
+        tags={"handover": "true"},
+        summary={f"expected_{expected['metric']}": expected["value"]} if expected else {},
+        artifact=str(path.resolve()),
+    )
+
+
+def suite_runs(name: str, metrics: dict[str, Any]) -> Iterator[StoredRun]:
+    """A run for each entry, with its ratio to the reference and its score on each table."""
+    for entry, found in metrics["methods"].items():
+        scores = {table: each["scores"][entry] for table, each in metrics["tables"].items()}
+        summary = {f"test_{metrics['metric']}": sum(scores.values()) / len(scores)}
+        summary |= {key: value for key, value in found.items() if value is not None}
+        summary |= {f"test_{metrics['metric']}/{table}": each for table, each in scores.items()}
+        own = metrics["entries"].get(entry, {"method": entry})
+        account = Account(
+            # Not its ratio, whose interval widens with every entry that joins the suite.
+            key=digest([name, entry, own, scores]),
+            experiment=name,
+            method=own["method"],
+            entry=entry,
+            seed=metrics["seeds"][0],
+            settings=own,
+            input_sha256="",
+        )
+        tags = {"suite": "true"}
+        yield StoredRun(Record(account=account, status="FINISHED", tags=tags, summary=summary))
+
+
+def _trained(folder: Path, results: Results) -> Iterator[Record]:
+    folds = results.metrics.get("folds")
+    for seed in results.details["seeds"]:
+        for fold in range(1, folds + 1) if folds else [None]:
+            path = folder / f"{Draw(seed, fold).stem}.safetensors"
+            if account := read_account(path):
+                yield Record(account=account, status="FINISHED", artifact=str(path.resolve()))
+
+
+def _baseline(results: Results, baseline: str, seed: int) -> Record:
+    """It leaves no model, so its scores are all that tells one fit from another."""
+    scores = results.entrants[baseline]["seeds"][str(seed)]
+    account = Account(
+        key=digest([results.name, baseline, seed, scores]),
+        experiment=results.name,
+        method=baseline,
+        seed=seed,
+        settings={},
+        input_sha256="",
+    )
+    return Record(account=account, status="FINISHED", tags={"baseline": "true"})
+
+
+def _mean(seeds: list[Record], scores: dict[str, Any]) -> Record:
+    first, keys = seeds[0].account, [each.account.key for each in seeds]
+    shared = first.as_json(include={"experiment", "method", "entry", "seed", "settings"})
+    return Record(
+        account=Account(key=digest(keys), input_sha256="", **shared),
+        status="FINISHED",
+        tags=seeds[0].tags | {"mean": "true"},
+        summary=_figures(scores),
+        links={"The mean of": keys},
+    )
+
+
+def _with_results(record: Record, results: Results, entry: str, verdict: str | None) -> StoredRun:
+    """A fold's run shows its seed's figures, which are over all the folds."""
+    details, seed, files = results.details, record.account.seed, {}
+    summary = _figures(results.entrants[entry]["seeds"][str(seed)])
+    if results.tested:
+        confusion = details["confusions"][entry][details["seeds"].index(seed)]
+        summary |= _recalls(details["classes"], confusion)
+        files["confusion_matrix.csv"] = _confusion_csv(details["classes"], confusion)
+    return StoredRun(record.model_copy(update={"summary": summary}), verdict, files)
+
+
+def _figures(scores: dict[str, Any]) -> dict[str, float]:
+    """The report's own numbers, under the names that they have in MLflow."""
+    known = {name: value for name, value in scores.items() if isinstance(value, int | float)}
+    tested = {name: value for name, value in known.items() if name.startswith("test_")}
+    return tested | {
+        f"best_{k}": value for k, value in known.items() if k.startswith("validation_")
+    }
+
+
+def _recalls(classes: list[str], confusion: list[list[int]]) -> dict[str, float]:
+    recalls = {}
+    for label, (name, row) in enumerate(zip(classes, confusion, strict=True)):
+        # The number keeps names apart that differ only in what MLflow refuses.
+        plain = name if allowed_name(name) == name else f"{label}.{allowed_name(name)}"
+        if sum(row):
+            recalls[f"test_recall/{plain}"] = row[label] / sum(row)
+    return recalls
+
+
+def _confusion_csv(classes: list[str], confusion: list[list[int]]) -> bytes:
+    names, text = list(map(as_text, classes)), io.StringIO()
+    rows = ([name, *row] for name, row in zip(names, confusion, strict=True))
+    csv.writer(text).writerows([["true \\ predicted", *names], *rows])
+    return text.getvalue().encode()
