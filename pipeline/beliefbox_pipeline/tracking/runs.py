@@ -33,9 +33,9 @@ class Run:
     @classmethod
     def of(cls, run: Any) -> "Run":
         info, data = run.info, run.data
-        names = (info.run_id, info.experiment_id, info.run_name)
+        about = (info.run_id, info.experiment_id, info.run_name, info.status)
         found = (dict(data.tags), bool(data.params), info.start_time, dict(data.metrics))
-        return cls(*names, info.status, info.lifecycle_stage != "active", info.artifact_uri, *found)
+        return cls(*about, info.lifecycle_stage != "active", info.artifact_uri, *found)
 
     @property
     def has_failed(self) -> bool:

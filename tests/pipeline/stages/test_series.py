@@ -68,6 +68,10 @@ def test_both_series_run_from_the_stored_start_and_reach_the_report(varied):
     assert "–" not in (varied / "report/small/times.csv").read_text()
     runs = "SELECT COUNT(*) FROM runs JOIN experiments e USING (experiment_id) WHERE e.name = "
     assert query(varied / "mlflow.db", runs + "'small.delta-path'") == [(4,)]
+    logged = query(varied / "mlflow.db", "SELECT value FROM metrics WHERE key = 'test_log_loss'")
+    assert {(each["test_log_loss"],) for each in (points["0.3"], curve["30"]["dbn-ffn"])} <= {
+        *logged
+    }
     assert litter(varied) == []
 
 
