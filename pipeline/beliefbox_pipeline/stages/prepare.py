@@ -7,6 +7,7 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import write_whole
 from beliefbox.methods import PRETRAINED
 from beliefbox_pipeline.jobs.link import Link
+from beliefbox_pipeline.stages.catch_up import catch_up
 from beliefbox_pipeline.study.collisions import check_collisions, check_dvc_files
 from beliefbox_pipeline.study.fingerprints import (
     code,
@@ -20,7 +21,6 @@ from beliefbox_pipeline.study.params_file import read_params
 from beliefbox_pipeline.study.plan import check_plan, derive_plan
 from beliefbox_pipeline.study.targets import wanted_by
 from beliefbox_pipeline.study.workspace import Workspace
-from beliefbox_pipeline.tracking.outbox import deliver_leftovers
 from beliefbox_pipeline.tracking.store import check_server
 
 
@@ -58,7 +58,7 @@ def prepare(workspace: Workspace) -> None:
         captions = {name: [each.about, each.paper, each.show_times] for name, each in shown.items()}
         captions |= {name: [each.about] for name, each in suites.items()}
         write("report", {"code": code("report"), "experiments": captions})
-    deliver_leftovers(workspace)
+    catch_up(workspace, params)
 
 
 def _check_table(workspace: Workspace, key: str, file: str) -> None:

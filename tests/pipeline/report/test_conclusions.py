@@ -49,11 +49,11 @@ def test_the_model_to_use_has_its_own_seeds_score(results):
 
 
 @pytest.mark.parametrize(
-    ("refit", "rows"), [(False, "validation"), (True, "rows that it trained on")]
+    ("refit", "which"), [(False, "best on the validation rows"), (True, "first")]
 )
-def test_the_model_to_use_names_the_rows_that_chose_its_seed(results, refit, rows):
+def test_the_model_to_use_names_the_rows_that_chose_its_seed(results, refit, which):
     results.details["refit"] = refit
-    assert f"the best of 2 on {rows}." in conclusions.about_the_model(results)[0]
+    assert f"the {which} of 2." in conclusions.about_the_model(results)[0]
 
 
 def test_every_table_gives_the_same_margin(results):
