@@ -81,15 +81,12 @@ def onnx_model(model: Model, per_column: bool = False) -> onnx.ModelProto:
         weights = scaled(rbm, rbm.weights.T).T[slice(None) if layer else order]
         total = graph.add("Gemm", hidden, weights, rbm.hidden_bias)
         hidden = graph.add(_ACTIVATIONS[model.hidden_units], total)
-    rule = model.decision
-    weights, bias = (
-        model.parameters[f"head.{name}"] * rule.sharpness for name in ("weights", "bias")
-    )
-    scores = graph.add("Gemm", hidden, weights, (bias + (rule.offsets or 0)).astype(np.float32))
+    rule, bias = model.decision, model.parameters["head.bias"]
+    scores = graph.add("Gemm", hidden, model.parameters["head.weights"], bias)
     if usual := model.usual_class:
         charges = graph.add("Mul", _excess(graph, usual, encoded, order), usual.charged)
-        scores = graph.add("Sub", scores, graph.add("Mul", charges, np.float32(rule.sharpness)))
-    graph.add("Softmax", scores, axis=1, output="probabilities")
+        scores = graph.add("Sub", scores, charges)
+    graph.add("Softmax", _calibrated(graph, rule, scores), axis=1, output="probabilities")
     winners = graph.add("ArgMax", _merits(graph, rule, len(bias)), axis=1, keepdims=0)
     classes = [str(name) for name in model.classes]
     graph.add("Gather", np.array(classes, object), winners, output="prediction")
@@ -123,6 +120,16 @@ def _excess(graph: _Graph, usual: UsualClass, encoded: str, order: Any) -> str:
     ]
     excess = graph.add("Sub", graph.add("Add", *sums), usual.limit.astype(np.float64))
     return graph.add("Relu", graph.add("Cast", excess, to=TensorProto.FLOAT))
+
+
+def _calibrated(graph: _Graph, rule: Decision, scores: str) -> str:
+    """As `Decision.calibrated` has them, but for a constant in each row."""
+    logs = graph.add("LogSoftmax", scores, axis=1)
+    scores = graph.add("Mul", logs, np.float32(rule.sharpness))
+    for knot, change in np.array(rule.hinges or (), np.float32):
+        below = graph.add("Min", graph.add("Sub", logs, knot), np.float32(0))
+        scores = graph.add("Add", scores, graph.add("Mul", below, change))
+    return graph.add("Add", scores, np.array(rule.offsets or 0, np.float32))
 
 
 def _merits(graph: _Graph, rule: Decision, classes: int) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from beliefbox.core.data import Array
-from beliefbox.core.settings import Finite, NonNegative, Positive, Settings
+from beliefbox.core.settings import Finite, NonNegative, Pickled, Positive, Settings
 
 
 class Threshold(Settings):
@@ -16,12 +16,14 @@ class Threshold(Settings):
     probability: Annotated[Finite, Field(ge=0, le=1)]
 
 
-class Decision(Settings):
+class Decision(Pickled):
     """With nothing set, the probabilities are the network's own and the likeliest class wins."""
 
-    #: Calibration: p = softmax(sharpness·scores + offsets).
+    #: Calibration: p = softmax(sharpness·x + offsets + hinges) of the log-probabilities x.
     sharpness: Positive = 1.0
     offsets: list[Finite] | None = None
+    #: Each pair (knot, change) adds change·min(x − knot, 0), so the slope differs below the knot.
+    hinges: list[tuple[Finite, Finite]] | None = None
     #: What it costs to miss each class.
     weights: list[NonNegative] | None = None
     #: Rows are true classes and columns answers. They take the place of `weights`.
@@ -29,9 +31,11 @@ class Decision(Settings):
     threshold: Threshold | None = None
 
     def calibrated(self, log_probabilities: Array) -> Array:
-        if self.sharpness == 1 and self.offsets is None:
+        if self.sharpness == 1 and self.offsets is None and not self.hinges:
             return log_probabilities
         scores = self.sharpness * log_probabilities + np.asarray(self.offsets or 0.0)
+        for knot, change in self.hinges or ():
+            scores += change * np.minimum(log_probabilities - knot, 0)
         scores -= scores.max(axis=1, keepdims=True)
         return np.asarray(scores - np.log(np.exp(scores).sum(axis=1, keepdims=True)))
 

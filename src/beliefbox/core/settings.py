@@ -37,6 +37,15 @@ class Settings(BaseModel):
         return values
 
 
+class Pickled(Settings):
+    """An older pickle lacks the newer fields, which then take their defaults."""
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        fields = type(self).model_fields
+        defaults = {name: each.default for name, each in fields.items() if not each.is_required()}
+        super().__setstate__({**state, "__dict__": defaults | state["__dict__"]})
+
+
 class DescentSettings(Settings):
     """What every phase of minibatch descent has."""
 

@@ -13,6 +13,7 @@ from beliefbox.core.data import Array, chunks
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.mixed_units import Mixed
 from beliefbox.core.settings import Finite, Positive, Settings
+from beliefbox.core.settings import Pickled as _Pickled
 from beliefbox.core.units import VISIBLE_UNITS
 from beliefbox.core.units import Units as UnitKind
 from beliefbox.inputs.ramps import Ramps
@@ -22,15 +23,6 @@ from beliefbox.inputs.spelling import match_spellings
 _LARGEST = 1e150
 
 Units = Literal["binary", "gaussian"]
-
-
-class _Pickled(Settings):
-    """An older pickle lacks the newer fields, which then take their defaults."""
-
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        fields = type(self).model_fields
-        defaults = {name: each.default for name, each in fields.items() if not each.is_required()}
-        super().__setstate__({**state, "__dict__": defaults | state["__dict__"]})
 
 
 class TableReading(_Pickled):

@@ -1,41 +1,66 @@
 """Fitting a decision rule's numbers to rows that the network did not train on."""
 
+from itertools import pairwise
+
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from beliefbox.core.data import Array, Parameters, spread_sample
 from beliefbox.core.decision import Decision, Threshold
 
+# Where the slope may change, as multiples of 1 / classes. Label smoothing of 0.1 trains no
+# probability to go below the first, so the truly small ones crowd just above it.
+_KNOTS = np.array([0.1, 0.3, 1.0])
 # Priors, so that a few held-out rows, all of them right, do not make every answer certain.
-_SHARPNESS_DEVIATION = 0.5  # of its logarithm
+# The slopes' logarithms, lowest piece first, vary each alone and all together. The lowest starts
+# at half the others, as differences down there are mostly noise.
+_SLOPE_MEANS = np.log([0.5, 1, 1, 1])
+_SLOPE_PRECISION = np.linalg.inv(0.7**2 * np.eye(len(_SLOPE_MEANS)) + 0.35**2)
 _OFFSET_DEVIATION = 0.25
+# Flatter slopes draw every class towards 1 / classes, so a rare one needs a freer offset.
+_OFFSET_DEVIATION_BY_RARITY = 0.5
 _MOST_KEPT_CELLS = 2**19
 
 
 def calibrate(
     start: Decision, log_probabilities: Array, labels: Array, weights: Array | None = None
 ) -> Decision:
-    """Temperature scaling with an offset a class, drawn towards `start`'s by a normal prior."""
+    """A rising piecewise-linear map of the log-probabilities, and an offset for each class.
+
+    It is temperature scaling when the slopes are equal. `start`'s offsets undo class weights, and
+    are added after the map, since smoothing's floor is under the weighted probabilities.
+    """
     rows, classes = log_probabilities.shape
-    usual = np.asarray(start.offsets or np.zeros(classes))
+    undoing = np.asarray(start.offsets or np.zeros(classes))
     weights = np.ones(rows) if weights is None else weights / weights.mean()
-    precision = np.array([_SHARPNESS_DEVIATION, *[_OFFSET_DEVIATION] * classes]) ** -2.0
-    corrected, own = log_probabilities + usual, (np.arange(rows), labels)
+    counts = np.bincount(labels, weights, classes) + 1
+    rarity = np.maximum(np.log(counts.mean() / counts), 0)
+    variances = _OFFSET_DEVIATION**2 + (_OFFSET_DEVIATION_BY_RARITY * rarity) ** 2
+    precision = block_diag(_SLOPE_PRECISION, np.diag(1 / variances))
+    means, own = np.concatenate([_SLOPE_MEANS, np.zeros(classes)]), (np.arange(rows), labels)
+    knots, count = np.log(_KNOTS / classes), len(_SLOPE_MEANS)
+    pieces = np.stack([log_probabilities.clip(*ends) for ends in pairwise([-np.inf, *knots, 0])])
+    pieces[-1] += undoing
 
     def loss(values: Array) -> tuple[float, Array]:
-        scores = np.exp(values[0]) * corrected
-        logs = log_softmax(scores + values[1:], axis=1)
-        slopes = np.exp(logs)
-        slopes[own] -= 1
-        slopes *= weights[:, None]
-        gradient = np.array([(slopes * scores).sum(), *slopes.sum(axis=0)])
-        return -weights @ logs[own] + precision @ values**2 / 2, gradient + precision * values
+        slopes, pull = np.exp(values[:count]), precision @ (values - means)
+        logs = log_softmax(np.tensordot(slopes, pieces, 1) + values[count:], axis=1)
+        residuals = np.exp(logs)
+        residuals[own] -= 1
+        residuals *= weights[:, None]
+        gradient = np.concatenate([slopes * np.tensordot(pieces, residuals), residuals.sum(axis=0)])
+        return -weights @ logs[own] + (values - means) @ pull / 2, gradient + pull
 
-    best = minimize(loss, np.zeros(1 + classes), jac=True, method="L-BFGS-B").x
-    sharpness = float(np.exp(best[0]))
-    offsets = (sharpness * usual + best[1:]).tolist()
-    return start.model_copy(update={"sharpness": sharpness, "offsets": offsets})
+    best = minimize(loss, means, jac=True, method="L-BFGS-B").x
+    slopes = np.exp(best[:count])
+    fitted = {
+        "sharpness": float(slopes[-1]),
+        "offsets": (slopes[-1] * undoing + best[count:]).tolist(),
+        "hinges": list(zip(knots.tolist(), (-np.diff(slopes)).tolist(), strict=True)),
+    }
+    return start.model_copy(update=fitted)
 
 
 def threshold_for(
