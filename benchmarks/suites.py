@@ -33,6 +33,7 @@ from common import hardware, show
 SOURCES = json.loads((Path(__file__).parents[1] / "data" / "sources.json").read_bytes())
 OURS, FOREST, BOOSTING = "DBNClassifier", "forest", "boosting"
 FEW_LABELS, SMALL_ROWS = 100, 1000
+FOLDS = StratifiedKFold(3, shuffle=True, random_state=0)
 
 
 def classifier(name: str) -> Any:
@@ -48,6 +49,10 @@ def classifier(name: str) -> Any:
         OURS: DBNClassifier(random_state=0),
     }
     return peers[name] if name in peers else DBNClassifier(random_state=0, **json.loads(name))
+
+
+def tables_of(suite: str) -> list[str]:
+    return [file.partition(".")[0] for file in SOURCES[f"pmlb-{suite}"]["files"]]
 
 
 def table_path(name: str) -> Path:
@@ -67,7 +72,7 @@ def read_table(name: str) -> tuple[Any, Any]:
 def cross_validated(names: list[str], few: bool, table: str) -> list[dict[str, Any]]:
     warnings.simplefilter("ignore")  # that MLPClassifier has not converged
     (X, y), found = read_table(table), []
-    for training, test in StratifiedKFold(3, shuffle=True, random_state=0).split(X, y):
+    for training, test in FOLDS.split(X, y):
         order = np.random.default_rng(0).permutation(training)
         labelled, rest = np.split(order, [FEW_LABELS]) if few else (training, training[:0])
         for name in names:
@@ -120,8 +125,7 @@ if __name__ == "__main__":
         parser.error("settings are tried on the tuning suite")
     usual = [OURS, BOOSTING, "MLP", *(["RealMLP"] if find_spec("pytabkit") else [])]
     names = [*(usual if given.only is None else given.only), *given.trials, FOREST]
-    tables = [file.partition(".")[0] for file in SOURCES[f"pmlb-{given.suite}"]["files"]]
-    sizes = pd.Series({name: len(read_table(name)[1]) for name in tables})
+    sizes = pd.Series({name: len(read_table(name)[1]) for name in tables_of(given.suite)})
     sizes = sizes[sizes < SMALL_ROWS] if given.small else sizes
     tables = sizes.sort_values(ascending=False).index
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
