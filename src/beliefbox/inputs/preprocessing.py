@@ -12,7 +12,7 @@ from pydantic import Field
 from beliefbox.core.data import Array, chunks
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.mixed_units import Mixed
-from beliefbox.core.settings import Finite, Positive, Settings
+from beliefbox.core.settings import Finite, Positive
 from beliefbox.core.units import VISIBLE_UNITS
 from beliefbox.core.units import Units as UnitKind
 from beliefbox.inputs.ramps import Ramps
@@ -24,16 +24,7 @@ _LARGEST = 1e150
 Units = Literal["binary", "gaussian"]
 
 
-class _Pickled(Settings):
-    """An older pickle lacks the newer fields, which then take their defaults."""
-
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        fields = type(self).model_fields
-        defaults = {name: each.default for name, each in fields.items() if not each.is_required()}
-        super().__setstate__({**state, "__dict__": defaults | state["__dict__"]})
-
-
-class TableReading(_Pickled):
+class TableReading(Pickled):
     """How the training table was read, so that later files are read to match."""
 
     label: str | None = None
@@ -43,7 +34,7 @@ class TableReading(_Pickled):
     decimal: Literal[".", ","] | None = None
 
 
-class SeenNumbers(_Pickled):
+class SeenNumbers(Pickled):
     """A column's raw values in training, by which later ones are judged."""
 
     low: Finite
@@ -55,7 +46,7 @@ class SeenNumbers(_Pickled):
     usual_size: Positive | None = None
 
 
-class NumberColumn(_Pickled):
+class NumberColumn(Pickled):
     """input = (x − offset)·factor, after filling gaps and, given a knee, taking a logarithm."""
 
     kind: Literal["number"] = "number"
@@ -81,7 +72,7 @@ class NumberColumn(_Pickled):
             return ((compress(filled, self.knee) - self.offset) * self.factor)[:, None]
 
 
-class CategoryColumn(_Pickled):
+class CategoryColumn(Pickled):
     """An input for each category, or one that holds its rank in (0, 1]. An unseen one gives 0."""
 
     kind: Literal["category"] = "category"
@@ -111,7 +102,7 @@ class CategoryColumn(_Pickled):
 Column = Annotated[NumberColumn | CategoryColumn, Field(discriminator="kind")]
 
 
-class Preprocessing(_Pickled):
+class Preprocessing(Pickled):
     columns: list[Column] = Field(min_length=1)
     visible_units: Units
     #: Inputs are clipped to this range. None when scaling is off.
