@@ -12,7 +12,7 @@ from pydantic import Field
 from beliefbox.core.data import Array, chunks
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.mixed_units import Mixed
-from beliefbox.core.settings import Finite, Positive
+from beliefbox.core.settings import Finite, Pickled, Positive
 from beliefbox.core.units import VISIBLE_UNITS
 from beliefbox.core.units import Units as UnitKind
 from beliefbox.inputs.ramps import Ramps

@@ -15,7 +15,7 @@ from beliefbox.trained import model_file
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "version-1"
 STORED = FIXTURES / "model.safetensors"
-CURRENT = FIXTURES.with_name("version-2") / "model.safetensors"
+CURRENT = FIXTURES.with_name("version-3") / "model.safetensors"
 
 
 @pytest.fixture(scope="module")
@@ -23,13 +23,13 @@ def path(tmp_path_factory):
     return tmp_path_factory.mktemp("models") / "damaged.safetensors"
 
 
-@pytest.mark.parametrize("stored", [STORED, CURRENT])
+@pytest.mark.parametrize("stored", sorted(FIXTURES.parent.glob("*/model.safetensors")))
 def test_a_model_of_each_version_gives_its_predictions_when_saved_again(stored, path):
     save_model(load_model(stored), path)
     model, expected = load_model(path), pd.read_csv(stored.with_name("predictions.csv"))
     rows = pd.read_csv(FIXTURES / "rows.csv")
     assert model.predict(rows).tolist() == expected.pop("prediction").tolist()
-    np.testing.assert_allclose(model.predict_proba(rows), expected, atol=1e-6)
+    np.testing.assert_allclose(model.predict_proba(rows), expected.filter(like="prob"), atol=1e-6)
 
 
 def test_saving_what_was_loaded_gives_the_same_bytes(path):
