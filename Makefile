@@ -38,6 +38,7 @@ fuzz: .venv/.installed-fuzz
 
 results: .venv/.installed
 	$(BIN)/python tools/results_page.py
+	$(BIN)/python tools/settings_page.py
 
 .venv/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' || { \

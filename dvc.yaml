@@ -82,7 +82,8 @@ stages:
       outs:
         - results/${item.experiment}/details: {persist: true}
         - .beliefbox/evaluated/${item.experiment}: {persist: true}
-      metrics: ["results/${item.experiment}/metrics.json"]
+        - results/${item.experiment}/metrics.json
+      metrics: ["results/${item.experiment}/summary.json"]
       plots:
         - results/${item.experiment}/curves: {x: epoch, y: validation_error, persist: true}
 
@@ -107,7 +108,8 @@ stages:
         - suites/${item.suite}/artifacts: {persist: true}
         - suites/${item.suite}/results: {persist: true}
         - .beliefbox/evaluated/${item.suite}: {persist: true}
-      metrics: ["results/${item.suite}/metrics.json"]
+        - results/${item.suite}/metrics.json
+      metrics: ["results/${item.suite}/summary.json"]
 
   report:
     cmd: beliefbox report

@@ -11,9 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import psutil
 
-from beliefbox.inputs.preprocessing import NumberColumn, Preprocessing
+from beliefbox.study.rows import Rows
+from beliefbox.study.split_settings import SplitSettings
+from beliefbox.study.splits import FittedSplit
+from beliefbox.study.splitter import Sides
 from beliefbox_pipeline.commands.init import init
 from beliefbox_pipeline.commands.select import save_selection
 from beliefbox_pipeline.report.tabular import Table
@@ -81,23 +85,22 @@ def experiment(shape: Shape, epochs: int, methods: list[str], **more: Any) -> di
 
 
 def write_split(workspace: Workspace, name: str, shape: Shape, validation_rows: int) -> None:
-    folder = workspace.splits(name) / "training" / "shared"
-    for prefix, rows in (("", shape.rows), ("validation_", validation_rows)):
-        for kind, values in zip(("inputs", "labels"), shape.arrays(rows), strict=True):
-            split_files.write_array(folder / f"{prefix}{kind}.npy", values)
-    columns = [NumberColumn(name=f"x{index}", fill=0) for index in range(shape.inputs)]
-    preprocessing = Preprocessing(columns=columns, visible_units="binary", clip=(0, 1))
-    split_files.describe_split(folder, list(map(str, range(shape.classes))), preprocessing)
+    inputs, labels = map(
+        np.concatenate, zip(*map(shape.arrays, (shape.rows, validation_rows)), strict=True)
+    )
+    table = pd.DataFrame(inputs).rename(columns=str)
+    rows = Rows(table, pd.Categorical.from_codes(labels, pd.Index(map(str, range(shape.classes)))))
+    everything = np.arange(len(table))
+    sides = Sides(everything[: shape.rows], everything[shape.rows :], everything[:0])
+    split = FittedSplit.fit(rows, sides, SplitSettings(scaling="none"))
+    split_files.write_split(workspace.splits(name) / "training" / "shared", split, everything)
 
 
-def measure(
-    folder: Path, command: str, memory: bool = False, environment: dict[str, str] | None = None
-) -> tuple[float, float]:
+def measure(folder: Path, command: str, memory: bool = False) -> tuple[float, float]:
     """Seconds, and the peak GB of the command's processes together, shared pages counted once."""
     began, peak = time.perf_counter(), 0
     with (folder / "output.log").open("w") as log:
-        own = os.environ | (environment or {})
-        process = psutil.Popen(command.split(), cwd=folder, env=own, stdout=log, stderr=log)
+        process = psutil.Popen(command.split(), cwd=folder, stdout=log, stderr=log)
     while True:
         with suppress(psutil.TimeoutExpired):
             if process.wait(0.5 if memory else None):

@@ -18,14 +18,14 @@ from pathlib import Path
 
 import numpy as np
 
-from beliefbox.training.phases import phases_of
+from beliefbox.study import jobs
+from beliefbox.study.repeats import Repeat
 from beliefbox.training.starts import initial_state
 from beliefbox_pipeline.jobs.job import Job
 from beliefbox_pipeline.jobs.pool import open_workers
 from beliefbox_pipeline.jobs.tracked import post_progress
 from beliefbox_pipeline.jobs.workers import Needs
 from beliefbox_pipeline.stored.split_files import read_splits
-from beliefbox_pipeline.study.draws import Draw
 from beliefbox_pipeline.study.params_file import read_experiment
 from beliefbox_pipeline.tracking.outbox import open_outbox
 from common import SHAPES, Shape, experiment, hardware, new_workspace, show, spread, write_split
@@ -59,7 +59,7 @@ def time_shape(shape: Shape, folder: Path, threads: int, repeats: int) -> dict[s
     write_split(workspace, "timed", shape, shape.validation_rows)
     write_split(workspace, "bare", shape, validation_rows=1)
     timed = read_experiment(workspace.params, "timed")
-    split, bare = (read_splits(workspace, name, timed)[Draw(0)] for name in ("timed", "bare"))
+    split, bare = (read_splits(workspace, name, timed)[Repeat(0)] for name in ("timed", "bare"))
     times = defaultdict(list)
 
     with closing(open_workers()) as workers, open_outbox(workspace) as outbox:
@@ -71,14 +71,14 @@ def time_shape(shape: Shape, folder: Path, threads: int, repeats: int) -> dict[s
             if key != "whole":  # so long that the repeats never reach its end
                 longer = entry.settings.model_copy(update={"epochs": 100 * EPOCHS})
                 entry = replace(entry, settings=longer)
-            job = Job(workspace, "timed", timed, entry, Draw(0), split)
-            account = job.account(None).model_copy(update={"key": key})
-            course = replace(job.course(key, None), checkpoint=folder / key)
-            steps, epochs = course.positions(advance, print), [0]
+            job = Job(workspace, "timed", timed, entry, Repeat(0), split)
+            record = job.training_record(None).model_copy(update={"key": key})
+            runner = replace(job.runner(key, None), checkpoint=folder / key)
+            steps, epochs = runner.positions(advance, print), [0]
 
             def task() -> int:
                 position = next(steps)
-                post_progress(job, account, position, outbox)
+                post_progress(job, record, position, outbox)
                 outbox.deliver()
                 epochs.append(position.state.epoch)
                 return epochs[-1] - epochs[-2]
@@ -87,8 +87,8 @@ def time_shape(shape: Shape, folder: Path, threads: int, repeats: int) -> dict[s
 
         def bare_loop() -> float:
             """The worker's own time, with one validation row and no tracking."""
-            (phase,) = phases_of(bare.setup(timed, 0), "dbn-ffn", timed.methods["dbn-ffn"])
-            state = initial_state(phase, bare.data(), {})
+            (phase,) = jobs.Job(timed, timed.entry("dbn-ffn"), 0, bare).phases
+            state = initial_state(phase, bare.data, {})
             return advance(bare, phase, state, shape.epochs)[2] / shape.epochs
 
         def peer(train: Callable[..., None]) -> int:
@@ -101,8 +101,8 @@ def time_shape(shape: Shape, folder: Path, threads: int, repeats: int) -> dict[s
             for library, trainers in PEERS.items():
                 if method in trainers:
                     contenders[f"{library} {method}"] = partial(peer, trainers[method])
-        (warm,) = phases_of(split.setup(timed, 0), "dbn-ffn", timed.methods["dbn-ffn"])
-        advance(split, warm, initial_state(warm, split.data(), {}), 0)  # the imports
+        (warm,) = jobs.Job(timed, timed.entry("dbn-ffn"), 0, split).phases
+        advance(split, warm, initial_state(warm, split.data, {}), 0)  # the imports
         outbox.deliver()
         for repeat in range(repeats + 1):
             for name, contender in contenders.items():

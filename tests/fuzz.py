@@ -48,7 +48,7 @@ def read_header(path, content):
 
 
 def read_table(path, content):
-    from beliefbox_pipeline.tables.cells import holds_numbers
+    from beliefbox.inputs.numerals import holds_numbers
     from beliefbox_pipeline.tables.layout import names_number_columns
     from beliefbox_pipeline.tables.reading import open_table
 

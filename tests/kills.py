@@ -47,7 +47,7 @@ def experiment(epochs):
 
 
 def role_of(process):
-    if "beliefbox_pipeline.stages.resident" in process.cmdline():
+    if "beliefbox_pipeline.stages.training_server" in process.cmdline():
         return "the resident alone"
     return "the stage alone" if process.name() == "beliefbox" else None
 
@@ -74,7 +74,7 @@ def has_checkpoint(folder):
         return any(folder.glob(".beliefbox/checkpoints/*/*.checkpoint"))
 
 
-def disturbed_run(folder, targets, chance, longest_wait):
+def disturbed_run(folder, targets, probability, longest_wait):
     """Run until the study ends or the targets do. Returns each kill's target and stage."""
     kills, runs, log = [], [], folder.with_suffix(".log")
     # What a kill leaves running stays running, as it would for a user.
@@ -83,7 +83,7 @@ def disturbed_run(folder, targets, chance, longest_wait):
             dvc = survivors.enter_context(running(folder, "dvc", "repro", log=log))
             runs.append(dvc)
             try:
-                wait = chance.uniform(0.1, 1) * longest_wait if targets else 900
+                wait = probability.uniform(0.1, 1) * longest_wait if targets else 900
                 # Start-up is most of a small study, so every other kill is aimed at training.
                 if len(targets) % 2:
                     wait_until(lambda dvc=dvc: dvc.poll() is not None or has_checkpoint(folder))
@@ -105,12 +105,12 @@ def trial(base, count, epochs, seed=0):
     run(reference, "dvc", "repro")
     longest_wait = (time.monotonic() - began) / 3
 
-    chance, kills, studies, resumed = random.Random(seed), [], 0, 0
+    probability, kills, studies, resumed = random.Random(seed), [], 0, 0
     targets = [TARGETS[index % len(TARGETS)] for index in range(count)]
     while targets:
         studies += 1
         folder = make_workspace(base / f"disturbed-{studies}", experiment(epochs))
-        kills += disturbed_run(folder, targets, chance, longest_wait)
+        kills += disturbed_run(folder, targets, probability, longest_wait)
         assert contents(folder, *OUTPUTS) == contents(reference, *OUTPUTS), folder
         assert tracked(folder / "mlflow.db") == tracked(reference / "mlflow.db"), folder
         assert litter(folder) == [], litter(folder)

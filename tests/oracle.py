@@ -53,10 +53,10 @@ def gaussian_nll(w, b, c, rows):
 def expected_loss(w, c, head, bias, rows, labels):
     p = 1 / (1 + np.exp(-(rows @ w + c)))
     h = states(len(c))
-    chance = np.exp(np.log(p) @ h.T + np.log(1 - p) @ (1 - h).T)
+    probability = np.exp(np.log(p) @ h.T + np.log(1 - p) @ (1 - h).T)
     scores = h @ head + bias
     losses = np.log(np.exp(scores).sum(axis=1))[None, :] - scores[:, labels].T
-    return (chance * losses).sum(axis=1).mean()
+    return (probability * losses).sum(axis=1).mean()
 
 
 def finite_differences(function, arrays, step=1e-5):

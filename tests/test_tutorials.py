@@ -14,7 +14,6 @@ from nbclient import NotebookClient
 
 from beliefbox import load_model
 from studies import (
-    FIXTURES,
     REPOSITORY,
     commit_all,
     free_port,
@@ -88,15 +87,8 @@ def test_a_method_of_your_own_from_a_wheel(checkout, tmp_path):
     run(tmp_path, sys.executable, "-m", "pip", "wheel", "--no-deps", checkout)
     env = install(tmp_path / "env", *tmp_path.glob("*.whl"))
     output = follow("tutorial-a-tenth-method.md", tmp_path, env)
-    assert "DBN-sparse" in output and "The pick is usual" in output
+    assert "DBN-sparse" in output and "The selected method is usual" in output
     check_sparsity(tmp_path / "sparse-study")
-
-
-@pytest.mark.slow
-def test_the_first_releases_way_of_adding_a_method(checkout):
-    env = {"PYTHONPATH": f"{checkout / 'src'}{os.pathsep}{checkout / 'pipeline'}"}
-    assert "DBN-sparse" in follow(FIXTURES / "tutorial.md", checkout, env)
-    check_sparsity(checkout)
 
 
 def check_sparsity(folder):
@@ -110,7 +102,7 @@ def test_the_notebook_shows_a_table_and_a_plot_and_saves_a_model(tmp_path):
     notebook = nbformat.read(REPOSITORY / "docs" / "comparison.ipynb", 4)
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
     shown = [each.get("data", {}) for cell in notebook.cells for each in cell.get("outputs", [])]
-    assert any("The pick is DBN-FFN" in each.get("text/html", "") for each in shown)
+    assert any("The selected entry is DBN-FFN" in each.get("text/html", "") for each in shown)
     assert any("image/png" in each for each in shown)
     assert load_model(tmp_path / "tumours.safetensors").classes == ["benign", "malignant"]
 

@@ -1,8 +1,7 @@
-"""Writes docs/results.md, its figures and the README's verdicts from docs/results/*.json."""
+"""Writes docs/results.md and its figures from docs/results/*.json."""
 
 import json
 import math
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,19 +11,24 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.figure import Figure
 
-from beliefbox.methods import METHODS
+from beliefbox.methods import METHODS, REFERENCE
 from beliefbox.statistics.across import log_scores
 from beliefbox_pipeline.report.claims import judge
 from beliefbox_pipeline.report.drawing import COLOURS, STYLE, as_svg, panel_grid
 from beliefbox_pipeline.report.paper import paper_errors
-from beliefbox_pipeline.report.roster import Metrics
 from beliefbox_pipeline.report.series_figures import series_figures
 from beliefbox_pipeline.report.suite_figures import critical_difference_diagram, forest_plot
 from beliefbox_pipeline.report.suite_tables import as_ratio, likelihood_kept, row_mark
 from beliefbox_pipeline.report.tabular import Row, Table
 from beliefbox_pipeline.report.words import as_score, in_units, seed_count, spelt_out, title_of
-from beliefbox_pipeline.study.claims import CLAIMS, REFERENCE, REPRESENTATION
-from beliefbox_pipeline.study.params_file import read_params, read_yaml
+from beliefbox_pipeline.stored.result_types import (
+    ComparisonClaim,
+    RepresentationClaim,
+    SuiteMetrics,
+)
+from beliefbox_pipeline.study.built_in import built_in
+from beliefbox_pipeline.study.claims import CLAIMS, REPRESENTATION
+from beliefbox_pipeline.study.params_file import read_yaml
 
 ROOT = Path(__file__).parents[1]
 FOLDER = ROOT / "docs" / "results"
@@ -55,15 +59,15 @@ SETTINGS = {
 #: The runs whose δ path and label curve are drawn.
 WITH_SERIES = ("mnist-shallow", "isolet-likelihood")
 PANELS_ACROSS = 2
-README_TABLE = re.compile(r"(?<=<!-- make results -->\n).*?(?=<!-- end -->)", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Run:
-    metrics: dict[str, Any]
+    #: An experiment's `Metrics`, or a `SuiteMetrics`.
+    metrics: Any
     paper: str | None
     #: Its entry in runs.yaml.
-    record: dict[str, Any]
+    record: dict[str, object]
 
     @property
     def seeds(self) -> str:
@@ -85,7 +89,7 @@ class Run:
 
 
 def read_runs() -> dict[str, Run]:
-    papers = {k: v.paper for k, v in read_params(ROOT / "params.yaml").experiments.items()}
+    papers = {k: v.paper for k, v in built_in().experiments.items()}
     return {
         name: Run(json.loads((FOLDER / f"{name}.json").read_bytes()), papers.get(name), record)
         for name, record in read_yaml(FOLDER / "runs.yaml").items()
@@ -128,23 +132,23 @@ def records(runs: dict[str, Run]) -> str:
                 "Run": f"`{name}`",
                 "Mean": as_score(entry[score], score) + margin,
                 "Seeds": f"{len(seeds)}: {low} to {high}",
-                "Aim": as_score(aim, score),
-                "Outcome": "met" if entry[score] < aim else "missed",
+                "Published": as_score(aim, score),
+                "Ours is": "lower" if entry[score] < aim else "higher",
             }
         )
     return Table.of_rows(list(map(Row, rows))).as_markdown()
 
 
-def verdicts(suites: dict[str, Metrics]) -> str:
-    def word(found: dict[str, Any]) -> str:
-        return str(found["verdict"]) if found["evidence"] else "cannot be measured"
+def verdicts(suites: dict[str, SuiteMetrics]) -> str:
+    def word(found: ComparisonClaim | RepresentationClaim) -> str:
+        return found["verdict"] if found["evidence"] else "cannot be measured"
 
     columns = {k: [word(each["verdicts"][claim]) for claim in CLAIMS] for k, each in suites.items()}
     return Table.of_columns({"Claim": list(CLAIMS)} | columns).as_markdown()
 
 
-def evidence(suites: dict[str, Metrics]) -> str:
-    def cell(metrics: Metrics, statement: str, key: str) -> str:
+def evidence(suites: dict[str, SuiteMetrics]) -> str:
+    def cell(metrics: SuiteMetrics, statement: str, key: str) -> str:
         found = metrics["verdicts"][statement]["evidence"][key]
         return f"{as_ratio(found)}, {found['wins']}–{found['losses']}{row_mark(metrics, key)}"
 
@@ -159,7 +163,7 @@ def evidence(suites: dict[str, Metrics]) -> str:
     return Table.of_rows(rows).as_markdown()
 
 
-def ratio_between(first: Metrics, second: Metrics) -> float:
+def ratio_between(first: SuiteMetrics, second: SuiteMetrics) -> float:
     """Of DBN-FFN's errors in two suites on the same tables."""
     ours, theirs = (
         log_scores(
@@ -204,10 +208,10 @@ def pages(runs: dict[str, Run]) -> dict[Path, str]:
         keep_trailing_newline=True,
     )
     compared, suites = reproduced(runs), {k: runs[name].metrics for k, name in SETTINGS.items()}
-    answers = verdicts(suites)
+    verdict_table = verdicts(suites)
     page = templates.get_template("page.md.jinja").render(
         runs=runs,
-        verdicts=answers,
+        verdicts=verdict_table,
         evidence=evidence(suites),
         judging=runs[JUDGING].metrics,
         recipe_ratio=ratio_between(suites["The default recipe"], runs[JUDGING].metrics),
@@ -224,11 +228,7 @@ def pages(runs: dict[str, Run]) -> dict[Path, str]:
         missing=[name for name in REPRODUCTIONS if name not in runs],
         records=records(runs),
     )
-    readme = ROOT / "README.md"
-    return {
-        FOLDER.with_suffix(".md"): page,
-        readme: README_TABLE.sub(lambda _: answers + "\n", readme.read_text()),
-    }
+    return {FOLDER.with_suffix(".md"): page}
 
 
 def figures(runs: dict[str, Run]) -> dict[Path, bytes]:

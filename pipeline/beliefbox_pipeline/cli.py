@@ -240,7 +240,7 @@ def predict(
     ] = None,
     novelty: Annotated[
         bool,
-        typer.Option("--novelty", help="Add the share of training rows that are less strange."),
+        typer.Option("--novelty", help="Add the share of training rows that are less unusual."),
     ] = False,
     check_inputs: CheckInputs = True,
 ) -> None:
@@ -379,7 +379,7 @@ def evaluate(experiment: Experiment) -> None:
 
 @app.command(rich_help_panel=_STAGES)
 def handover(experiment: Experiment) -> None:
-    """Train the pick on every labelled row, into models/."""
+    """Train the selected method on every labelled row, into models/."""
     from beliefbox_pipeline.stages.train import handover
 
     handover(_workspace(), experiment)

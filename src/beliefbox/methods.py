@@ -13,6 +13,8 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.settings import Finite, MethodSettings, Schedule, Settings, first_problem
 
 PRETRAINED = "pretrained"
+#: The method that the others are set against.
+REFERENCE = "dbn-ffn"
 #: From a `Step` to a `Loss`, or the name of a module of `beliefbox.objectives` that has one.
 Objective = Callable[[Any], Any] | str
 
@@ -38,20 +40,14 @@ class Method:
     reads: tuple[str, ...] = ()
     mirrors: str | None = None
     control: bool = False
-    #: None, in a row written by hand, means that it has a `strength`.
-    generative: bool | None = None
+    generative: bool = False
     about: str = ""
     #: Its own defaults, with their types and ranges.
     defaults: type[Settings] = field(default=Settings, repr=False)
 
     @property
-    def is_generative(self) -> bool:
-        return bool(self.strength) if self.generative is None else self.generative
-
-    @property
     def own_settings(self) -> set[str]:
-        strength = (self.strength, f"{self.strength}_schedule") if self.strength else ()
-        return {*self.reads, *strength, *(_OF_A_BOX if self.boxed else ())}
+        return {*self.reads, *(_OF_A_BOX if self.boxed else ())}
 
     def completed(self, given: MethodSettings) -> MethodSettings:
         """With its defaults filled in. Raises `ValidationError` for a setting that it lacks."""
@@ -149,6 +145,10 @@ def _defaults(method: str, given: dict[str, Any]) -> type[Settings]:
     return create_model("Defaults", __base__=Settings, **fields)
 
 
+def _declared(*names: str) -> dict[str, Any]:
+    return {name: MethodSettings.model_fields[name].default for name in names}
+
+
 def safe_mu(inputs: int, units: int, gaussian: bool) -> float:
     """A μ at which bi-level training stays finite, given the first RBM's size.
 
@@ -199,8 +199,7 @@ register(
     "joint",
     title="DBN+loss",
     start=None,
-    settings={"rho": 0.01, "rho_schedule": "inverse", "gibbs_steps": 1, _WARM: False}
-    | {"persistent": False, "mean_field": False},
+    settings=_declared("rho", "rho_schedule", "gibbs_steps", "persistent", "mean_field", _WARM),
     strength="rho",
     generative=True,
     about="Learns the labels and the inputs at once: the loss plus ρ times the first RBM's.",
@@ -210,7 +209,7 @@ register(
     "bilevel",
     title="BL",
     start=None,
-    settings={"mu": 0.0001, "mu_schedule": "inverse", "gibbs_steps": 1, _WARM: False},
+    settings=_declared("mu", "mu_schedule", "gibbs_steps", _WARM),
     strength="mu",
     generative=True,
     about="Bi-level: the loss, plus a penalty on each RBM that has not settled on its inputs.",

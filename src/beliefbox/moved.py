@@ -1,7 +1,4 @@
-"""Modules under the names that the first release gave them.
-
-Its pickles, its exported MLflow models and its tutorial's objectives all import by those names.
-"""
+"""The module names by which pickles and exported MLflow models of format version 1 import."""
 
 import sys
 from importlib import import_module
@@ -10,14 +7,9 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 MOVED = {
-    "beliefbox.errors": "beliefbox.core.errors",
     "beliefbox.model": "beliefbox.trained.model",
-    "beliefbox.model_file": "beliefbox.trained.model_file",
-    "beliefbox.network": "beliefbox.graph.network",
-    "beliefbox.noise": "beliefbox.graph.noise",
     "beliefbox.preprocessing": "beliefbox.inputs.preprocessing",
     "beliefbox.serving": "beliefbox.trained.serving",
-    "beliefbox.settings": "beliefbox.core.settings",
 }
 
 

@@ -54,7 +54,10 @@ def reads_padding(step):
     ("loss", "message"),
     [
         (half_a_gradient, "finite differences give"),
-        (lambda step: Loss(tf.random.normal((), dtype=step.inputs.dtype)), "Draw from step.noise"),
+        (
+            lambda step: Loss(tf.random.normal((), dtype=step.inputs.dtype)),
+            "Draw from step.noise",
+        ),
         (reads_padding, "padding rows change the gradient of rbm.0.weights"),
         (lambda step: Loss(0 * cross_entropy.loss(step).surrogate), "moves no weight"),
         (lambda step: Loss(step.shares), r"test_methods.py, line \d+: the loss must be one number"),
@@ -81,8 +84,8 @@ def test_a_loss_may_draw_noise_in_a_shape_that_is_a_tensor():
 
 def test_the_contract_finds_a_box_that_does_not_hold(monkeypatch):
     register_shrunk(boxed=True)
-    walls = box.walls
-    monkeypatch.setattr(box, "walls", lambda centre, delta: walls(centre, 10 * delta))
+    bounds = box.walls
+    monkeypatch.setattr(box, "walls", lambda centre, delta: bounds(centre, 10 * delta))
     with pytest.raises(BeliefboxError, match="outside its box"):
         check_method("shrunk")
 
@@ -139,5 +142,5 @@ def test_a_bad_registration_is_refused(name, more, message):
 
 def test_a_strength_means_generative_only_in_a_row_written_the_released_way():
     register_shrunk(strength="pull")
-    assert not METHODS["shrunk"].is_generative
-    assert Method("Mine", None, "joint", strength="rho").is_generative
+    assert not METHODS["shrunk"].generative
+    assert Method("Mine", None, "joint", strength="rho").generative

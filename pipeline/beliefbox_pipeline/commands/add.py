@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,19 +11,22 @@ import numpy as np
 import pandas as pd
 
 from beliefbox.core.errors import BeliefboxError
-from beliefbox.inputs.column_fitting import MOST_CATEGORIES, fit_preprocessing
-from beliefbox.inputs.preprocessing import NumberColumn, Preprocessing
+from beliefbox.inputs.column_fitting import MOST_CATEGORIES
+from beliefbox.inputs.preprocessing import NumberColumn
 from beliefbox.inputs.splitting import has_few_patterns, identical_rows
-from beliefbox.training.recipes import table_recipe
+from beliefbox.study.rows import Dataset
+from beliefbox.study.settings import check_name
+from beliefbox.study.splits import FittedSplit
+from beliefbox.study.splitter import Sides, Splitter
+from beliefbox.training.recipes import DEFAULT_RECIPE, RECIPES
 from beliefbox_pipeline.commands.new_experiment import experiment_for, split_settings
 from beliefbox_pipeline.commands.select import save_selection
-from beliefbox_pipeline.datasets.dataset import Dataset
 from beliefbox_pipeline.datasets.dependent_rows import check_split, dependence_within
 from beliefbox_pipeline.datasets.guesses import guess_columns, marks_of_no_label
 from beliefbox_pipeline.datasets.own_table import table_dataset
-from beliefbox_pipeline.datasets.splitter import Splitter
+from beliefbox_pipeline.datasets.split_notices import split_notices, with_origin
+from beliefbox_pipeline.study.built_in import EXAMPLE, built_in
 from beliefbox_pipeline.study.data_settings import DataSettings
-from beliefbox_pipeline.study.params import check_name
 from beliefbox_pipeline.study.params_file import read_params, read_yaml
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.tables.layout import is_numbered, names_number_columns
@@ -77,7 +80,7 @@ def add(workspace: Workspace, request: Request) -> None:
             f"{request.file}, column {data['label']!r}: has {len(counts):,} different values in "
             f"{counts.sum():,} labelled rows, so it does not hold classes. Check --label"
         )
-    recipe = table_recipe(int(counts.sum()), dataset.rows.table.shape[1])
+    recipe = RECIPES[DEFAULT_RECIPE](int(counts.sum()), dataset.rows.table.shape[1])
     if not (request.group or request.time) and has_few_patterns(
         rows := dataset.rows.table, identical_rows(rows)
     ):
@@ -90,25 +93,30 @@ def add(workspace: Workspace, request: Request) -> None:
             dataset = table_dataset(workspace.root, file, table, DataSettings.model_validate(apart))
             data = apart
     labels = dataset.rows.labels.codes
-    data |= split_settings(labels[labels >= 0], bool(request.test)) | recipe.encoding
-    splitter, (training, validation, unlabelled) = _split(dataset, data)
-    seen = np.concatenate([training, unlabelled])
-    preprocessing = fit_preprocessing(dataset.rows.table, splitter.settings, seen)
+    data |= split_settings(labels[labels >= 0], bool(request.test), recipe)
+    try:
+        splitter, sides = _split(dataset, data)
+        split = replace(FittedSplit.fit(splitter.rows, sides, splitter.settings), sides=sides)
+    except BeliefboxError as error:
+        raise with_origin(error, dataset.rows, DataSettings.model_validate(data)) from None
 
     document = read_yaml(workspace.params, keep_comments=True)
     document.setdefault("experiments", {})[name] = experiment_for(data, recipe)
+    is_untouched = params.experiments.get(EXAMPLE) == built_in().experiments[EXAMPLE]
+    if is_untouched and name != EXAMPLE and not workspace.splits(EXAMPLE).exists():
+        del document["experiments"][EXAMPLE]  # `beliefbox select` brings it back
     own = [key for key, each in params.selected_experiments.items() if each.data.source == "table"]
     save_selection(workspace, document, [*own, name])
 
     _describe_file(file, dataset.rows.table, data, int(pd.isna(dataset.rows.labels).sum()))
-    _describe_columns(splitter, preprocessing, left_out)
-    _describe_classes(splitter, training, validation)
-    for notice in splitter.notices(training, validation, preprocessing):
+    _describe_columns(split, data["text"], left_out)
+    _describe_classes(splitter, sides)
+    for notice in split_notices(dataset, DataSettings.model_validate(data), split, splitter.test):
         warn(notice)
     say(f"Wrote experiment {name} into {workspace.params}, and selected it. Run `dvc repro`.")
 
 
-def _split(dataset: Dataset, data: dict[str, Any]) -> tuple[Splitter, tuple[Any, Any, Any]]:
+def _split(dataset: Dataset, data: dict[str, Any]) -> tuple[Splitter, Sides]:
     """The sides of the last fold. Too few groups or moments for folds get one split, in `data`."""
     if folds := data.get("folds"):
         with suppress(BeliefboxError):
@@ -217,16 +225,17 @@ def _describe_file(
         say(f"The latest rows by {data['time']!r} are held out.")
 
 
-def _describe_columns(splitter: Splitter, fitted: Preprocessing, left_out: dict[str, str]) -> None:
-    table = splitter.rows.table
+def _describe_columns(split: FittedSplit, text: list[str], left_out: dict[str, str]) -> None:
+    table, fitted = split.rows.table, split.preprocessing
     numbers = [each for each in fitted.columns if isinstance(each, NumberColumn)]
-    text = splitter.settings.text
     kinds = {
         "Numbers": [each.name for each in numbers],
-        "  with gaps, filled by the median": [c.name for c in numbers if table[c.name].hasnans],
+        "  with missing values, filled by the median": [
+            c.name for c in numbers if table[c.name].hasnans
+        ],
         "  skewed, so put on a log scale": [each.name for each in numbers if each.knee],
         "  constant, so ignored": [each.name for each in numbers if not each.factor],
-        "Text, one input a category": [name for name in text if name in table],
+        "Text, with an input for each category": [name for name in text if name in table],
         f"  cut to the {MOST_CATEGORIES} commonest": [
             name for name in text if name in table and table[name].nunique() > MOST_CATEGORIES
         ],
@@ -240,18 +249,15 @@ def _describe_columns(splitter: Splitter, fitted: Preprocessing, left_out: dict[
     ramps = fitted.width - fitted.places[-1]
     say(
         f"That makes {fitted.width:,} inputs"
-        + (f", of which {ramps:,} are ramps." if ramps else ".")
+        + (f", of which {ramps:,} are quantile bins." if ramps else ".")
     )
 
 
-def _describe_classes(splitter: Splitter, training: Any, validation: Any) -> None:
-    classes = splitter.classes
-    sides = [
-        np.bincount(splitter.labels[rows], minlength=len(classes))
-        for rows in (training, validation)
-    ]
+def _describe_classes(splitter: Splitter, sides: Sides) -> None:
+    classes, codes = list(splitter.rows.labels.categories), splitter.rows.codes
+    counts = [np.bincount(codes[rows], minlength=len(classes)) for rows in sides[:2]]
     tested = splitter.test.labels.value_counts().reindex(classes, fill_value=0)
-    rows = list(zip(classes, *sides, tested, strict=True))
+    rows = list(zip(classes, *counts, tested, strict=True))
     show_table(("Class", "Training", "Validation", "Test"), rows[:_CLASSES_SHOWN])
     if len(rows) > _CLASSES_SHOWN:
         say(f"… and {len(rows) - _CLASSES_SHOWN} more classes.")

@@ -9,8 +9,8 @@ from beliefbox.core.files import output_stream
 from beliefbox.statistics.paired import paired_difference
 from beliefbox_pipeline.commands.output_path import check_output
 from beliefbox_pipeline.evaluation.finished import Finished
-from beliefbox_pipeline.report.words import as_score, in_units, spelt_out
-from beliefbox_pipeline.stored.accounts import read_account
+from beliefbox_pipeline.report.words import as_score, in_units, spelt_out, unit_of
+from beliefbox_pipeline.stored.training_records import read_record
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.params_file import read_experiment
 from beliefbox_pipeline.study.workspace import Workspace
@@ -51,33 +51,17 @@ def compare(workspace: Workspace, names: list[str], output: Path | None) -> None
         with output_stream(output) as stream:
             pd.DataFrame(rows, columns=[*columns, "verdict"]).to_csv(stream, index=False)
     words = spelt_out(metric)
-    show_table(
-        (
-            "Entry",
-            "Against",
-            f"Test {words}",
-            "The other's",
-            "Difference",
-            "95% interval",
-            "Verdict",
-        ),
-        [
-            (
-                entry,
-                against,
-                as_score(own, metric),
-                as_score(theirs, metric),
-                in_units(value, metric, "+"),
-                f"{in_units(low, metric, '+')} to {in_units(high, metric, '+')}",
-                verdict,
-            )
-            for entry, against, own, theirs, value, low, high, verdict in rows
-        ],
-    )
+    headings = ["Entry", "Against", f"Test {words}", "The other's", "Difference", "95% interval"]
+    lines = []
+    for entry, against, own, theirs, *interval, verdict in rows:
+        value, low, high = (in_units(each, metric, "+") for each in interval)
+        scores = (as_score(own, metric), as_score(theirs, metric))
+        lines.append((entry, against, *scores, value, f"{low} to {high}", verdict))
+    show_table([*headings, "Verdict"], lines)
     say(
-        f"The picks come first. Differences are in {'points of ' * ('error' in metric)}{words}, "
-        "and negative is better. The intervals allow for the number of comparisons. Tied means "
-        f"that these {len(groups):,} rows show no difference."
+        f"The selected methods come first. Differences are in {unit_of(metric)}, and negative is "
+        "better. The intervals allow for the number of comparisons. "
+        f"Tied means that these {len(groups):,} rows show no difference."
     )
 
 
@@ -87,7 +71,7 @@ def _check_finished(workspace: Workspace, name: str, experiment: Experiment) -> 
             f"{name} has no results. Run `beliefbox select {name}` and `dvc repro`"
         )
     for entry in map(experiment.entry, experiment.jobs):
-        stored = read_account(workspace.artifact(name, entry.name, experiment.draws[0]))
+        stored = read_record(workspace.artifact(name, entry.name, experiment.repeats[0]))
         if stored and entry.differs_from(stored.settings):
             raise BeliefboxError(
                 f"{name}'s results are older than its settings, first in {entry.key_in_params}. "
@@ -96,7 +80,7 @@ def _check_finished(workspace: Workspace, name: str, experiment: Experiment) -> 
 
 
 def _pairs(other: Finished, first: Finished) -> list[tuple[str, str]]:
-    """The two picks, then the entries that have one name in both."""
-    shared = [each for each in other.results.metrics["methods"] if each in first.results.entrants]
-    picks = (other.results.best[0], first.results.best[0])
-    return list(dict.fromkeys([picks, *((each, each) for each in shared)]))
+    """The two selected methods, then the entries that have the same name in both experiments."""
+    shared = [each for each in other.results.metrics["methods"] if each in first.results.entries]
+    selected = (other.results.selected, first.results.selected)
+    return list(dict.fromkeys([selected, *((each, each) for each in shared)]))

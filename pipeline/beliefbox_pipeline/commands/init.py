@@ -6,33 +6,45 @@ from pathlib import Path
 
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import write_whole
+from beliefbox_pipeline.study.built_in import EXAMPLE, built_in_document
 from beliefbox_pipeline.study.collisions import check_collisions
 from beliefbox_pipeline.study.dvc_ignore import write_dvc_ignore
-from beliefbox_pipeline.study.params_file import read_params
+from beliefbox_pipeline.study.params_file import checked_edit, yaml_text
 from beliefbox_pipeline.study.plan import write_plan
 from beliefbox_pipeline.study.template import template
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import say
 
-_FILES = (".dvc/config", "data.dvc", "data/sources.json", "dvc.yaml", "params.yaml")
+_HEADING = """\
+# docs/settings.md explains every key. After changing `selected`, or adding or removing a method,
+# run `beliefbox select NAME...`. Changing a value needs only `dvc repro`.
+"""
+_FILES = (".dvc/config", "data.dvc", "data/sources.json", "dvc.yaml")
 _WRITTEN_LATER = ("plan.yaml", "deselected.dvc", "dvc.lock")
 # Lists of patterns, which are added to any that the folder already has.
 _LISTS = (".dvc/.gitignore", ".dvcignore", ".gitattributes", ".gitignore")
 
 
 def init(folder: Path) -> None:
-    if taken := [name for name in (*_WRITTEN_LATER, *_FILES) if (folder / name).exists()]:
+    if taken := [
+        name for name in (*_WRITTEN_LATER, *_FILES, "params.yaml") if (folder / name).exists()
+    ]:
         raise BeliefboxError(f"{folder / taken[-1]} is already there. Choose another folder")
     if not shutil.which("git"):
         raise BeliefboxError("git is not installed, and DVC needs it")
-    workspace, params = Workspace(folder), read_params(template() / "params.yaml")
-    check_collisions(workspace, params)
+    workspace = Workspace(folder)
+    example = {"experiments": {EXAMPLE: built_in_document()["experiments"][EXAMPLE]}}
+    text = _HEADING + f"selected: [{EXAMPLE}]\n\n" + yaml_text(example).rstrip() + "\n"
+    check_collisions(
+        workspace, params := checked_edit(workspace.params, {"selected": [EXAMPLE]} | example)
+    )
     folder.mkdir(parents=True, exist_ok=True)
     subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True, capture_output=True)
     for name in (*_LISTS, *_FILES):
         path = folder / name
         before = path.read_bytes() + b"\n" if path.exists() else b""
         write_whole(path, before + (template() / name).read_bytes())
+    write_whole(workspace.params, text)
     write_plan(workspace, params)
     write_dvc_ignore(workspace, params)
     say(

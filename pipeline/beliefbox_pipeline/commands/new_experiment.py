@@ -1,14 +1,17 @@
-"""The experiment that `beliefbox add` writes: the default recipe for its table, in full."""
+"""The experiment that `beliefbox add` writes: the default recipe, and what its table changes."""
 
 from typing import Any
 
 from ruamel.yaml import YAML
 
 from beliefbox.core.data import Array, is_imbalanced
-from beliefbox.training.recipes import Recipe
+from beliefbox.methods import METHODS
+from beliefbox.training.recipes import DEFAULT_RECIPE, RECIPES, Recipe
 
 _SMALL_TABLE_ROWS = 5_000
 _FOLDS = 5
+# These are written even where the recipe has them, since users and `dvc exp run -S` change them.
+_LISTED = ("epochs", "updates_per_epoch", "learning_rate", "dropout", "delta", "rho", "mu")
 
 _DATA_COMMENTS = {
     "text": "read as categories; every other column must hold numbers",
@@ -19,63 +22,66 @@ _DATA_COMMENTS = {
     "folds": "cross-validation, so that every row is tested",
     "validation_per_seed": "true gives each seed its own validation rows",
     "class_weights": "none or balanced",
-    "ramps": "further inputs for each column of numbers, at most",
+    "ramps": "the most bins in the piecewise-linear encoding of a column",
 }
 
 _TEMPLATE = """\
     # Written by `beliefbox add`. Edit it freely, then run `dvc repro`.
     about: Your own table.
+    recipe: {recipe}  # gives the settings that are not listed here
     data:
 {data}
-    metric: {metric}  # picks the method: error, balanced_error, log_loss, or cost with `costs`
+    metric: {metric}  # selects the method: error, balanced_error, log_loss, or cost with `costs`
     baselines: all  # logistic regression, a random forest, boosting and an MLP, on the same rows
     calibrate: true  # the probabilities, on held-out rows
-    handover: true  # train the pick on every labelled row, into models/
+    handover: true  # train the selected method on every labelled row, into models/
     seeds: {seeds}  # more seeds tell methods apart better
-    layers: {recipe.layers}  # the hidden layers' sizes
-    hidden_units: {recipe.hidden_units}
-    variance: {recipe.variance}
+    layers: {layers}  # the hidden layers' sizes
     pretrain: {pretrain}
+    shared: {shared}  # for every method
     # delta is the box's half-width. rho and mu weigh the generative terms.
     # After removing a method, run `beliefbox select` with this experiment's name.
     methods:
 {methods}
-      dbn-ffn-longer: {{}}  # takes ffn-dbnopt's settings
-    sweep:  # what `beliefbox sweep` searches
-      trials: 20
-      ranges:
-        learning_rate: {{low: 0.0005, high: 0.02, log: true}}
-        dropout: {{low: 0.0, high: 0.6}}
-        delta: {{low: 0.003, high: 1, log: true}}
-        rho: {{low: 0.0001, high: 0.1, log: true}}
-        mu: {{low: 0.0000001, high: 0.001, log: true}}
 """
 
 
-def split_settings(labels: Array, has_test_file: bool) -> dict[str, Any]:
+def split_settings(labels: Array, has_test_file: bool, recipe: Recipe) -> dict[str, Any]:
     small, imbalanced = len(labels) < _SMALL_TABLE_ROWS, is_imbalanced(labels)
     held_out: dict[str, Any] = {"validation_fraction": 0.1}
     if small and has_test_file:
         held_out = {"validation_fraction": 0.2, "validation_per_seed": True}
     elif small:
         held_out["folds"] = _FOLDS
-    return held_out | {"class_weights": "balanced" if imbalanced else "none"}
+    weights = {"class_weights": "balanced" if imbalanced else "none"}
+    return held_out | weights | recipe.encoding.given
 
 
 def experiment_for(data: dict[str, Any], recipe: Recipe) -> Any:
     """A commented YAML mapping. Users' text goes in as values, never through the template."""
+    usual = RECIPES[DEFAULT_RECIPE]().encoding.given
+    data = {key: value for key, value in data.items() if key not in usual or usual[key] != value}
     lines = [
         f"      {key}: {'[]' if isinstance(value, list) else 'null'}"
         + (f"  # {_DATA_COMMENTS[key]}" if key in _DATA_COMMENTS else "")
         for key, value in data.items()
     ]
+    shared = recipe.shared.given
+    methods = [
+        f"      {name}: {{}}  # takes {method.mirrors}'s settings"
+        if method.mirrors
+        else f"      {name}: {_in_braces(recipe.settings_of(name), shared)}"
+        for name, method in METHODS.items()
+    ]
     text = _TEMPLATE.format(
+        recipe=DEFAULT_RECIPE,
         data="\n".join(lines),
         metric="balanced_error" if data["class_weights"] == "balanced" else "error",
         seeds=[0] if "folds" in data else [0, 1, 2],
-        recipe=recipe,
-        pretrain=_in_braces(recipe.pretrain),
-        methods="\n".join(f"      {k}: {_in_braces(own)}" for k, own in recipe.methods.items()),
+        layers=recipe.layers,
+        pretrain=_in_braces(recipe.pretrain.given, {}),
+        shared=_in_braces(shared, {}),
+        methods="\n".join(methods),
     )
     experiment = YAML().load(text)
     for key, value in data.items():
@@ -86,5 +92,6 @@ def experiment_for(data: dict[str, Any], recipe: Recipe) -> Any:
     return experiment
 
 
-def _in_braces(values: dict[str, Any]) -> str:
-    return "{" + ", ".join(f"{key}: {str(value).lower()}" for key, value in values.items()) + "}"
+def _in_braces(values: dict[str, Any], shared: dict[str, Any]) -> str:
+    listed = [key for key in _LISTED if key in values and values[key] != shared.get(key)]
+    return "{" + ", ".join(f"{key}: {values[key]}" for key in listed) + "}"

@@ -53,17 +53,19 @@ def predict(
         for chunk in source:
             for start in range(0, len(chunk.inputs), step):
                 try:
-                    answers = _answers(
+                    predictions = _answers(
                         model, chunk.inputs.iloc[start : start + step], features, novelty
                     )
                 except BeliefboxError as error:
                     raise BeliefboxError(f"{file}: {error}") from None
-                unusual += int(answers["unusual"].sum())
-                _prepend(answers, chunk.raw.iloc[start : start + step], keep)
+                unusual += int(predictions["unusual"].sum())
+                _prepend(predictions, chunk.raw.iloc[start : start + step], keep)
                 # Quoted, so that no spreadsheet splits a class's name at a separator of its own.
-                text = answers.to_csv(header=not rows, index=False, quoting=csv.QUOTE_NONNUMERIC)
+                text = predictions.to_csv(
+                    header=not rows, index=False, quoting=csv.QUOTE_NONNUMERIC
+                )
                 stream.write(text.encode())
-                rows += len(answers)
+                rows += len(predictions)
         stream.flush()
 
     for notice in source.notices():
@@ -77,23 +79,23 @@ def predict(
 def _answers(model: Model, inputs: pd.DataFrame, features: bool, novelty: bool) -> pd.DataFrame:
     parts = []
     if model.has_head:
-        answers = prediction_table(model, inputs).round(8)
+        predictions = prediction_table(model, inputs).round(8)
         safe = {str(name): spreadsheet.as_text(name) for name in model.classes}
-        parts.append(answers.assign(prediction=answers["prediction"].map(safe)))
+        parts.append(predictions.assign(prediction=predictions["prediction"].map(safe)))
     if novelty:
         parts.append(pd.DataFrame({"novelty": model.novelty(inputs).round(3)}))
     if features:
         names = [f"feature_{unit}" for unit in range(1, model.layers[-1] + 1)]
         values = model.features(inputs, check_inputs=False)
         parts.append(pd.DataFrame(values, columns=names).astype(float).round(8))
-    answers = pd.concat(parts, axis=1)
+    predictions = pd.concat(parts, axis=1)
     # Last, so that the other columns keep their places whatever is asked for.
-    marks = answers.pop("unusual") if model.has_head else model.unusual(inputs)
-    return answers.assign(unusual=marks)
+    marks = predictions.pop("unusual") if model.has_head else model.unusual(inputs)
+    return predictions.assign(unusual=marks)
 
 
-def _prepend(answers: pd.DataFrame, raw: pd.DataFrame, keep: list[str]) -> None:
+def _prepend(predictions: pd.DataFrame, raw: pd.DataFrame, keep: list[str]) -> None:
     """As text, so that an id such as 007 stays as it is."""
     for place, name in enumerate(dict.fromkeys(keep)):
-        heading = spreadsheet.as_text(f"{name} (input)" if name in answers else name)
-        answers.insert(place, heading, as_text(raw[name]).map(spreadsheet.as_text).to_numpy())
+        heading = spreadsheet.as_text(f"{name} (input)" if name in predictions else name)
+        predictions.insert(place, heading, as_text(raw[name]).map(spreadsheet.as_text).to_numpy())

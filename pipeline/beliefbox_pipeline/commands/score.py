@@ -98,7 +98,9 @@ def _tally(model: Model, rows: ModelRows) -> tuple[Array, float, Counter[str]]:
         known = chunk.labels.isin(list(numbers))
         unknown.update(chunk.labels[~known & ~chunk.labels.isin(["", *NO_LABEL])])
         truth = chunk.labels[known].map(numbers).to_numpy(np.int64)
-        chances = model.predict_proba(chunk.inputs[known], check_inputs=False)
-        confusion += confusion_matrix(truth, model.decision.decide(chances), len(numbers))
-        log_loss -= np.log(chances[np.arange(len(truth)), truth].clip(np.exp(LOG_FLOOR))).sum()
+        probabilities = model.predict_proba(chunk.inputs[known], check_inputs=False)
+        confusion += confusion_matrix(truth, model.decision.decide(probabilities), len(numbers))
+        log_loss -= np.log(
+            probabilities[np.arange(len(truth)), truth].clip(np.exp(LOG_FLOOR))
+        ).sum()
     return confusion, log_loss, unknown

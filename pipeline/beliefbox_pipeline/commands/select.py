@@ -5,6 +5,7 @@ from typing import Any
 from ruamel.yaml.comments import CommentedSeq
 
 from beliefbox.core.files import write_whole
+from beliefbox_pipeline.study.built_in import built_in, built_in_document
 from beliefbox_pipeline.study.collisions import check_collisions
 from beliefbox_pipeline.study.deselected import keep_deselected
 from beliefbox_pipeline.study.dvc_file import upgrade_dvc_file
@@ -20,27 +21,25 @@ def select(workspace: Workspace, names: list[str]) -> None:
     document = read_yaml(workspace.params, keep_comments=True)
     if not isinstance(document, dict):
         read_params(workspace.params)  # refuses it
-    # In a clone this is the user's own file, which need not have suites.
-    built_in = read_yaml(template() / "params.yaml").get("suites")
-    built_in = built_in if isinstance(built_in, dict) else {}
-    for name in filter(built_in.__contains__, names):
-        _bring_in(workspace, document, name, built_in[name])
+    for name in names:
+        _bring_in(workspace, document, name)
     save_selection(workspace, document, names)
     say(f"Selected {', '.join(document['selected'])}. Run `dvc repro`.")
 
 
-def _bring_in(workspace: Workspace, document: Any, name: str, suite: dict[str, Any]) -> None:
-    """A workspace may lack a built-in suite, and gets its plug-ins only once it needs them."""
-    own = [document.get(key) or {} for key in ("experiments", "suites")]
-    if not all(isinstance(each, dict) for each in own) or name in own[0]:
+def _bring_in(workspace: Workspace, document: Any, name: str) -> None:
+    """Copy a built-in experiment or suite that the workspace lacks, and a suite's plug-ins."""
+    own = {kind: document.get(kind) or {} for kind in ("experiments", "suites")}
+    if not all(isinstance(each, dict) for each in own.values()) or name in own["experiments"]:
         return
-    if name not in own[1]:
-        if "suites" not in document:  # not last, where users append their experiments
-            document.insert(1, "suites", None)
-        document["suites"] = own[1]
-        own[1][name] = suite
-        say(f"Wrote the suite {name} into {workspace.params}.")
-    for file in suite.get("plugins", []):
+    kind = "suites" if name in built_in().suites or name in own["suites"] else "experiments"
+    if name not in own[kind] and name in getattr(built_in(), kind):
+        if kind not in document:  # not last, where users append their experiments
+            document.insert(1, kind, None)
+        document[kind] = own[kind]
+        own[kind][name] = built_in_document()[kind][name]
+        say(f"Wrote {name} into {workspace.params}.")
+    for file in built_in().suites[name].plugins if name in built_in().suites else ():
         if not (workspace.root / file).exists():
             write_whole(workspace.root / file, (template() / file).read_bytes())
 
@@ -72,7 +71,8 @@ def list_experiments(workspace: Workspace) -> None:
             len(each.seeds),
             each.about,
         )
-        for name, each in params.experiments.items()
+        for name, each in (built_in().experiments | params.experiments).items()
+        if name not in params.suites
     ]
     rows += [
         (
@@ -82,7 +82,8 @@ def list_experiments(workspace: Workspace) -> None:
             len(getattr(each, "seeds", [0])),
             each.about,
         )
-        for name, each in params.suites.items()
+        for name, each in (built_in().suites | params.suites).items()
+        if name not in params.experiments
     ]
     show_table(("", "Experiment", "Data", "Seeds", "What it is, and what it costs"), rows)
     say("* is selected. Choose with `beliefbox select NAME…`")

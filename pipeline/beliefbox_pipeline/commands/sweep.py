@@ -10,20 +10,21 @@ from typing import Any
 from rich.progress import Progress
 
 from beliefbox.core.data import Parameters
+from beliefbox.core.digests import digest, file_digest
 from beliefbox.core.errors import BeliefboxError, DivergedError
 from beliefbox.core.metrics import rank
+from beliefbox.study.entries import Entry
+from beliefbox.study.jobs import Job
 from beliefbox.training.health import majority_warnings
-from beliefbox.training.phases import Row, phases_of
+from beliefbox.training.phases import Row
 from beliefbox_pipeline.commands.select import in_one_line
-from beliefbox_pipeline.jobs.course import Advance, Course
 from beliefbox_pipeline.jobs.pool import open_workers, side_by_side
+from beliefbox_pipeline.jobs.runner import Advance, JobRunner
 from beliefbox_pipeline.jobs.search import Journal, Outcome, Trial, next_round
 from beliefbox_pipeline.jobs.workers import Needs, Workers, memory_needed
-from beliefbox_pipeline.stored.accounts import Account
 from beliefbox_pipeline.stored.artifacts import read_artifact
 from beliefbox_pipeline.stored.split_files import Split, is_current, read_splits
-from beliefbox_pipeline.study.code import digest, file_digest
-from beliefbox_pipeline.study.entries import Entry
+from beliefbox_pipeline.stored.training_records import TrainingRecord
 from beliefbox_pipeline.study.fingerprints import training_code
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.params_file import (
@@ -134,19 +135,19 @@ def sweep(workspace: Workspace, name: str, method: str, trials: int | None, appl
 def _search(
     workspace: Workspace, name: str, method: str, experiment: Experiment, keys: set[str]
 ) -> _Search:
-    draw, chain = experiment.draws[0], experiment.lineage(method)
-    split = read_splits(workspace, name, experiment)[draw]
+    repeat, chain = experiment.repeats[0], experiment.lineage(method)
+    split = read_splits(workspace, name, experiment)[repeat]
     if not is_current(split, experiment.data):
         raise BeliefboxError(f"{split.folder} is out of date. Run `dvc repro stratify@{name}`")
     if len(chain) == 1 or any(key == "layers" or key.startswith("pretrain.") for key in keys):
         return _Search(workspace, name, method, experiment, split, chain, {}, None)
     for earlier in chain[:-1]:
-        stored = read_artifact(workspace, name, experiment, earlier, draw, split)
+        stored = read_artifact(workspace, name, experiment, earlier, repeat, split)
         if experiment.entry(earlier).differs_from(stored.settings):
-            path = workspace.artifact(name, earlier, draw)
+            path = workspace.artifact(name, earlier, repeat)
             raise BeliefboxError(f"{path} was trained with other settings. Run `dvc repro` first")
     start = stored.parameters
-    start_sha256 = file_digest(workspace.artifact(name, chain[-2], draw))
+    start_sha256 = file_digest(workspace.artifact(name, chain[-2], repeat))
     return _Search(workspace, name, method, experiment, split, [method], start, start_sha256)
 
 
@@ -162,7 +163,9 @@ def _run_rounds(
     workspace, settings, writing = search.workspace, search.experiment.sweep, Lock()
     if search.start_sha256:
         for earlier in search.experiment.lineage(search.method)[:-1]:
-            outbox.post_stored(workspace.artifact(search.name, earlier, search.experiment.draws[0]))
+            outbox.post_stored(
+                workspace.artifact(search.name, earlier, search.experiment.repeats[0])
+            )
 
     def run(trial: Trial) -> None:
         outcome = _run_trial(search, trial, partial(workers.advance, needs), outbox, bars)
@@ -183,17 +186,15 @@ def _run_trial(
     search: _Search, trial: Trial, advance: Advance, outbox: Outbox, bars: Progress
 ) -> Outcome:
     tried, method, metric = search.tried(trial.values), search.method, search.experiment.metric
-    setup = search.split.setup(tried, search.seed, method)
-    phases = [
-        p for own in search.entries(tried) for p in phases_of(setup, own.method, own.settings)
-    ]
+    jobs = [Job(tried, each, search.seed, search.split) for each in search.entries(tried)]
+    phases = [phase for job in jobs for phase in job.phases]
     key = digest([search.key(trial.values), trial.number])
     checkpoint = search.workspace.checkpoints(search.title) / f"trial-{trial.number}.checkpoint"
     # Short tasks, so that a hopeless trial is stopped soon.
     pause_every = max(1, phases[-1].settings.epochs // 10)
-    course = Course(key, search.split, phases, search.start, checkpoint, pause_every)
+    runner = JobRunner(key, search.split, phases, search.start, checkpoint, pause_every)
     title = f"trial {trial.number}"
-    bar = Bar(bars, title, course.epochs)
+    bar = Bar(bars, title, runner.epochs)
     rows: list[Row] = []
 
     def kept_row() -> Row:
@@ -206,7 +207,7 @@ def _run_trial(
         searched = {
             key: value for key, value in trial.values.items() if key.startswith("pretrain.")
         }
-        account = Account(
+        record = TrainingRecord(
             key=key,
             experiment=f"{search.name}.sweeps",
             method=tried.method_of(method),
@@ -219,11 +220,11 @@ def _run_trial(
             best_epoch=int(kept_row()["epoch"]) if rows else None,
         )
         tags |= {"trial": str(trial.number)}
-        outbox.post(Record(account=account, status=status, tags=tags), seconds=seconds)
+        outbox.post(Record(training_record=record, status=status, tags=tags), seconds=seconds)
 
     def is_pruned() -> bool:
-        for position in course.positions(advance, lambda text: say(f"{title}: {text}")):
-            bar.update(course.epochs_done(position), course.describe(position))
+        for position in runner.positions(advance, lambda text: say(f"{title}: {text}")):
+            bar.update(runner.epochs_done(position), runner.describe(position))
             for row in (
                 position.history[-1][len(rows) :] if position.phase == len(phases) - 1 else ()
             ):
@@ -248,7 +249,7 @@ def _run_trial(
     ending = f"{state} at epoch {len(curve) - 1}: {curve[-1]:.4f}"
     say(f"{title} {ending} with {_words(trial.values)}")
     best = kept_row()
-    warnings = majority_warnings(best, search.split.data(), metric)
+    warnings = majority_warnings(best, search.split.data, metric)
     return Outcome(
         values=trial.values, state=state, rank=rank(best, metric), curve=curve, warnings=warnings
     )

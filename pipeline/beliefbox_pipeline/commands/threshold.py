@@ -9,6 +9,7 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.metrics import confusion_matrix, confusion_scores
 from beliefbox.inputs.spelling import match_spellings
 from beliefbox.trained.calibration import threshold_for
+from beliefbox.trained.card import Expected
 from beliefbox.trained.model_file import load_model, save_model
 from beliefbox_pipeline.commands.output_path import check_output
 from beliefbox_pipeline.commands.score import show_classes
@@ -36,26 +37,36 @@ def threshold(
     classes = list(map(str, model.classes))
     if (found := match_spellings([name], classes)[0]) is None:
         raise BeliefboxError(f"{path}: has no class {name!r}. It has: {', '.join(classes[:30])}")
-    chances, label = model.evidence["held_out.probabilities"].astype(float), classes.index(found)
+    probabilities, label = (
+        model.evidence["held_out.probabilities"].astype(float),
+        classes.index(found),
+    )
     labels = model.evidence["held_out.labels"].astype(np.int64)
     rows = int((labels == label).sum())
-    if not (rule := threshold_for(chances, labels, label, goal, level)):
+    if not (rule := threshold_for(probabilities, labels, label, goal, level)):
         raise BeliefboxError(
             f"{path}: no threshold gives {found!r} a {goal} of {level:g} on the held-out rows, "
             f"of which {rows:,} are of that class"
         )
     decision = model.decision.model_copy(update={"threshold": rule})
-    confusion = confusion_matrix(labels, decision.decide(chances), len(classes))
+    confusion = confusion_matrix(labels, decision.decide(probabilities), len(classes))
     scores = confusion_scores(confusion, decision.costs)
     # The card's figure was that of the old rule.
     if card := model.card:
         how = f"the {len(labels):,} held-out rows that also set the threshold"
         metric = card["expected"]["metric"] if card["expected"]["metric"] in scores else "error"
-        now = {"metric": metric, "value": scores[metric], "error": scores["error"], "margin": None}
-        card = card | {"expected": now | {"baselines": {}, "estimated_by": how}}
+        expected = Expected(
+            metric=metric,
+            value=scores[metric],
+            margin=None,
+            error=scores["error"],
+            baselines={},
+            estimated_by=how,
+        )
+        card = {**card, "expected": expected}
     model = replace(model, decision=decision, card=card)
     save_model(model, output)
-    say(f"Wrote {output}, which answers {rule_of(model)}.\nOn {len(labels):,} held-out rows:")
+    say(f"Wrote {output}, which predicts {rule_of(model)}.\nOn {len(labels):,} held-out rows:")
     show_classes(model, confusion)
     if rows < _FEW_ROWS:
         warn(f"only {rows} of them are {found!r}, so the {goal} on new rows may be far from this")

@@ -1,4 +1,4 @@
-"""`beliefbox ui`."""
+"""`beliefbox ui`, which brings MLflow up to date and serves its web pages."""
 
 import os
 import signal
@@ -9,12 +9,12 @@ import time
 import webbrowser
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import psutil
 
 from beliefbox.core.errors import BeliefboxError
-from beliefbox_pipeline.stages.catch_up import catch_up
+from beliefbox_pipeline.stages.catch_up import catch_up, has_metrics
 from beliefbox_pipeline.stored.results import read_results, read_suite_metrics
 from beliefbox_pipeline.study.params import Params
 from beliefbox_pipeline.study.params_file import read_params
@@ -23,13 +23,16 @@ from beliefbox_pipeline.terminal import console, say
 from beliefbox_pipeline.tracking import store, view
 from beliefbox_pipeline.tracking.registry import has_best
 
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
 _HOST = "127.0.0.1"
 
 
 class _Pages(NamedTuple):
-    #: By experiment.
+    #: The address of each experiment's runs.
     runs: dict[str, str]
-    #: Names in the registry.
+    #: The registered models that have the alias `best`.
     models: list[str]
 
 
@@ -50,20 +53,17 @@ def ui(workspace: Workspace, port: int) -> None:
 
 def _columns(workspace: Workspace, params: Params) -> dict[str, list[str]]:
     columns = {}
-
-    def is_finished(name: str) -> bool:
-        return (workspace.results(name) / "metrics.json").is_file()
-
     for name, experiment in params.experiments.items():
-        results = read_results(workspace, name) if is_finished(name) else None
+        results = read_results(workspace, name) if has_metrics(workspace, name) else None
         columns[name] = view.experiment_columns(experiment.metric, results)
-    for name in filter(is_finished, params.suites):
-        columns[name] = view.suite_columns(read_suite_metrics(workspace, name)["metric"])
+    for name in params.suites:
+        if has_metrics(workspace, name):
+            columns[name] = view.suite_columns(read_suite_metrics(workspace, name)["metric"])
     return columns
 
 
-def _pages(client: Any, params: Params, columns: dict[str, list[str]]) -> _Pages:
-    """Those of the selected experiments and suites that have runs, or else of any one."""
+def _pages(client: "MlflowClient", params: Params, columns: dict[str, list[str]]) -> _Pages:
+    """The pages of the selected experiments and suites that have runs, or else of another one."""
     from mlflow.exceptions import MlflowException
 
     found = {}
@@ -96,8 +96,8 @@ def _serve(uri: str, port: int, pages: _Pages, log: Path) -> None:
     except KeyboardInterrupt:
         # `mlflow server` does not pass a signal on to the web server that it starts.
         with suppress(psutil.NoSuchProcess):
-            family = psutil.Process(server.pid)
-            for process in (*family.children(recursive=True), family):
+            parent = psutil.Process(server.pid)
+            for process in (*parent.children(recursive=True), parent):
                 process.terminate()
 
 

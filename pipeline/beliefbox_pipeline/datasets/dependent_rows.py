@@ -5,7 +5,7 @@ import pandas as pd
 
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.statistics.dependence import Dependence, find_dependence, find_overlap
-from beliefbox_pipeline.datasets.dataset import Dataset, Rows
+from beliefbox.study.rows import Dataset, Rows
 from beliefbox_pipeline.study.data_settings import DataSettings
 
 
@@ -42,7 +42,7 @@ def dependence_within(rows: Rows, settings: DataSettings) -> Dependence | None:
     if settings.group or settings.time or settings.independent:
         return None
     labelled = np.flatnonzero(rows.labels.codes >= 0)
-    inputs, others = rows.table.iloc[labelled], _others(rows).iloc[labelled]
+    inputs, others = rows.table.iloc[labelled], rows.others.iloc[labelled]
     return find_dependence(inputs, rows.labels.codes[labelled].astype(np.int64), others)
 
 
@@ -51,7 +51,7 @@ def _overlap(rows: Rows, test: Rows, settings: DataSettings) -> Dependence | Non
     codes, is_test = pd.factorize(labels)[0], np.arange(len(labels)) >= len(rows.table)
     kept = codes >= 0
     inputs = pd.concat([rows.table, test.table])[kept]
-    others = pd.concat([_others(rows), _others(test)], join="inner")[kept]
+    others = pd.concat([rows.others, test.others], join="inner")[kept]
     known = {
         kind: (name, np.concatenate([getattr(rows, kind), getattr(test, kind)])[kept])
         for kind, name in (("groups", settings.group), ("times", settings.time))
@@ -61,7 +61,3 @@ def _overlap(rows: Rows, test: Rows, settings: DataSettings) -> Dependence | Non
     return find_overlap(
         inputs, codes[kept], others, is_test[kept], known.get("groups"), known.get("times"), copies
     )
-
-
-def _others(rows: Rows) -> pd.DataFrame:
-    return rows.table[[]] if rows.left_out is None else rows.left_out

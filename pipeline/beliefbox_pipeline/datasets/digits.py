@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 from sklearn.datasets import load_digits
 
-from beliefbox_pipeline.datasets.dataset import Dataset, Rows
+from beliefbox.study.rows import Dataset, Rows
 
 
 def read(folder: Path, source: str) -> Dataset:

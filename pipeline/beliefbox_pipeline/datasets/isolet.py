@@ -8,7 +8,7 @@ import pandas as pd
 
 from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
-from beliefbox_pipeline.datasets.dataset import Dataset, Rows
+from beliefbox.study.rows import Dataset, Rows
 from beliefbox_pipeline.datasets.packed import read_compress
 
 _LETTERS = pd.Index(list(string.ascii_uppercase))

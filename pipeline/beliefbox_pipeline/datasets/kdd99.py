@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from beliefbox.core.errors import BeliefboxError
-from beliefbox_pipeline.datasets.dataset import Dataset, Rows
+from beliefbox.study.rows import Dataset, Rows
 from beliefbox_pipeline.datasets.packed import open_gzip
 
 _COLUMN_NAMES = """

@@ -10,9 +10,15 @@ import pandas as pd
 
 from beliefbox.core import limits
 from beliefbox.core.errors import BeliefboxError
+from beliefbox.inputs.numerals import holds_numbers
 from beliefbox.inputs.quantities import why_quantity
-from beliefbox.inputs.spelling import GAPS, loose_spelling, match_spellings, plain_spelling, tidy
-from beliefbox_pipeline.tables.cells import holds_numbers
+from beliefbox.inputs.spelling import (
+    MISSING_MARKS,
+    loose_spelling,
+    match_spellings,
+    plain_spelling,
+    tidy,
+)
 from beliefbox_pipeline.tables.typed import as_text
 
 #: What tools write for a missing label. `None` and `-` are as often classes.
@@ -34,7 +40,7 @@ def training_labels(
 
 def refuse_a_quantity(path: Path, cells: "pd.Series[Any]") -> None:
     counts = as_text(cells).value_counts()
-    counts = counts[~counts.index.str.lower().isin(GAPS)]
+    counts = counts[~counts.index.str.lower().isin(MISSING_MARKS)]
     if not len(counts) or not holds_numbers(counts.index.to_series()):
         return
     # Only their order and size matter here, so a currency sign or a separator can go.

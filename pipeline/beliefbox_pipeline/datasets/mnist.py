@@ -10,7 +10,7 @@ import pandas as pd
 from beliefbox.core import limits
 from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
-from beliefbox_pipeline.datasets.dataset import Dataset, Rows
+from beliefbox.study.rows import Dataset, Rows
 from beliefbox_pipeline.datasets.packed import open_gzip
 
 _UNSIGNED_BYTES = b"\0\0\x08"

@@ -1,6 +1,7 @@
 """A user's own table, read as its experiment's data settings say."""
 
 from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,11 @@ import pandas as pd
 from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.inputs.identifiers import ADDRESSES, holds_addresses
+from beliefbox.inputs.numerals import holds_numbers
 from beliefbox.inputs.preprocessing import TableReading
 from beliefbox.inputs.spelling import plain_spelling
 from beliefbox.inputs.splitting import identical_rows
-from beliefbox_pipeline.datasets.dataset import Dataset, Rows
+from beliefbox.study.rows import Dataset, Rows
 from beliefbox_pipeline.datasets.guesses import guess_columns, marks_of_no_label
 from beliefbox_pipeline.datasets.labels import (
     as_classes,
@@ -23,7 +25,6 @@ from beliefbox_pipeline.datasets.labels import (
     training_labels,
 )
 from beliefbox_pipeline.study.data_settings import DataSettings
-from beliefbox_pipeline.tables.cells import holds_numbers
 from beliefbox_pipeline.tables.reading import TableFile, open_table, require_columns
 from beliefbox_pipeline.tables.typed import as_text
 from beliefbox_pipeline.terminal import warn
@@ -71,8 +72,9 @@ def table_dataset(
     reading = TableReading.model_validate(
         settings.as_json(include={"label", "sheet", "encoding"}) | {"decimal": file.numbers.decimal}
     )
+    rows = replace(rows, reading=reading)
     if settings.test_file is None:
-        return Dataset(rows, None, reading, tuple(notices))
+        return Dataset(rows, None, tuple(notices))
 
     options = (settings.sheet, settings.decimal, settings.encoding, reading, inputs)
     file = open_table(root / settings.test_file, lambda *_: settings.header, *options)
@@ -84,7 +86,7 @@ def table_dataset(
     labels = as_classes(file.path, names[labelled])
     require_a_known_class(file.path, label, list(labels.categories), classes)
     test_rows = _rows(file, test[labelled], labels, inputs, settings)
-    return Dataset(rows, test_rows, reading, (*notices, *file.notices()))
+    return Dataset(rows, test_rows, (*notices, *file.notices()))
 
 
 def _inputs(

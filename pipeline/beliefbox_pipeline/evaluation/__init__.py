@@ -1,1 +1,1 @@
-"""What the evaluate stage is made of."""
+"""Scoring stored models, and writing the results of an experiment or a suite."""

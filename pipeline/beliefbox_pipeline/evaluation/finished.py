@@ -1,4 +1,4 @@
-"""A finished experiment's losses on each test row, to be set against another's."""
+"""A finished experiment's losses on each test row, for a comparison with another experiment."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ import pandas as pd
 from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.metrics import Costs, MetricName, row_losses
-from beliefbox_pipeline.datasets.dataset import Rows
+from beliefbox.study.rows import Rows
 from beliefbox_pipeline.stored.results import Results, read_results
 from beliefbox_pipeline.stored.split_files import read_test_rows
 from beliefbox_pipeline.study.workspace import Workspace
@@ -50,15 +50,17 @@ class Finished:
         if metric == "log_loss":
             if not (path := results.folder / "details" / "log_losses.npy").is_file():
                 raise BeliefboxError(f"{results.name} needs a run with `metric: log_loss` for this")
-            return np.asarray(np.load(path)[list(results.entrants).index(entry)], np.float64)
-        labels, *answers = (
+            return np.asarray(np.load(path)[list(results.entries).index(entry)], np.float64)
+        labels, *predictions = (
             pd.Index(details["classes"]).get_indexer(pd.Index(self.predictions[column]))
             for column in ("label", *(f"{entry}/seed-{seed}" for seed in details["seeds"]))
         )
-        return np.array([row_losses(each, np.empty(0), labels, metric, costs) for each in answers])
+        return np.array(
+            [row_losses(each, np.empty(0), labels, metric, costs) for each in predictions]
+        )
 
     def mismatch(self, other: "Finished") -> str | None:
-        """How their test rows differ. Columns may, so that the inputs can be what is compared."""
+        """How the two sets of test rows differ, if they do. They may have different columns."""
         ours, theirs = self.rows, other.rows
         if len(ours.table) != len(theirs.table):
             return f"{len(ours.table):,} rows against {len(theirs.table):,}"

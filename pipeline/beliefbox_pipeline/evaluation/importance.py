@@ -7,10 +7,10 @@ import pandas as pd
 
 from beliefbox.core.data import Array, spread_sample
 from beliefbox.statistics.paired import mean_margin
+from beliefbox.study.rows import Rows
 from beliefbox.trained.model import Model
 from beliefbox.training.phases import Setup
-from beliefbox_pipeline.datasets.dataset import Rows
-from beliefbox_pipeline.evaluation.scoring import Answers, TestSet, row_losses
+from beliefbox_pipeline.evaluation.scoring import Predictions, TestSet, row_losses
 from beliefbox_pipeline.tables.spreadsheet import as_text
 
 _MULTIPLICATIONS = 10**11
@@ -38,14 +38,16 @@ def importance(
     starts = np.cumsum([0, *map(len, samples)])
 
     def losses(column: int, donors: Array) -> Array:
-        """Of each row, with its donor's value in that column."""
+        """Each row's loss when it takes its donor's value in that column."""
         parts = []
         for (model, inputs), places, start in zip(folds, by_column, starts, strict=False):
             kept = inputs[:, places[column]]
             inputs[:, places[column]] = kept[donors[start : start + len(kept)] - start]
-            parts.append(Answers.of(model, inputs))
+            parts.append(Predictions.of(model, inputs))
             inputs[:, places[column]] = kept
-        found = row_losses(Answers.joined(parts, len(test.classes)), test.labels[sampled], setup)
+        found = row_losses(
+            Predictions.joined(parts, len(test.classes)), test.labels[sampled], setup
+        )
         return found.astype(np.float64)
 
     usual, lines = losses(0, np.arange(len(sampled))), []

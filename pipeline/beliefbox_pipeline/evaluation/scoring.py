@@ -1,4 +1,4 @@
-"""Scoring one classifier on the validation rows and, if they are open, on the test rows."""
+"""Scoring one classifier on the validation rows and, if they are to be scored, on the test rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,9 +10,9 @@ from beliefbox.core.data import Array
 from beliefbox.core.decision import Decision
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.metrics import LOG_FLOOR, confusion_matrix, scores_of
+from beliefbox.study.rows import Rows
 from beliefbox.trained.model import Model
 from beliefbox.training.phases import Setup
-from beliefbox_pipeline.datasets.dataset import Rows
 from beliefbox_pipeline.stored.results import RECALLS
 from beliefbox_pipeline.stored.split_files import Split
 
@@ -41,24 +41,24 @@ class TestSet:
 
 
 @dataclass(frozen=True)
-class Answers:
-    """What a classifier says of some rows, after its calibration and by its rule."""
+class Predictions:
+    """A classifier's calibrated probabilities for some rows, and the classes that it predicts."""
 
     log_probabilities: Array
     predictions: Array
 
     @classmethod
-    def by(cls, rule: Decision, log_probabilities: Array) -> "Answers":
+    def by(cls, rule: Decision, log_probabilities: Array) -> "Predictions":
         calibrated = rule.calibrated(log_probabilities)
         return cls(calibrated, rule.decide(np.exp(calibrated)).astype(np.int16))
 
     @classmethod
-    def of(cls, model: Model, inputs: Array) -> "Answers":
+    def of(cls, model: Model, inputs: Array) -> "Predictions":
         return cls.by(model.decision, model.log_probabilities(inputs))
 
     @classmethod
-    def joined(cls, parts: "Sequence[Answers]", classes: int) -> "Answers":
-        """End to end, with a floor for the classes that the classifier lacks."""
+    def joined(cls, parts: "Sequence[Predictions]", classes: int) -> "Predictions":
+        """Concatenate the parts. A class that the classifier lacks gets the lowest probability."""
         logs = np.concatenate([each.log_probabilities for each in parts])
         logs = np.pad(logs, ((0, 0), (0, classes - logs.shape[1])), constant_values=LOG_FLOOR)
         return cls(logs, np.concatenate([each.predictions for each in parts]))
@@ -90,24 +90,24 @@ class Scored:
 
 
 def score(
-    parts: Sequence[tuple[Answers, Answers]],
+    parts: Sequence[tuple[Predictions, Predictions]],
     splits: Sequence[Split],
     setup: Setup,
     test: TestSet | None,
 ) -> Scored:
-    """From the answers to the validation and test rows of each of one seed's splits."""
-    answers = Answers.joined([each for each, _ in parts], setup.classes)
-    labels = np.concatenate([split.data().validation_labels for split in splits])
-    found = scores_of(answers.predictions, answers.log_probabilities, labels, setup.costs)
+    """Score one seed. `parts` has each split's predictions for its validation and test rows."""
+    predicted = Predictions.joined([each for each, _ in parts], setup.classes)
+    labels = np.concatenate([split.data.validation_labels for split in splits])
+    found = scores_of(predicted.predictions, predicted.log_probabilities, labels, setup.costs)
     named = {f"validation_{name}": value for name, value in found.items()}
     groups = np.concatenate([split.validation_groups() for split in splits])
     sizes = [len(each.predictions) for each, _ in parts]
     folds = np.repeat(np.arange(len(sizes)), sizes) if len(sizes) > 1 else None
-    validated = Validated(row_losses(answers, labels, setup).astype(np.float32), groups, folds)
+    validated = Validated(row_losses(predicted, labels, setup).astype(np.float32), groups, folds)
     if test is None:
         return Scored(named, validated, None)
-    answers = Answers.joined([each for _, each in parts], len(test.classes))
-    logs, predictions = answers.log_probabilities, answers.predictions
+    predicted = Predictions.joined([each for _, each in parts], len(test.classes))
+    logs, predictions = predicted.log_probabilities, predicted.predictions
     found = scores_of(predictions, logs, test.labels, setup.costs)
     if test.unseen_rows is not None:
         kinds = {"error_seen": ~test.unseen_rows, "error_unseen": test.unseen_rows}
@@ -115,7 +115,7 @@ def score(
         found |= {name: float(wrong[rows].mean()) for name, rows in kinds.items() if rows.any()}
     tested = Tested(
         predictions,
-        row_losses(answers, test.labels, setup).astype(np.float32),
+        row_losses(predicted, test.labels, setup).astype(np.float32),
         confusion_matrix(test.labels, predictions, len(test.classes)),
         np.array([precisions(own, test.labels == label) for label, own in enumerate(logs.T)]),
     )
@@ -136,6 +136,6 @@ def precisions(confidence: Array, truth: Array) -> Array:
     return at_recalls
 
 
-def row_losses(answers: Answers, labels: Array, setup: Setup) -> Array:
-    found = (answers.predictions, answers.log_probabilities, labels)
+def row_losses(predictions: Predictions, labels: Array, setup: Setup) -> Array:
+    found = (predictions.predictions, predictions.log_probabilities, labels)
     return metrics.row_losses(*found, setup.metric, setup.costs)

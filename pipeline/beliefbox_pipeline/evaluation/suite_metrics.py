@@ -1,7 +1,7 @@
-"""A suite's metrics.json: every entry against the reference, with a table as one draw."""
+"""A suite's metrics.json: every entry against the reference, with a table as one observation."""
 
 import math
-from typing import Any
+from typing import cast
 
 import numpy as np
 
@@ -14,23 +14,38 @@ from beliefbox.statistics.across import (
     mean_ranks,
     told_apart,
 )
+from beliefbox.study.entries import is_stack
 from beliefbox_pipeline.evaluation.suite_table import TableResult
+from beliefbox_pipeline.stored.result_types import (
+    ComparisonClaim,
+    EntryRatio,
+    JudgedRatio,
+    Ratio,
+    RepresentationClaim,
+    SuiteMetrics,
+    TableScores,
+    Verdict,
+)
 from beliefbox_pipeline.stored.results import BASELINES, VERSION
-from beliefbox_pipeline.study.claims import CLAIMS, GOOD_SHARE, Claim, Verdict, either, of_all
-from beliefbox_pipeline.study.entries import is_stack
+from beliefbox_pipeline.study.claims import CLAIMS, Claim, of_all, of_representation
 from beliefbox_pipeline.study.params import Experiment
 
 FEWEST_TABLES = 5
 _TIE = 1e-9
 
+#: The entries of each row of the report. Those that differ only in δ form a path.
 Paths = dict[str, list[str]]
+Tables = dict[str, TableScores]
 
 
 def suite_metrics(
-    experiment: Experiment, tables: dict[str, TableResult], margin: float
-) -> dict[str, Any]:
-    """`experiment` is any one table's: they share their entries."""
-    entries = {name: _description(experiment, name) for name in experiment.jobs}
+    experiment: Experiment, results: dict[str, TableResult], margin: float
+) -> SuiteMetrics:
+    """`experiment` is that of any one table, as they all have the same entries."""
+    tables = {name: each.table_scores for name, each in results.items()}
+    entries = {name: experiment.entry(name).description for name in experiment.jobs}
+    for name, each in entries.items():
+        each["relative_delta"] = experiment.entry(name).recipe.get("relative_delta")
     paths, logs, rows = _log_scores(experiment, tables)
     reference = next(key for key, own in paths.items() if experiment.reference in own)
     others = max(len(rows) - 1, 1)
@@ -46,38 +61,32 @@ def suite_metrics(
         "reference": reference,
         "verdicts": verdicts_of(experiment, tables, margin),
         "rows": {
-            key: _ratio(own - rows[reference], others)
-            | {"rank": float(rank), "entries": paths[key]}
-            for (key, own), rank in zip(rows.items(), ranks, strict=True)
+            key: {**_ratio(own - rows[reference], others), "rank": rank, "entries": paths[key]}
+            for (key, own), rank in zip(rows.items(), ranks.tolist(), strict=True)
         },
         "cliques": [[list(rows)[at] for at in own] for own in cliques(ranks, told_apart(scores))],
         "methods": {
-            key: _ratio(own - rows[reference], max(len(logs) - 1, 1)) | _health(key, tables)
+            key: _with_training(_ratio(own - rows[reference], max(len(logs) - 1, 1)), key, tables)
             for key, own in logs.items()
         },
         "entries": entries,
-        "tables": {name: each.as_json(exclude={"key"}) for name, each in tables.items()},
+        "tables": tables,
     }
 
 
 def _log_scores(
-    experiment: Experiment, tables: dict[str, TableResult]
+    experiment: Experiment, tables: Tables
 ) -> tuple[Paths, dict[str, Array], dict[str, Array]]:
     """The paths, then each entry's scores on the tables, then each path's."""
     paths = _paths(experiment)
-    paths |= {key: [key] for key in BASELINES if all(key in t.scores for t in tables.values())}
+    paths |= {key: [key] for key in BASELINES if all(key in t["scores"] for t in tables.values())}
     logs = {
-        key: log_scores(np.array([t.scores[key] for t in tables.values()]))
+        key: log_scores(np.array([t["scores"][key] for t in tables.values()]))
         for own in paths.values()
         for key in own
     }
     rows = {key: np.mean([logs[each] for each in own], axis=0) for key, own in paths.items()}
     return paths, logs, rows
-
-
-def _description(experiment: Experiment, name: str) -> dict[str, Any]:
-    entry = experiment.entry(name)
-    return entry.description | {"relative_delta": entry.recipe.get("relative_delta")}
 
 
 def _paths(experiment: Experiment) -> Paths:
@@ -93,39 +102,40 @@ def _paths(experiment: Experiment) -> Paths:
     }
 
 
-def _ratio(gaps: Array, comparisons: int) -> dict[str, Any]:
-    found = mean_interval(gaps, comparisons)
-    ends = [math.exp(end) if abs(end) < 700 else None for end in (found.low, found.high)]
-    wins, losses = int((gaps < -_TIE).sum()), int((gaps > _TIE).sum())
-    counts = {"wins": wins, "losses": losses, "ties": len(gaps) - wins - losses}
-    return {"ratio": math.exp(found.mean), "low": ends[0], "high": ends[1], **counts}
+def _ratio(differences: Array, comparisons: int) -> Ratio:
+    found = mean_interval(differences, comparisons)
+    low, high = (math.exp(end) if abs(end) < 700 else None for end in (found.low, found.high))
+    wins, losses = int((differences < -_TIE).sum()), int((differences > _TIE).sum())
+    ratio, ties = math.exp(found.mean), len(differences) - wins - losses
+    return Ratio(ratio=ratio, low=low, high=high, wins=wins, losses=losses, ties=ties)
 
 
-def _health(entry: str, tables: dict[str, TableResult]) -> dict[str, Any]:
-    found: dict[str, Any] = {"diverged": sum(entry in each.diverged for each in tables.values())}
+def _with_training(ratio: Ratio, entry: str, tables: Tables) -> EntryRatio:
+    diverged = sum(entry in each["diverged"] for each in tables.values())
+    found = cast(EntryRatio, {**ratio, "diverged": diverged})
     for name in ("kept_start", "never_bound"):
-        shares = [own[entry] for each in tables.values() if entry in (own := getattr(each, name))]
-        found |= {name: float(np.mean(shares))} if shares else {}
+        if shares := [each[name][entry] for each in tables.values() if entry in each[name]]:
+            found[name] = float(np.mean(shares))
     return found
 
 
 def verdicts_of(
-    experiment: Experiment, tables: dict[str, TableResult], margin: float
-) -> dict[str, Any]:
+    experiment: Experiment, tables: Tables, margin: float
+) -> dict[str, ComparisonClaim | RepresentationClaim]:
     paths, _, rows = _log_scores(experiment, tables)
     # Claim 5 has two intervals.
     comparisons = sum(len(claim.methods) if claim else 2 for claim in CLAIMS.values())
 
-    def judged(claim: Claim) -> dict[str, Any]:
+    def judged(claim: Claim) -> ComparisonClaim:
         verdicts: list[Verdict] = []
-        evidence = {}
+        evidence: dict[str, JudgedRatio] = {}
         for method in claim.methods:
             if method not in rows or claim.reference not in rows:
                 verdicts.append("undecided")
                 continue
-            found = mean_interval(gaps := rows[method] - rows[claim.reference], comparisons)
+            found = mean_interval(differences := rows[method] - rows[claim.reference], comparisons)
             verdicts.append(claim.of_one(found.low, found.high, math.log1p(margin)))
-            evidence[method] = _ratio(gaps, comparisons) | {"verdict": verdicts[-1]}
+            evidence[method] = {**_ratio(differences, comparisons), "verdict": verdicts[-1]}
         verdict = of_all(verdicts) if len(tables) >= FEWEST_TABLES else "undecided"
         return {"verdict": verdict, "against": claim.reference, "evidence": evidence}
 
@@ -138,23 +148,17 @@ def verdicts_of(
 
 
 def _representation(
-    paths: Paths, experiment: Experiment, tables: dict[str, TableResult], comparisons: int
-) -> dict[str, Any]:
-    """Along FFN-DBN's path, and beside DBN-FFN, on a network small enough to sum exactly."""
-    summed = {name for each in tables.values() for name in each.likelihood_kept}
+    paths: Paths, experiment: Experiment, tables: Tables, comparisons: int
+) -> RepresentationClaim:
+    """Compare FFN-DBN's path with DBN-FFN, on a network whose likelihood can be summed exactly."""
+    summed = {name for each in tables.values() for name in each["likelihood_kept"]}
+    exact = [own for own in paths.values() if own[0] in summed]
     boxed, free = (
-        next(
-            (
-                own
-                for own in paths.values()
-                if own[0] in summed and experiment.method_of(own[0]) == method
-            ),
-            [],
-        )
+        next((own for own in exact if experiment.method_of(own[0]) == method), [])
         for method in ("ffn-dbn", "dbn-ffn")
     )
     usable = [
-        own for each in tables.values() if {*boxed, *free} <= set(own := each.likelihood_kept)
+        own for each in tables.values() if {*boxed, *free} <= set(own := each["likelihood_kept"])
     ]
     if not (boxed and free) or len(usable) < FEWEST_TABLES:
         return {"verdict": "undecided", "evidence": {}}
@@ -165,7 +169,7 @@ def _representation(
 
     share, lead = (mean_interval(e, comparisons) for e in (kept(boxed), kept(boxed) - kept(free)))
     return {
-        "verdict": either(share.low > GOOD_SHARE and lead.low > 0, share.high < GOOD_SHARE),
+        "verdict": of_representation(share, lead),
         "evidence": {
             "tables": len(usable),
             "kept": vars(share),

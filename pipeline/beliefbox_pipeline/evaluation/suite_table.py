@@ -1,22 +1,25 @@
-"""What a suite keeps of each of its tables."""
+"""What a suite keeps of each table, which is scored as an experiment is."""
 
+import json
 from pathlib import Path
-from typing import Any
+from statistics import fmean
+from typing import cast
 
 import numpy as np
-from pydantic import ValidationError
+from pydantic import ConfigDict, ValidationError
 
+from beliefbox.core import metrics
 from beliefbox.core.data import Array
 from beliefbox.core.files import write_whole
 from beliefbox.core.settings import Settings
+from beliefbox.study.entries import is_stack
 from beliefbox.trained import enumeration
 from beliefbox.trained.likelihood import exact_gain
 from beliefbox.trained.model_file import load_model
+from beliefbox_pipeline.evaluation.entries import training_scores
 from beliefbox_pipeline.evaluation.result_files import write_results
-from beliefbox_pipeline.stored.accounts import read_account
-from beliefbox_pipeline.stored.results import read_results
+from beliefbox_pipeline.stored.result_types import TableScores
 from beliefbox_pipeline.stored.split_files import read_splits, read_test_rows
-from beliefbox_pipeline.study.entries import is_stack
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.workspace import Workspace
 
@@ -25,16 +28,15 @@ _LEAST_GAIN = 0.1
 
 
 class TableResult(Settings):
+    """The fields of `TableScores`, and a digest of the table, the settings and the code."""
+
+    model_config = ConfigDict(extra="allow")
+
     key: str
-    rows: int
-    #: The test metric, by entry and baseline. One that diverged has that of the commonest class.
-    scores: dict[str, float]
-    diverged: list[str]
-    #: By entry: the share of its runs that kept their start, and that never touched their box.
-    kept_start: dict[str, float]
-    never_bound: dict[str, float]
-    #: The share of its start's gain in likelihood that an entry keeps, where it can be summed.
-    likelihood_kept: dict[str, float]
+
+    @property
+    def table_scores(self) -> TableScores:
+        return cast(TableScores, self.model_extra)
 
 
 def read_table_result(home: Workspace, table: str) -> TableResult | None:
@@ -48,48 +50,34 @@ def write_table_result(
     home: Workspace, table: str, experiment: Experiment, key: str, diverged: list[str]
 ) -> None:
     left = {name: own for name, own in experiment.methods.items() if name not in diverged}
-    rows, scores = read_test_rows(home, table), {}
-    if left:
-        write_results(home, table, experiment.model_copy(update={"methods": left}))
-        entrants = read_results(home, table).entrants
-        scores = {name: each[f"test_{experiment.metric}"] for name, each in entrants.items()}
-    last_rows = {name: _kept_rows(home, table, experiment, name) for name in left}
-    found = TableResult(
-        key=key,
-        rows=len(rows.table),
-        scores=scores | dict.fromkeys(diverged, _by_guessing(rows.labels.codes, experiment.metric)),
+    remaining = experiment.model_copy(update={"methods": left})
+    entries = write_results(home, table, remaining).entries if left else {}
+    labels = read_test_rows(home, table).labels.codes
+    scores = {name: each.means[f"test_{experiment.metric}"] for name, each in entries.items()}
+    runs = {name: list(map(training_scores, entries[name].records.values())) for name in left}
+    found = TableScores(
+        rows=len(labels),
+        scores=scores | {name: _scores_of_guessing(labels)[experiment.metric] for name in diverged},
         diverged=diverged,
-        kept_start={k: float(np.mean([len(e) == 1 for e in v])) for k, v in last_rows.items()},
+        kept_start={k: fmean(not e["best_epoch"] for e in own) for k, own in runs.items()},
         never_bound={
-            name: float(np.mean([_never_bound(each) for each in runs]))
-            for name, runs in last_rows.items()
-            if "share_at_wall" in runs[0][0]
+            name: fmean(each["best_epoch"] > 0 and not each["most_at_wall"] for each in own)
+            for name, own in runs.items()
+            if "most_at_wall" in own[0]
         },
         likelihood_kept=_likelihoods_kept(home, table, experiment, list(left)),
     )
-    write_whole(_path(home, table), found.model_dump_json())
+    write_whole(_path(home, table), json.dumps({"key": key, **found}))
 
 
 def _path(home: Workspace, table: str) -> Path:
     return home.results(table) / "in_suite.json"
 
 
-def _by_guessing(labels: Array, metric: str) -> float:
-    shares = np.bincount(labels) / len(labels)
-    shares = shares[shares > 0]
-    entropy = float(-shares @ np.log(shares))
-    guesses = {"balanced_error": 1 - 1 / len(shares), "log_loss": entropy}
-    return float(guesses.get(metric, 1 - shares.max()))
-
-
-def _kept_rows(home: Workspace, table: str, experiment: Experiment, entry: str) -> list[Any]:
-    """For each run, its epochs' metrics up to the one that it kept."""
-    accounts = (read_account(home.artifact(table, entry, draw)) for draw in experiment.draws)
-    return [each.history[""][: (each.best_epoch or 0) + 1] for each in accounts if each]
-
-
-def _never_bound(rows: list[Any]) -> bool:
-    return len(rows) > 1 and not any(row["share_at_wall"] for row in rows)
+def _scores_of_guessing(labels: Array) -> dict[str, float]:
+    """The scores of a classifier that gives every row the classes' shares as probabilities."""
+    logs = np.log(np.maximum(np.bincount(labels), 1) / len(labels))
+    return metrics.scores(np.tile(logs, (len(labels), 1)), labels)
 
 
 def _likelihoods_kept(
@@ -102,11 +90,11 @@ def _likelihoods_kept(
 
     def gain(entry: str) -> float:
         if entry not in gains:
-            by_draw = [
-                exact_gain(load_model(home.artifact(table, entry, draw)).rbms[0], split.data())
-                for draw, split in splits.items()
+            by_repeat = [
+                exact_gain(load_model(home.artifact(table, entry, repeat)).rbms[0], split.data)
+                for repeat, split in splits.items()
             ]
-            gains[entry] = float(np.mean(by_draw))
+            gains[entry] = float(np.mean(by_repeat))
         return gains[entry]
 
     return {

@@ -31,7 +31,7 @@ def save_mlflow_model(path: Path, output: Path) -> None:
     output.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=output.parent) as scratch, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # it asks for an input example, which would be users' data
-        # The library travels with the model, because Beliefbox is not on a package index.
+        # The library is copied into the model, because Beliefbox is not on a package index.
         code = Path(scratch) / "beliefbox"
         shutil.copytree(beliefbox.__path__[0], code, ignore=shutil.ignore_patterns("__pycache__"))
         mlflow.pyfunc.save_model(

@@ -1,4 +1,4 @@
-"""MLflow as Beliefbox wants it: quiet, private, and quick to give up."""
+"""Default settings for MLflow: no telemetry, no console output, and short timeouts."""
 
 import os
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
 from beliefbox.core.decision import Decision
 from beliefbox.core.rbm import scaled
@@ -14,33 +14,16 @@ from beliefbox.inputs.preprocessing import CategoryColumn, NumberColumn
 from beliefbox.inputs.spelling import match_spellings, usual_respellings
 from beliefbox.trained.model import Model
 from beliefbox.trained.usual_class import UsualClass
+from beliefbox_pipeline.export.onnx_graph import Graph
 from beliefbox_pipeline.export.onnx_unusual import add_unusual
 
 _OPSETS = (helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 2))
-# The oldest that holds these operators, so that older runtimes open the file.
+# The oldest version that has these operators, so that older runtimes open the file.
 _IR_VERSION = 8
 _ACTIVATIONS = {"sigmoid": "Sigmoid", "rectified": "Relu"}
 _OWN_NAMES = re.compile(
     r"probabilities|prediction|unusual|numbers|categories|(value|constant)_[0-9]+|"
 )
-
-
-class _Graph:
-    def __init__(self) -> None:
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[TensorProto] = []
-
-    def add(self, operator: str, *inputs: Any, output: str | None = None, **attributes: Any) -> str:
-        """Add a node and return its output's name. An input that is not a name is a constant."""
-        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
-        output = output or f"value_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, names, [output], **attributes))
-        return output
-
-    def _constant(self, values: Any) -> str:
-        name = f"constant_{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.asarray(values), name))
-        return name
 
 
 def onnx_model(model: Model, per_column: bool = False) -> onnx.ModelProto:
@@ -49,7 +32,7 @@ def onnx_model(model: Model, per_column: bool = False) -> onnx.ModelProto:
 
     With `per_column`, each column is an input of its own, from which those two are stacked.
     """
-    graph, columns = _Graph(), model.expected_inputs.columns
+    graph, columns = Graph(), model.expected_inputs.columns
     numbers = [each for each in columns if isinstance(each, NumberColumn)]
     texts = [each for each in columns if isinstance(each, CategoryColumn)]
     given = (("numbers", TensorProto.DOUBLE, numbers), ("categories", TensorProto.STRING, texts))
@@ -60,10 +43,8 @@ def onnx_model(model: Model, per_column: bool = False) -> onnx.ModelProto:
         if own and per_column:
             names[name] = [_input_name(column.name) for column in own]
             inputs += [describe(each, kind, ["rows"]) for each in names[name]]
-            upright = [
-                graph.add("Unsqueeze", each, np.array([1], np.int64)) for each in names[name]
-            ]
-            graph.add("Concat", *upright, axis=1, output=name)
+            parts = [graph.add("Unsqueeze", each, np.array([1], np.int64)) for each in names[name]]
+            graph.add("Concat", *parts, axis=1, output=name)
         elif own:
             inputs.append(describe(name, kind, ["rows", len(own)]))
     parts = [_numbers(graph, numbers, model.preprocessing.clip)] if numbers else []
@@ -90,12 +71,12 @@ def onnx_model(model: Model, per_column: bool = False) -> onnx.ModelProto:
     rule, bias = model.decision, model.parameters["head.bias"]
     scores = graph.add("Gemm", hidden, model.parameters["head.weights"], bias)
     if usual := model.usual_class:
-        charges = graph.add("Mul", _excess(graph, usual, encoded, order), usual.charged)
-        scores = graph.add("Sub", scores, charges)
+        penalties = graph.add("Mul", _excess(graph, usual, encoded, order), usual.charged)
+        scores = graph.add("Sub", scores, penalties)
     graph.add("Softmax", _calibrated(graph, rule, scores), axis=1, output="probabilities")
-    winners = graph.add("ArgMax", _merits(graph, rule, len(bias)), axis=1, keepdims=0)
+    predicted = graph.add("ArgMax", _utilities(graph, rule, len(bias)), axis=1, keepdims=0)
     classes = [str(name) for name in model.classes]
-    graph.add("Gather", np.array(classes, object), winners, output="prediction")
+    graph.add("Gather", np.array(classes, object), predicted, output="prediction")
 
     outputs = [
         describe("probabilities", TensorProto.FLOAT, ["rows", len(classes)]),
@@ -112,8 +93,8 @@ def onnx_model(model: Model, per_column: bool = False) -> onnx.ModelProto:
     return exported
 
 
-def _excess(graph: _Graph, usual: UsualClass, encoded: str, order: Any) -> str:
-    """Strangeness past the limit, (rows, 1). In float64, as it is a difference of large sums."""
+def _excess(graph: Graph, usual: UsualClass, encoded: str, order: Any) -> str:
+    """The novelty score above its limit, (rows, 1). It subtracts large sums, so it uses float64."""
     means, factors, axes, variances = (each.astype(np.float64) for each in usual.density)
     centred = graph.add("Sub", graph.add("Cast", encoded, to=TensorProto.DOUBLE), means[order])
     centred = graph.add("Mul", centred, factors[order])
@@ -129,8 +110,8 @@ def _excess(graph: _Graph, usual: UsualClass, encoded: str, order: Any) -> str:
     return graph.add("Relu", graph.add("Cast", excess, to=TensorProto.FLOAT))
 
 
-def _calibrated(graph: _Graph, rule: Decision, scores: str) -> str:
-    """As `Decision.calibrated` has them, but for a constant in each row."""
+def _calibrated(graph: Graph, rule: Decision, scores: str) -> str:
+    """The scores of `Decision.calibrated`, up to a constant in each row."""
     logs = graph.add("LogSoftmax", scores, axis=1)
     scores = graph.add("Mul", logs, np.float32(rule.sharpness))
     for knot, change in np.array(rule.hinges or (), np.float32):
@@ -139,27 +120,27 @@ def _calibrated(graph: _Graph, rule: Decision, scores: str) -> str:
     return graph.add("Add", scores, np.array(rule.offsets or 0, np.float32))
 
 
-def _merits(graph: _Graph, rule: Decision, classes: int) -> str:
-    """As `Decision.decide` has them."""
-    merits = "probabilities"
+def _utilities(graph: Graph, rule: Decision, classes: int) -> str:
+    """The value of predicting each class, which `Decision.decide` maximises."""
+    utilities = "probabilities"
     if rule.costs:
-        merits = graph.add("MatMul", merits, -np.array(rule.costs, np.float32))
+        utilities = graph.add("MatMul", utilities, -np.array(rule.costs, np.float32))
     elif rule.weights:
-        merits = graph.add("Mul", merits, np.array(rule.weights, np.float32))
+        utilities = graph.add("Mul", utilities, np.array(rule.weights, np.float32))
     if threshold := rule.threshold:
         reached = graph.add("GreaterOrEqual", "probabilities", np.float32(threshold.probability))
         forced = graph.add("Where", reached, np.float32(1e38), np.float32(-1e38))
-        merits = graph.add("Where", np.arange(classes) == threshold.label, forced, merits)
-    return merits
+        utilities = graph.add("Where", np.arange(classes) == threshold.label, forced, utilities)
+    return utilities
 
 
 def _input_name(column: str) -> str:
     return f"{column} (input)" if _OWN_NAMES.fullmatch(column) else column
 
 
-def _numbers(graph: _Graph, columns: list[NumberColumn], clip: tuple[float, float] | None) -> str:
-    gaps = graph.add("Or", graph.add("IsNaN", "numbers"), graph.add("IsInf", "numbers"))
-    values = graph.add("Where", gaps, [each.fill for each in columns], "numbers")
+def _numbers(graph: Graph, columns: list[NumberColumn], clip: tuple[float, float] | None) -> str:
+    missing = graph.add("Or", graph.add("IsNaN", "numbers"), graph.add("IsInf", "numbers"))
+    values = graph.add("Where", missing, [each.fill for each in columns], "numbers")
     if any(each.knee for each in columns):
         ratio = graph.add("Div", graph.add("Abs", values), [each.knee or 1.0 for each in columns])
         logarithm = graph.add("Log", graph.add("Add", ratio, 1.0))
@@ -172,7 +153,7 @@ def _numbers(graph: _Graph, columns: list[NumberColumn], clip: tuple[float, floa
     return graph.add("Cast", values, to=TensorProto.FLOAT)
 
 
-def _ranks(graph: _Graph, index: int, column: CategoryColumn) -> str:
+def _ranks(graph: Graph, index: int, column: CategoryColumn) -> str:
     ranks = np.arange(1, len(column.categories) + 1)
     # ONNX can only look text up, so each category is listed under its usual spellings.
     spellings = sorted(set().union(*map(usual_respellings, column.categories)))
@@ -189,7 +170,7 @@ def _ranks(graph: _Graph, index: int, column: CategoryColumn) -> str:
     )
 
 
-def _categories(graph: _Graph, column: CategoryColumn, ranked: str) -> str:
+def _categories(graph: Graph, column: CategoryColumn, ranked: str) -> str:
     ranks = np.arange(1, len(column.categories) + 1)
     if column.one_hot:
         return graph.add("Cast", graph.add("Equal", ranked, ranks), to=TensorProto.FLOAT)

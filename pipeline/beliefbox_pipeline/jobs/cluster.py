@@ -75,7 +75,7 @@ class ClusterWorkers(Workers):
         try:
             with self._delivering:
                 if name not in self._deliveries:
-                    self._client.register_plugin(_Delivery(name, split.data()))
+                    self._client.register_plugin(_Delivery(name, split.data))
                     self._deliveries.add(name)
             while True:
                 future = self._client.submit(

@@ -1,49 +1,70 @@
-"""The model to hand over: the pick, trained on every labelled row, with its rule and its card."""
+"""The final model's jobs, and its model card."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import PurePath
-from typing import Any
+from typing import cast
 
 import numpy as np
 
-from beliefbox.trained.calibration import calibrate, held_out_evidence
+from beliefbox.study import jobs
+from beliefbox.study.entries import is_stack
+from beliefbox.study.final_fit import FinalFit
+from beliefbox.study.repeats import Repeat
+from beliefbox.trained.card import Card
 from beliefbox.trained.model import Model
 from beliefbox_pipeline.jobs.job import Job
+from beliefbox_pipeline.stored.result_types import Side, score_name
 from beliefbox_pipeline.stored.results import Results
-from beliefbox_pipeline.stored.split_files import read_profile, read_whole_split
-from beliefbox_pipeline.study.draws import Draw
+from beliefbox_pipeline.stored.split_files import Split, read_final_splits, read_profile
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.series import HANDOVER, Point
 from beliefbox_pipeline.study.workspace import Workspace
 
 
-def handover_jobs(workspace: Workspace, experiment: Experiment, results: Results) -> list[Job]:
-    """The pick and all that it builds on, with the first seed. Each keeps its last epoch."""
-    name, lineage = results.name, experiment.lineage(results.best[0])
-    split, point = read_whole_split(workspace, name), Point(HANDOVER, "all", experiment, lineage)
-    draw = Draw(experiment.seeds[0])
-    return [
-        Job(workspace, name, experiment, experiment.entry(each), draw, split, point)
-        for each in lineage
-    ]
+@dataclass(frozen=True)
+class Handover:
+    """The library's final fit of the selected method with the first seed, as stored jobs."""
+
+    results: Results
+    fit: FinalFit
+    #: Each list is in the order of training. The second is empty if too few rows can be held out.
+    final: list[Job]
+    calibration: list[Job]
+
+    @classmethod
+    def of(cls, workspace: Workspace, experiment: Experiment, results: Results) -> "Handover":
+        name, seed, selected = results.name, experiment.seeds[0], results.best[0]
+        fit = FinalFit.of(experiment, selected, seed, *read_final_splits(workspace, name))
+        lineage = experiment.lineage(selected)
+        whole = Point(HANDOVER, "all", experiment, lineage)
+        held = Point(
+            HANDOVER, "calibration", experiment, [e for e in lineage if not is_stack(e)], whole
+        )
+
+        def stored(job: jobs.Job | None, point: Point) -> list[Job]:
+            if not job or job.entry.name not in point.methods:
+                return []
+            settings = (
+                cast(Experiment, job.study),
+                job.entry,
+                Repeat(seed),
+                cast(Split, job.split),
+            )
+            own = Job(workspace, name, *settings, point, tracked=point is whole)
+            return [*stored(job.start, point), own]
+
+        return cls(results, fit, stored(fit.final, whole), stored(fit.calibration, held))
+
+    def model(self, final: Model, calibrated: Model | None = None) -> Model:
+        model = self.fit.model(final, calibrated, read_profile(self.final[-1].split))
+        return replace(model, card=_card(self.final[-1], self.results))
 
 
-def handed_over(model: Model, job: Job, results: Results) -> Model:
-    """It is calibrated as the study's models of the pick are, by rows that they never saw."""
-    evidence, decision = read_profile(job.split) | (model.evidence or {}), model.decision
-    logs, labels = results.held_out()
-    if job.experiment.calibrate and len(labels):
-        decision = calibrate(decision, logs, labels)
-    if len(labels):
-        evidence |= held_out_evidence(decision.calibrated(logs), labels)
-    return replace(model, decision=decision, evidence=evidence, card=_card(job, results))
-
-
-def _card(job: Job, results: Results) -> dict[str, Any]:
-    experiment, data, details = job.experiment, job.split.data(), results.details
+def _card(job: Job, results: Results) -> Card:
+    experiment, data, details = job.experiment, job.split.data, results.details
     settings, counts = experiment.data, details["counts"]
-    side = "test" if results.tested else "validation"
-    metric, scores = f"{side}_{experiment.metric}", results.metrics["methods"][job.entry.name]
+    side: Side = "test" if results.tested else "validation"
+    metric, scores = score_name(side, experiment.metric), results.metrics["methods"][job.entry.name]
     rows, trained = sum(counts[side]), sum(counts["training"])
     if not results.tested:
         source = f"{rows:,} validation rows, which also chose it"
@@ -74,7 +95,7 @@ def _card(job: Job, results: Results) -> dict[str, Any]:
             "metric": experiment.metric,
             "value": scores[metric],
             "margin": scores.get("test_margin"),
-            "error": scores[f"{side}_error"],
+            "error": scores[score_name(side, "error")],
             "baselines": {
                 k: each[metric] for k, each in results.metrics.get("baselines", {}).items()
             },

@@ -6,6 +6,7 @@ from functools import partial
 
 from threadpoolctl import threadpool_limits
 
+from beliefbox.core.digests import digest, file_digest
 from beliefbox.core.files import write_whole
 from beliefbox.trained.likelihood import log_likelihood
 from beliefbox.trained.model_file import load_model
@@ -16,7 +17,6 @@ from beliefbox_pipeline.stored.likelihoods import (
     likelihood_path,
     read_likelihood,
 )
-from beliefbox_pipeline.study.code import digest, file_digest
 from beliefbox_pipeline.study.fingerprints import code
 from beliefbox_pipeline.study.params import DeltaPath
 from beliefbox_pipeline.terminal import say
@@ -34,7 +34,7 @@ def _measure(settings: DeltaPath, job: Job) -> None:
     if (stored := read_likelihood(job.artifact)) and stored.key == key:
         return
     rbm = load_model(job.artifact).rbms[0]
-    own = log_likelihood(rbm, job.split.data(), job.draw.seed, *effort)
+    own = log_likelihood(rbm, job.split.data, job.repeat.seed, *effort)
     error = own.margin / STANDARD_ERRORS
     found = Likelihood(key=key, value=own.value, error=error, independent=own.independent)
     write_whole(likelihood_path(job.artifact), found.model_dump_json())

@@ -1,4 +1,4 @@
-"""A stage's link to the resident: the process that keeps workers and MLflow warm for one DVC run.
+"""A stage's link to the training server, which keeps workers and MLflow warm for one DVC run.
 
 This module is light, because every training stage starts with it.
 """
@@ -46,7 +46,7 @@ class Link:
         return self._note.exists()
 
     def start(self) -> None:
-        """The socket listens before the resident does anything, so no stage waits to connect."""
+        """The socket listens before the server does anything, so no stage waits to connect."""
         self._clear_leftovers()
         folder, holder = socket_folder()
         address = Path(folder) / "socket"
@@ -55,7 +55,7 @@ class Link:
             listener.listen()
             self._note.write_text(str(address))
             values = (listener.fileno(), self.dvc.pid, self._note, *self.arguments)
-            command = [sys.executable, "-P", "-m", "beliefbox_pipeline.stages.resident"]
+            command = [sys.executable, "-P", "-m", "beliefbox_pipeline.stages.training_server"]
             subprocess.Popen(
                 [*command, *map(str, values)],
                 stdin=subprocess.DEVNULL,
@@ -64,7 +64,7 @@ class Link:
         os.close(holder)
 
     def ask(self, *request: str) -> None:
-        """Have the resident do something. What it raises is raised here."""
+        """Have the server do something. What it raises is raised here."""
         if not self.is_up:
             self.start()
         try:

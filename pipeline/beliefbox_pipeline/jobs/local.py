@@ -72,14 +72,14 @@ class LocalWorkers(Workers):
             if not claim.worker:
                 raise StoppedError
             # The worker maps the split itself, which saves two copies of it in a pipe.
-            answer: Outcome | Exception = self._ask(claim.worker, (task, split.folder))
+            outcome: Outcome | Exception = self._ask(claim.worker, (task, split.folder))
         finally:
             with self._changed:
                 self._claims.remove(claim)
                 self._hand_out()
-        if isinstance(answer, Exception):
-            raise answer
-        return answer
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
 
     def _ask(self, worker: _Worker, question: object) -> Any:
         try:
@@ -155,8 +155,8 @@ def _serve(pipe: Connection) -> None:
         while True:
             task, folder = pipe.recv()
             try:
-                answer = task.run(read_data(folder))
+                outcome = task.run(read_data(folder))
             except Exception as error:
                 error.add_note(traceback.format_exc())
-                answer = error
-            pipe.send(answer)
+                outcome = error
+            pipe.send(outcome)

@@ -7,10 +7,10 @@ from typing import Any
 from beliefbox.core.data import Parameters
 from beliefbox.core.errors import DivergedError
 from beliefbox.core.files import write_whole
-from beliefbox_pipeline.jobs.course import Advance, Course
 from beliefbox_pipeline.jobs.job import Job, metric_prefix
-from beliefbox_pipeline.stored.accounts import Account, write_artifact
+from beliefbox_pipeline.jobs.runner import Advance, JobRunner
 from beliefbox_pipeline.stored.checkpoints import Position
+from beliefbox_pipeline.stored.training_records import TrainingRecord, write_artifact
 from beliefbox_pipeline.tracking.outbox import Outbox
 from beliefbox_pipeline.tracking.record import Record
 
@@ -21,42 +21,44 @@ def train_tracked(
     advance: Advance,
     outbox: Outbox | None,
     say: Callable[[str], None],
-    watch: Callable[[Course, Position], None],
-) -> Account:
+    watch: Callable[[JobRunner, Position], None],
+) -> TrainingRecord:
     """The model goes among the finished ones, from where its stage takes it."""
-    account = job.account(start)
-    course = job.course(account.key, start)
+    record = job.training_record(start)
+    runner = job.runner(record.key, start)
 
     def post(status: Any, **tags: str) -> None:
         if outbox:
-            outbox.post(Record(account=account, status=status, tags=tags))
+            outbox.post(Record(training_record=record, status=status, tags=tags))
 
     post("RUNNING")
     try:
-        for position in course.positions(advance, say):
+        for position in runner.positions(advance, say):
             if outbox:
-                account = post_progress(job, account, position, outbox)
-            watch(course, position)
+                record = post_progress(job, record, position, outbox)
+            watch(runner, position)
     except DivergedError as error:
         post("FAILED", failure=str(error))
         job.checkpoint.unlink(missing_ok=True)
         raise
 
-    model, account = job.result(account, position)
+    model, record = job.result(record, position)
     # The record first: once the model is there, no later run comes back to this job.
     seconds = f"{position.seconds:.1f}"
     post("FINISHED", training_seconds=seconds)
-    write_whole(job.workspace.timing(account.key), seconds)
-    write_artifact(job.workspace.finished(job.artifact), model, account)
+    write_whole(job.workspace.timing(record.key), seconds)
+    write_artifact(job.workspace.finished(job.artifact), model, record)
     job.checkpoint.unlink(missing_ok=True)
-    return account
+    return record
 
 
-def post_progress(job: Job, account: Account, position: Position, outbox: Outbox) -> Account:
-    account = job.with_history(account, position)
+def post_progress(
+    job: Job, record: TrainingRecord, position: Position, outbox: Outbox
+) -> TrainingRecord:
+    record = job.with_history(record, position)
     files = {name: job.packed(each) for name, each in _checkpoints(job, position).items()}
-    outbox.post(Record(account=account, status="RUNNING"), files, position.seconds)
-    return account
+    outbox.post(Record(training_record=record, status="RUNNING"), files, position.seconds)
+    return record
 
 
 def _checkpoints(job: Job, position: Position) -> dict[str, Parameters]:

@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from beliefbox_pipeline.jobs.tickets import Ticket
-from beliefbox_pipeline.stored.accounts import Account
+from beliefbox_pipeline.jobs.status import JobStatus
+from beliefbox_pipeline.stored.training_records import TrainingRecord
 from beliefbox_pipeline.study.series import HANDOVER
 from beliefbox_pipeline.terminal import live_bars, say
 
@@ -21,8 +21,8 @@ class StudyView:
     def begin(self) -> None:
         self._began = time.monotonic()
 
-    def summary(self, tickets: Iterable[Ticket]) -> str:
-        counted = [each for each in tickets if each.counts]
+    def summary(self, statuses: Iterable[JobStatus]) -> str:
+        counted = [each for each in statuses if each.counts]
         text = f"{sum(each.ended for each in counted)} of {len(counted)} jobs"
         if _LEAST_SHARE_TO_JUDGE < (share := _share_done(counted)) < 1:
             left = (time.monotonic() - self._began) * (1 - share) / share
@@ -30,30 +30,30 @@ class StudyView:
         return text
 
     @contextmanager
-    def shown(self) -> Iterator[Callable[[list[Ticket], list[str]], None]]:
-        """Yields a function that prints some lines, and shows the tickets as they now are."""
+    def shown(self) -> Iterator[Callable[[list[JobStatus], list[str]], None]]:
+        """Yields a function that prints some lines, and shows the jobs as they now are."""
         with live_bars() as draw:
 
-            def show(tickets: list[Ticket], lines: list[str]) -> None:
+            def show(statuses: list[JobStatus], lines: list[str]) -> None:
                 for line in lines:
                     say(line)
-                running = [each for each in tickets if each.running][:_MOST_JOBS_SHOWN]
-                whole = ("The study", _share_done(tickets), self.summary(tickets))
+                running = [each for each in statuses if each.running][:_MOST_JOBS_SHOWN]
+                whole = ("The study", _share_done(statuses), self.summary(statuses))
                 draw([whole, *((f"  {t.job.title}", t.share_done, t.note) for t in running)])
 
             yield show
 
 
-def outcome_of(account: Account) -> str:
-    if account.best_epoch is None or account.experiment.endswith(f".{HANDOVER}"):
+def outcome_of(record: TrainingRecord) -> str:
+    if record.best_epoch is None or record.experiment.endswith(f".{HANDOVER}"):
         return ""
-    error = account.history[""][account.best_epoch]["validation_error"]
-    return f", validation error {error:.2%} at epoch {account.best_epoch}"
+    error = record.history[""][record.best_epoch]["validation_error"]
+    return f", validation error {error:.2%} at epoch {record.best_epoch}"
 
 
-def _share_done(tickets: list[Ticket]) -> float:
-    whole = sum(each.effort for each in tickets if each.counts)
-    return 1 - sum(each.effort_left for each in tickets) / whole if whole else 1.0
+def _share_done(statuses: list[JobStatus]) -> float:
+    whole = sum(each.effort for each in statuses if each.counts)
+    return 1 - sum(each.effort_left for each in statuses) / whole if whole else 1.0
 
 
 def _duration(seconds: float) -> str:

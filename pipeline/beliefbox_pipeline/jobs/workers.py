@@ -30,7 +30,7 @@ class Needs:
 
 def memory_needed(name: str, experiment: Experiment, method: str, split: Split) -> int:
     """The bytes that one job takes. A job that cannot fit is refused."""
-    data, entry = split.data(), experiment.entry(method)
+    data, entry = split.data, experiment.entry(method)
     rows = len(data.inputs) + len(data.validation_inputs)
     needed = training_bytes(
         rows, split.preprocessing.width, entry.layers, entry.settings.batch_size
@@ -50,7 +50,7 @@ class Workers(ABC):
     def advance(
         self, needs: Needs, split: Split, phase: Phase, state: State, epochs: int
     ) -> Outcome:
-        """Wait for a worker, and for its answer. Any thread may call this."""
+        """Wait for a worker, and for its outcome. Any thread may call this."""
         task = Task(
             phase, state, epochs, needs.threads, training_code(phase.name), plugins_in_use()
         )

@@ -6,9 +6,10 @@ from itertools import islice
 
 from beliefbox_pipeline.report.claims import FEWEST_SEEDS, NEVER_BOUND, flaw_of
 from beliefbox_pipeline.report.conclusions import better_baselines
-from beliefbox_pipeline.report.roster import Roster
+from beliefbox_pipeline.report.entry_names import EntryNames
 from beliefbox_pipeline.report.trust import missed_bands
 from beliefbox_pipeline.report.words import listed
+from beliefbox_pipeline.stored.result_types import score_name
 from beliefbox_pipeline.stored.results import Results
 from beliefbox_pipeline.study.params import Experiment
 
@@ -46,26 +47,28 @@ def _most_pressing_first(results: Results, experiment: Experiment) -> Iterator[s
 
 
 def _against_overfitting(results: Results, experiment: Experiment) -> Iterator[str]:
-    best = results.best[0]
+    best = results.selected
     losses = results.curve(best, "validation_log_loss", until_kept=True)[1]
-    fitted, held = results.training_error(best), results.entrants[best]["validation_error"]
+    fitted, held = results.training_error(best), results.entries[best]["validation_error"]
     is_overfitted = fitted < held / 2 and losses[-1] > _OVERFITTED * losses.min()
     if is_overfitted and experiment.entry(best).recipe.get("dropout", 1) < _MUCH_DROPOUT:
         yield (
-            f"{Roster(results.metrics).name(best)} overfits, with an error of {fitted:.1%} on its "
+            f"{EntryNames(results.metrics).name(best)} overfits, "
+            f"with an error of {fitted:.1%} on its "
             f"training rows and {held:.1%} on validation rows. "
             f"Set `dropout: {_DROPOUT}` for `{best}`."
         )
 
 
 def _sweep(results: Results, experiment: Experiment) -> Iterator[str]:
-    best, refit = results.best[0], experiment.data.refit
+    best, refit = results.selected, experiment.data.refit
     # With no validation mistake to remove, no trial can be seen to do better.
-    if refit or results.entrants[best][f"validation_{results.metrics['metric']}"]:
+    if refit or results.entries[best][score_name("validation", results.metrics["metric"])]:
         first = ["unsetting `data.refit`"] * refit
         first += ["giving `sweep.ranges`"] * (not experiment.ranges_for(best))
         after = f", after {listed(first)} in params.yaml" if first else ""
-        yield f"Tune the pick with `beliefbox sweep {results.name} {best} --apply`{after}."
+        command = f"beliefbox sweep {results.name} {best} --apply"
+        yield f"Tune the selected method with `{command}`{after}."
 
 
 def _against_ties(results: Results, experiment: Experiment) -> Iterator[str]:
@@ -77,18 +80,18 @@ def _against_ties(results: Results, experiment: Experiment) -> Iterator[str]:
     can_fold = not (data.folds or data.has_test_set) and (units >= _FOLDS or not data.group)
     if can_fold and results.metrics["test_rows"] < _FEW_ROWS:
         yield f"To narrow the intervals, test on more rows: set `folds: {_FOLDS}` under `data`."
-    elif len(experiment.draws) < FEWEST_SEEDS:
+    elif len(experiment.repeats) < FEWEST_SEEDS:
         seeds = list(dict.fromkeys([*experiment.seeds, *range(FEWEST_SEEDS)]))[:FEWEST_SEEDS]
         yield f"Set `seeds: {seeds}`, to see how much the scores owe to chance."
 
 
 def _tighter_boxes(results: Results, experiment: Experiment) -> Iterator[str]:
-    roster, loose = Roster(results.metrics), dict[str, list[str]]()
+    names, loose = EntryNames(results.metrics), dict[str, list[str]]()
     for key, entry in results.metrics["methods"].items():
         own = experiment.method_settings(key)
-        never_bound = (flaw_of(entry, roster.start(key)) or "").startswith(NEVER_BOUND)
+        never_bound = (flaw_of(entry, names.start(key)) or "").startswith(NEVER_BOUND)
         if never_bound and math.isfinite(own.delta):  # an infinite δ asks for no box
             setting = "relative_delta" if own.relative_delta else "delta"
-            loose.setdefault(setting, []).append(roster.name(key))
-    for setting, names in loose.items():
-        yield f"Lower `{setting}` for {listed(names)}: no weight reached the box."
+            loose.setdefault(setting, []).append(names.name(key))
+    for setting, titles in loose.items():
+        yield f"Lower `{setting}` for {listed(titles)}: no weight reached the bound."

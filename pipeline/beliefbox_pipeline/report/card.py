@@ -1,4 +1,4 @@
-"""A model in words: its card, if it was handed over, and its decision rule."""
+"""A model in words: its card, which only a final model has, and its decision rule."""
 
 from beliefbox.trained.model import Model
 from beliefbox_pipeline.report.words import as_score, in_units, listed, spelt_out, title_of
@@ -27,7 +27,7 @@ def card_lines(model: Model) -> list[str]:
         if winners := [title_of(name) for name in expected.get("beaten_by", ())]:
             lines.append(f"Caution:   {listed(winners)} clearly beat this model on those rows")
     else:
-        lines.append("Card:      none. Only a model that a study hands over, in models/, has one")
+        lines.append("Card:      none. Only a study's final model, in models/, has one")
     lines.append(f"Decision:  {rule_of(model)}")
     if usual := model.usual_class:
         name = model.classes[usual.charged.argmax()]

@@ -1,64 +1,83 @@
 """The verdicts on one experiment, from its metrics.json alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from beliefbox.statistics.paired import margin_over_seeds
-from beliefbox_pipeline.report.marks import marked, never_moved, starts_kept
-from beliefbox_pipeline.report.roster import Metrics, Roster
-from beliefbox_pipeline.report.words import as_difference, in_units, with_minus
-from beliefbox_pipeline.study.claims import (
-    CLAIMS,
-    GOOD_SHARE,
-    MARGIN,
-    REFERENCE,
-    Claim,
-    Verdict,
-    either,
-    of_all,
+from beliefbox.methods import REFERENCE
+from beliefbox.statistics.across import mean_interval
+from beliefbox.study.entries import is_stack
+from beliefbox_pipeline.report.entry_names import EntryNames
+from beliefbox_pipeline.report.marks import (
+    difference_record,
+    footnote,
+    marked,
+    never_moved,
+    starts_kept,
 )
-from beliefbox_pipeline.study.entries import is_stack
+from beliefbox_pipeline.report.tabular import Record, Row, Table
+from beliefbox_pipeline.report.words import as_difference, in_units, with_minus
+from beliefbox_pipeline.stored.result_types import EntryScores, Metrics, Verdict, score_name
+from beliefbox_pipeline.study.claims import CLAIMS, MARGIN, Claim, of_all, of_representation
 
 FEWEST_SEEDS = 3
-NEVER_BOUND = "its box never bound"
+NEVER_BOUND = "no weight reached the bound"
 
 
 @dataclass(frozen=True)
 class Finding:
     verdict: Verdict
     evidence: str
+    #: For the CSV file, a line for each comparison that the verdict rests on.
+    records: Sequence[Record]
+
+
+def claims_table(findings: dict[str, Finding], *meaning: str) -> Table:
+    """An experiment's or a suite's findings. `meaning` replaces the usual footnote."""
+    rows = [
+        Row({"Claim": claim, "Verdict": each.verdict, "Evidence": each.evidence})
+        for claim, each in findings.items()
+    ]
+    records = [
+        {"claim": claim, "verdict": each.verdict, **record, "evidence": each.evidence}
+        for claim, each in findings.items()
+        for record in each.records or [{}]
+    ]
+    return Table.of_rows(rows, ("Verdict", "Evidence"), footnote(rows, *meaning), records)
+
+
+def not_tested(names: EntryNames, method: str, against: str) -> str:
+    return f"{names.name(method)} was not tested against {names.name(against)}."
 
 
 def judge(metrics: Metrics) -> dict[str, Finding]:
-    """By statement: the paper's claims in its order, then the controls'."""
-    findings = {
-        statement: _compare(metrics, claim) if claim else _representation(metrics)
-        for statement, claim in CLAIMS.items()
-    }
+    """The findings on the paper's claims in its order, then on the controls."""
     seeds = len(next(iter(metrics["methods"].values()))["seeds"])
-    if seeds * metrics.get("folds", 1) >= FEWEST_SEEDS:
-        return findings
-    return {
-        statement: Finding("undecided", f"Fewer than {FEWEST_SEEDS} seeds. {each.evidence}")
-        for statement, each in findings.items()
-    }
+    findings = {}
+    for statement, claim in CLAIMS.items():
+        if claim:
+            found = _compare(metrics, claim)
+        else:
+            method = metrics["delta_path"]["method"] if "delta_path" in metrics else None
+            found = Finding(*_representation(metrics), [{"method": method}])
+        if seeds * metrics.get("folds", 1) < FEWEST_SEEDS:
+            reason = f"Fewer than {FEWEST_SEEDS} seeds. {found.evidence}"
+            found = Finding("undecided", reason, found.records)
+        findings[statement] = found
+    return findings
 
 
-def margin_of(metrics: Metrics, reference: str) -> float:
-    return MARGIN * float(metrics["methods"][reference][f"test_{metrics['metric']}"])
+def _margin(metrics: Metrics, reference: str) -> float:
+    return MARGIN * metrics["methods"][reference][score_name("test", metrics["metric"])]
 
 
 def about_the_margin(metrics: Metrics) -> str:
-    margin, tolerance, metric = (
-        margin_of(metrics, REFERENCE),
-        metrics["tolerance"],
-        metrics["metric"],
-    )
+    margin, tolerance = _margin(metrics, REFERENCE), metrics["tolerance"]
+    metric = metrics["metric"]
     usual = (
         f"A difference does not matter if it is under the margin, {MARGIN:.0%} of the score that "
-        f"it is set against: {in_units(margin, metric)} for DBN-FFN."
+        f"it is compared with: {in_units(margin, metric)} for DBN-FFN."
     )
     if np.isclose(margin, tolerance):
         return f"{usual} “No worse” means worse by less than that."
@@ -70,36 +89,37 @@ def about_the_margin(metrics: Metrics) -> str:
 
 
 def _compare(metrics: Metrics, claim: Claim) -> Finding:
-    verdicts: list[Verdict] = []
-    evidence, metric, roster = [], metrics["metric"], Roster(metrics)
+    verdicts, records = list[Verdict](), list[Record]()
+    evidence, metric, names = [], metrics["metric"], EntryNames(metrics)
     for method in claim.methods:
-        entry, title = metrics["methods"].get(method, {}), roster.name(method)
+        entry, title = metrics["methods"].get(method, {}), names.name(method)
         found = entry.get("against", {}).get(claim.reference)
+        records.append({"method": method, "against": claim.reference, **difference_record(found)})
         if found is None:
             verdicts.append("undecided")
-            evidence.append(f"{title} was not tested against {roster.name(claim.reference)}.")
-        elif flaw := flaw_of(entry, roster.start(method)):
+            evidence.append(not_tested(names, method, claim.reference))
+        elif flaw := flaw_of(entry, names.start(method)):
             verdicts.append("undecided")
             evidence.append(f"{marked(title, entry)} tests nothing: {flaw}.")
         else:
             value, reach = found["value"], found["margin"]
-            margin = margin_of(metrics, claim.reference)
+            margin = _margin(metrics, claim.reference)
             margin = metrics["tolerance"] if claim.relation == "no worse" else margin
             verdicts.append(claim.of_one(value - reach, value + reach, margin))
             is_its_start = never_moved(entry) and not reach
-            gap = "gained nothing" if is_its_start else as_difference(found, metric)
+            difference = "gained nothing" if is_its_start else as_difference(found, metric)
             kept, seeds = starts_kept(entry), len(entry["seeds"])
             evidence.append(
-                f"{marked(title, entry)} {gap}"
+                f"{marked(title, entry)} {difference}"
                 + (f", and kept its start in {kept} of {seeds} seeds." if kept else ".")
             )
-    return Finding(of_all(verdicts), " ".join(evidence))
+    return Finding(of_all(verdicts), " ".join(evidence), records)
 
 
-def flaw_of(entry: dict[str, Any], start: str | None) -> str | None:
+def flaw_of(entry: EntryScores, start: str | None) -> str | None:
     """Why a method's runs say nothing about the method, if that is so for half its seeds.
 
-    For one that carries on from a classifier, keeping its start is a result: it gained nothing.
+    If a method continues a trained classifier, keeping its start is a result: it gained nothing.
     """
     seeds = list(entry["seeds"].values())
     moved = [each for each in seeds if each.get("best_epoch")]
@@ -112,31 +132,24 @@ def flaw_of(entry: dict[str, Any], start: str | None) -> str | None:
     return None
 
 
-def _representation(metrics: Metrics) -> Finding:
+def _representation(metrics: Metrics) -> tuple[Verdict, str]:
     if not (path := metrics.get("delta_path")):
-        return Finding("undecided", "It needs the δ path (the setting delta_path).")
+        return "undecided", "It needs the δ path (the setting delta_path)."
     boxed, free = (path["points"][label] for label in (path["delta"], "inf"))
-    roster = Roster(metrics)
-    subject = f"{roster.name(path['method'])} at δ = {path['delta']}"
-    if flaw := flaw_of(boxed, roster.start(path["method"])):
-        return Finding("undecided", f"{subject} tests nothing: {flaw}.")
+    names = EntryNames(metrics)
+    subject = f"{names.name(path['method'])} at δ = {path['delta']}"
+    if flaw := flaw_of(boxed, names.start(path["method"])):
+        return "undecided", f"{subject} tests nothing: {flaw}."
     if "likelihood_kept" not in boxed:
-        return Finding("undecided", "Its start models the inputs no better than independent ones.")
+        return "undecided", "Its start models the inputs no better than independent ones."
     kept, unboxed = (
         np.array([seed["likelihood_kept"] for seed in each["seeds"].values()])
         for each in (boxed, free)
     )
-    margin, gain_margin = (
-        margin_over_seeds(each) if len(each) > 1 else np.inf for each in (kept, kept - unboxed)
-    )
-    verdict = either(
-        kept.mean() - margin > GOOD_SHARE and (kept - unboxed).mean() > gain_margin,
-        kept.mean() + margin < GOOD_SHARE,
-    )
-    interval = f" ± {100 * margin:.0f}" if len(kept) > 1 else ""
+    found, lead = mean_interval(kept, 1), mean_interval(kept - unboxed, 1)
+    interval = f" ± {100 * (found.high - found.mean):.0f}" if len(kept) > 1 else ""
     share, unboxed_share = (with_minus(f"{each.mean():.0%}") for each in (kept, unboxed))
-    return Finding(
-        verdict,
+    return of_representation(found, lead), (
         f"{subject} keeps {share}{interval} of its start's gain in likelihood, "
-        f"and {unboxed_share} without a box.",
+        f"and {unboxed_share} without a box."
     )

@@ -5,11 +5,16 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from beliefbox.methods import PRETRAINED
-from beliefbox_pipeline.report.colours import RULE
-from beliefbox_pipeline.report.drawing import WIDTH, as_svg, panel_grid
-from beliefbox_pipeline.report.interval_plot import Estimate, interval_plot
+from beliefbox_pipeline.report.drawing import (
+    RULE,
+    WIDTH,
+    Estimate,
+    as_svg,
+    interval_plot,
+    panel_grid,
+)
+from beliefbox_pipeline.report.entry_names import LONGEST_TITLE, EntryNames
 from beliefbox_pipeline.report.marks import marked
-from beliefbox_pipeline.report.roster import LONGEST_TITLE, Roster
 from beliefbox_pipeline.report.words import axis_scale, axis_title, shortened, spelt_out, unit_of
 from beliefbox_pipeline.stored.results import BASELINES, MAJORITY, RECALLS, Results
 
@@ -17,20 +22,21 @@ _MOST_CLASSES = 12
 _FAR = 1.5
 
 
-def against_the_pick(results: Results) -> bytes:
-    roster, metric, best = Roster(results.metrics), results.metrics["metric"], results.best[0]
+def against_the_selected(results: Results) -> bytes:
+    names, metric, best = EntryNames(results.metrics), results.metrics["metric"], results.selected
     estimates = []
-    for key in dict.fromkeys([best, *results.entrants]):
+    for key in dict.fromkeys([best, *results.entries]):
         found = results.details["against_best"].get(key, {"value": 0, "margin": 0})
-        value, margin = (axis_scale(metric) * found[each] for each in ("value", "margin"))
-        title = marked(roster.short(key), results.entrants[key]) + " (the pick)" * (key == best)
-        estimates.append(Estimate(title, roster.colour(key), value, value - margin, value + margin))
+        value, margin = axis_scale(metric) * found["value"], axis_scale(metric) * found["margin"]
+        title = marked(names.short(key), results.entries[key]) + " (selected)" * (key == best)
+        estimates.append(Estimate(title, names.colour(key), value, value - margin, value + margin))
     # The majority class is often so far behind that the others would shrink to one spot.
-    if MAJORITY in results.entrants and results.details["against_best"][MAJORITY]["value"] > 0:
+    if MAJORITY in results.entries and results.details["against_best"][MAJORITY]["value"] > 0:
         *others, majority = estimates
         span = max(each.high for each in others) - min(each.low for each in others)
         estimates = others if majority.high > _FAR * span else estimates
-    label = f"Test {spelt_out(metric)} minus the pick’s, in {unit_of(metric)}\nLeft is better"
+    label = f"Test {spelt_out(metric)} minus the selected method’s,\n"
+    label += f"in {unit_of(metric)}. Left is better"
     figure, panel = interval_plot(estimates, 0, label)
     panel.xaxis.set_major_locator(MaxNLocator(5))
     return as_svg(figure)
@@ -38,7 +44,7 @@ def against_the_pick(results: Results) -> bytes:
 
 def learning_curves(results: Results) -> bytes:
     """A panel for each kind of start, since their epochs do not line up."""
-    roster, name = Roster(results.metrics), f"validation_{results.metrics['metric']}"
+    names, name = EntryNames(results.metrics), f"validation_{results.metrics['metric']}"
     by_start: dict[str | None, list[str]] = {}
     for key in results.metrics["methods"]:
         by_start.setdefault(results.details["starts"][key], []).append(key)
@@ -49,12 +55,12 @@ def learning_curves(results: Results) -> bytes:
         for key in keys:
             epochs, values = results.curve(key, name)
             values = axis_scale(name) * values
-            line = {"color": roster.colour(key), "linestyle": roster.dashes(key), "linewidth": 1.3}
+            line = {"color": names.colour(key), "linestyle": names.dashes(key), "linewidth": 1.3}
             line["marker"] = "o" if len(epochs) == 1 else ""
-            panel.plot(epochs, values, label=roster.short(key), **line)
+            panel.plot(epochs, values, label=names.short(key), **line)
             settled += list(values[np.isfinite(values)][len(values) // 5 :])
         origin = {None: "random weights", PRETRAINED: "the pretrained θ*"}.get(start)
-        panel.set_title(f"From {origin or roster.short(str(start))}", loc="left")
+        panel.set_title(f"From {origin or names.short(str(start))}", loc="left")
         panel.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
         panel.yaxis.set_major_locator(MaxNLocator(3))
         panel.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=8, handlelength=1.6)
@@ -67,8 +73,8 @@ def learning_curves(results: Results) -> bytes:
 
 
 def precision_recall(results: Results) -> bytes:
-    """The pick beside the baselines, for the rarest classes that have test rows."""
-    details, roster = results.details, Roster(results.metrics)
+    """The selected method and the baselines, for the rarest classes that have test rows."""
+    details, names = results.details, EntryNames(results.metrics)
     counts = np.array(details["counts"]["test"])
     rarest = [label for label in np.argsort(counts, kind="stable") if counts[label]]
     shown = sorted(rarest[:_MOST_CLASSES])
@@ -76,32 +82,28 @@ def precision_recall(results: Results) -> bytes:
     columns = -(-len(shown) // rows)
     figure = Figure(figsize=(WIDTH, min(4.4 / columns, 2) * rows + 0.9))
     panels = panel_grid(figure, len(shown), rows, columns, sharex=True)
-    keys = [
-        results.best[0],
-        *(key for key in BASELINES if key in results.entrants and key != MAJORITY),
-    ]
+    baselines = [key for key in BASELINES if key in results.entries and key != MAJORITY]
+    keys = [results.selected, *baselines]
     for panel, label in zip(panels, shown, strict=True):
         for key in keys:
-            values, colour = details["precisions"][key][label], roster.colour(key)
-            panel.plot(RECALLS, values, roster.dashes(key), color=colour, linewidth=1.3)
+            values, colour = details["precisions"][key][label], names.colour(key)
+            panel.plot(RECALLS, values, names.dashes(key), color=colour, linewidth=1.3)
         name = shortened(details["classes"][label], 36 // columns)
         panel.set_title(f"{name} ({counts[label]:,})", fontsize=8)
     panels[0].set(xlim=(0, 1.02), ylim=(0, 1.04), xticks=[0, 1], yticks=[0, 1])
     figure.supxlabel("Recall", fontsize="medium")
     figure.supylabel("Precision", fontsize="medium")
-    titles = [roster.short(key) for key in keys]
+    titles = [names.short(key) for key in keys]
     figure.legend(panels[0].lines, titles, loc="outside upper center", ncols=3, fontsize=8)
     return as_svg(figure)
 
 
 def reliability(results: Results) -> bytes:
-    """How often the pick is right, against how sure it is."""
-    found, colour = (
-        results.details["probabilities"],
-        Roster(results.metrics).colour(results.best[0]),
-    )
-    stated, observed, rows = (
-        np.array(found["reliability"][k]) for k in ("stated", "observed", "rows")
+    """How often the selected method is right, against the probability that it gives."""
+    colour = EntryNames(results.metrics).colour(results.selected)
+    found = results.details["probabilities"]
+    stated, observed, rows = np.array(
+        [found["reliability"][k] for k in ("stated", "observed", "rows")]
     )
     figure = Figure(figsize=(WIDTH, 3.6))
     panel, counts = figure.subplots(2, sharex=True, height_ratios=(3, 1))

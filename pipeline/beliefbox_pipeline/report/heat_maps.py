@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from beliefbox.core.data import Array, spread_sample
 from beliefbox_pipeline.report.drawing import COLOURS, WIDTH, as_svg
-from beliefbox_pipeline.report.roster import Roster
+from beliefbox_pipeline.report.entry_names import EntryNames
 from beliefbox_pipeline.report.words import shortened
 from beliefbox_pipeline.stored.results import Results
 
@@ -21,32 +21,33 @@ _LONGEST_CLASS = 12
 def pictures(results: Results, kind: str) -> bytes:
     """Filters or samples, in a band for each model: tiles for images, and otherwise strips."""
     stacks, image = np.load(results.folder / "details" / f"{kind}.npy"), results.details["image"]
-    roster, names = Roster(results.metrics), results.details["pictured"]
+    entry_names, names = EntryNames(results.metrics), results.details["pictured"]
     palette, least = ("RdBu_r", -1) if kind == "filters" else ("gray", 0)
     colours = mpl.colormaps[palette].resampled(_SHADES)
     bands = stacks / np.maximum(np.abs(stacks).max(axis=2, keepdims=True), 1e-12)
     if image:
-        tiles = _with_gap(bands.reshape(*bands.shape[:2], *image), axis=3)
+        tiles = _with_spacing(bands.reshape(*bands.shape[:2], *image), axis=3)
         bands = np.array([np.hstack([*each]) for each in tiles])
     else:
         bands = bands[:, :, spread_sample(bands.shape[2], MOST_INPUTS)]
-    height, spaced = bands.shape[1], _with_gap(bands, axis=1)
+    height, spaced = bands.shape[1], _with_spacing(bands, axis=1)
     # Tiles come out about square. Fixing their aspect would make the layout cut the titles.
     inches = np.clip((WIDTH - 1.1) * spaced.shape[1] / spaced.shape[2], 0.2, 0.5) if image else 0.4
     figure = Figure(figsize=(WIDTH, inches * len(names) + 0.1))
     panel, picture = figure.subplots(), np.vstack([*spaced])
     panel.imshow(picture, colours, vmin=least, vmax=1, aspect="auto", interpolation="none")
     middles = spaced.shape[1] * np.arange(len(names)) + (height - 1) / 2
-    panel.set_yticks(middles, [roster.short(each) for each in names], fontsize=8)
+    panel.set_yticks(middles, [entry_names.short(each) for each in names], fontsize=8)
     panel.tick_params(length=0)
     panel.set(xticks=[], frame_on=False)
     return as_svg(figure)
 
 
 def confusions(results: Results) -> bytes:
-    """The errors of the reference and the pick. The diagonal is blank, as it would hide them."""
-    classes, roster = results.details["classes"], Roster(results.metrics)
-    keys = [k for k in dict.fromkeys([results.best[0], roster.reference]) if k in results.entrants]
+    """The errors of the reference and the selected method. The diagonal is left blank."""
+    classes, entry_names = results.details["classes"], EntryNames(results.metrics)
+    keys = list(dict.fromkeys([results.selected, entry_names.reference]))
+    keys = [key for key in keys if key in results.entries]
     counts = np.array([np.sum(results.details["confusions"][key], axis=0) for key in keys])
     shares = 100 * counts / np.maximum(counts.sum(axis=2, keepdims=True), 1)
     shown = _most_confused(counts.sum(axis=0))
@@ -60,7 +61,7 @@ def confusions(results: Results) -> bytes:
     top = max(np.nan_to_num(shares).max(), 1)
     for panel, key, share in zip(panels, keys, shares, strict=True):
         picture = panel.imshow(share, shades, vmin=0, vmax=top, aspect="auto", interpolation="none")
-        panel.set(title=roster.short(key), ylabel="True class")
+        panel.set(title=entry_names.short(key), ylabel="True class")
         names = [shortened(each, _LONGEST_CLASS) for each in classes]
         turn = 90 * (len(names) * max(map(len, names)) > 36 and max(map(len, names)) > 1)
         panel.set_xticks(range(len(names)), names, rotation=turn, fontsize=8)
@@ -79,7 +80,7 @@ def _most_confused(counts: Array) -> Array:
     return np.sort(list(dict.fromkeys(ranked))[:MOST_CLASSES])
 
 
-def _with_gap(pictures: Array, axis: int) -> Array:
-    gaps = [(0, 0)] * pictures.ndim
-    gaps[axis] = (0, max(1, pictures.shape[axis] // 8))
-    return np.pad(pictures, gaps, constant_values=np.nan)
+def _with_spacing(pictures: Array, axis: int) -> Array:
+    padding = [(0, 0)] * pictures.ndim
+    padding[axis] = (0, max(1, pictures.shape[axis] // 8))
+    return np.pad(pictures, padding, constant_values=np.nan)

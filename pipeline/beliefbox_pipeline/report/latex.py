@@ -2,118 +2,89 @@
 
 import re
 import textwrap
-from dataclasses import dataclass
+from functools import partial
+
+import pandas as pd
 
 from beliefbox_pipeline.report.tabular import Table
 
-_GREEK = {"δ": "delta", "θ": "theta", "ρ": "rho", "μ": "mu", "∞": "infty", "±": "pm", "×": "times"}
+_MATH = {"δ": "delta", "θ": "theta", "ρ": "rho", "μ": "mu", "∞": "infty", "±": "pm", "×": "times"}
+# pandas's own escaping leaves out symbols, control characters, and a row's leading [ or *.
 _ESCAPES = str.maketrans(
     {chr(code): " " for code in (*range(32), 127)}
     | {character: f"\\{character}" for character in "&%$#_{}"}
-    | {character: f"$\\{name}$" for character, name in _GREEK.items()}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {character: f"$\\{name}$" for character, name in _MATH.items()}
     | {"<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}", "*": "{*}", "−": "$-$", "–": "--"}
     | {"†": r"\dag{}", "‡": r"\ddag{}", "’": "'", "\u200b": r"\allowbreak{}"}
 )
-# In points: an article's text, room for error, the space between columns, and an em at each size.
-_TEXT_WIDTH, _SPARE, _GAP = 345, 2, 8
+# In points: an article's text, the space between columns, and an em at each size of type.
+_TEXT_WIDTH, _SPACE = 343, 8
 _SIZES = {"normalsize": 10.0, "small": 9.25, "footnotesize": 8.5, "scriptsize": 8.0}
-#: In order of preference: a size, and whether the words stay on one line.
-_FITS = (("normalsize", True), ("small", True), ("footnotesize", False))
-# In ems of Computer Modern, rounded up.
-_CHARACTERS = (
+# In ems of Computer Modern, rounded up. Any other character takes 0.53.
+_EMS = (
     dict.fromkeys("ABCDEFGHKLNOPQRTUVXYZ+−±<>&_w", 0.78)
     | dict.fromkeys("MW%#@∞…m", 1.0)
     | dict.fromkeys(" .,:;'’!()[]-fijlrstI", 0.37)
 )
-_USUAL_CHARACTER = 0.53
-#: Words are not squeezed into a column of fewer ems than this.
+#: Text is not wrapped into a column of fewer ems than this.
 _NARROWEST = 8.5
-_LONGEST_WORD = 12
-
-
-@dataclass(frozen=True)
-class _Column:
-    heading: list[str]
-    cells: list[str]
-    is_worded: bool
-
-    @property
-    def natural(self) -> float:
-        return max(map(_ems, [*self.heading, *self.cells]))
-
-    @property
-    def least(self) -> float:
-        if not self.is_worded:
-            return self.natural
-        return max(min(self.natural, _NARROWEST), *map(_ems, self.heading))
+_LONG_WORD = re.compile(r"\S{12}(?=\S{3})")
 
 
 def as_latex(table: Table) -> str:
-    """Type shrinks, then words wrap, then the columns are dealt out over several tabulars."""
-    first, *others = (_column(table, at) for at in range(len(table.headings)))
-    size = next((fit[0] for fit in _FITS if _slack([first, *others], *fit) >= 0), "scriptsize")
-    parts = [[first]]
-    for column in others:
-        if len(parts[-1]) > 1 and _slack([*parts[-1], column], size, False) < 0:
-            parts.append([first])
-        parts[-1].append(column)
-    tabulars = "\\par\\medskip\n".join(_tabular(part, size) for part in parts)
-    notes = "".join(rf"\par\smallskip\noindent {_escaped(each)}" + "\n" for each in table.footnotes)
+    """A wide table gets smaller type, then wraps its text, then continues in another tabular."""
+    columns = pd.DataFrame([_measured(table, at) for at in range(len(table.headings))])
+    fits = {"normalsize": "natural", "small": "natural", "footnotesize": "least"}
+    size = next((k for k, width in fits.items() if _slack(columns[width], k) >= 0), "scriptsize")
+    parts = [[0]]
+    for at in range(1, len(columns)):
+        if len(parts[-1]) > 1 and _slack(columns["least"][[*parts[-1], at]], size) < 0:
+            parts.append([0])
+        parts[-1].append(at)
+    tabulars = "\\par\\medskip\n".join(_tabular(table, columns.loc[part], size) for part in parts)
+    notes = "".join(f"\\par\\smallskip\\noindent {_escaped(each)}\n" for each in table.footnotes)
     return (
-        "% Needs \\usepackage{booktabs}\n"
-        f"\\begingroup\\{size}\\setlength{{\\tabcolsep}}{{{_GAP // 2}pt}}%\n"
+        f"% Needs \\usepackage{{booktabs}}\n\\begingroup\\{size}\\tabcolsep={_SPACE // 2}pt\n"
         f"{tabulars}{notes}\\par\\endgroup\n"
     )
 
 
-def _column(table: Table, at: int) -> _Column:
+def _measured(table: Table, at: int) -> dict[str, str | float]:
+    """A column's heading, broken into lines, and its width in ems without and with wrapping."""
     cells = [row[at] for row in table.rows]
-    # A heading is stacked, to be no wider than its cells or its longest word.
-    letters = min(max(map(len, [*cells, *table.headings[at].split()])), 2 * _LONGEST_WORD)
-    heading = textwrap.wrap(table.headings[at], letters, break_on_hyphens=False)
-    return _Column(heading, cells, table.is_worded(at))
+    letters = min(max(map(len, [*cells, *table.headings[at].split()])), 24)
+    lines = textwrap.wrap(table.headings[at], letters, break_on_hyphens=False)
+    widths = [sum(_EMS.get(each, 0.53) for each in text) for text in [*lines, *cells]]
+    least = max(min(max(widths), _NARROWEST), *widths[: len(lines)])
+    side, least = ("l", least) if table.is_worded(at) else ("r", max(widths))
+    heading = rf"\shortstack[{side}]{{" + r"\\".join(map(_escaped, lines)) + r"\strut}"
+    return {"heading": heading, "side": side, "natural": max(widths), "least": least}
 
 
-def _slack(columns: list[_Column], size: str, unwrapped: bool) -> float:
-    """The ems that are left over."""
-    room = (_TEXT_WIDTH - _SPARE - _GAP * (len(columns) - 1)) / _SIZES[size]
-    return room - sum(each.natural if unwrapped else each.least for each in columns)
+def _slack(widths: "pd.Series[float]", size: str) -> float:
+    """The ems that are left over beside columns of these widths."""
+    return (_TEXT_WIDTH - _SPACE * (len(widths) - 1)) / _SIZES[size] - widths.sum()
 
 
-def _tabular(columns: list[_Column], size: str) -> str:
-    wanted = sum(each.natural - each.least for each in columns)
-    granted = min(max(_slack(columns, size, False), 0) / wanted, 1) if wanted else 1
-    forms, texts = [], []
-    for column in columns:
-        side = "l" if column.is_worded else "r"
-        heading = r"\\".join(map(_escaped, column.heading))
-        if len(column.heading) > 1:
-            heading = rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}{heading}\end{{tabular}}"
-        if granted < 1 and column.least < column.natural:
-            width = column.least + granted * (column.natural - column.least)
-            forms.append(rf"p{{{width * _SIZES[size] / _TEXT_WIDTH:.3f}\linewidth}}")
-            texts.append([heading, *(rf"\raggedright {_breakable(e)}" for e in column.cells)])
-        else:
-            forms.append(side)
-            texts.append([heading, *map(_escaped, column.cells)])
-    # \raggedright gives \\ another meaning.
-    end = r" \\" if granted == 1 else r" \tabularnewline"
-    headings, *rows = (" & ".join(line) + end for line in zip(*texts, strict=True))
-    begin = rf"\noindent\begin{{tabular}}{{@{{}}{''.join(forms)}@{{}}}}"
-    lines = [begin, r"\toprule", headings, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
-    return "\n".join(lines) + "\n"
+def _tabular(table: Table, columns: pd.DataFrame, size: str) -> str:
+    headings = columns["heading"].to_dict()
+    cells = pd.DataFrame(table.rows, columns=range(len(table.headings)))[columns.index]
+    style = cells.style.hide().format(_escaped).format_index(lambda at: headings[at], axis=1)
+    wanted, slack = columns["natural"] - columns["least"], max(_slack(columns["least"], size), 0)
+    if wanted.sum() > slack:
+        shares = (columns["least"] + slack * wanted / wanted.sum()) * _SIZES[size] / _TEXT_WIDTH
+        for at in columns.index[wanted > 0]:
+            style.format(partial(_wrapped, shares[at]), subset=[at])
+    sides = "".join(columns["side"])
+    return r"\noindent" + style.to_latex(column_format=f"@{{}}{sides}@{{}}", hrules=True)
 
 
-def _ems(text: str) -> float:
-    return sum(_CHARACTERS.get(character, _USUAL_CHARACTER) for character in text)
+def _escaped(text: object) -> str:
+    return str(text).translate(_ESCAPES)
 
 
-def _escaped(text: str) -> str:
-    return text.translate(_ESCAPES)
-
-
-def _breakable(text: str) -> str:
-    """A long word may break, and a number stays with its margin."""
-    text = re.sub(rf"\S{{{_LONGEST_WORD}}}(?=\S{{3}})", "\\g<0>\u200b", text)
-    return _escaped(text).replace(r" $\pm$ ", r"~$\pm$~")
+def _wrapped(share: float, text: object) -> str:
+    """A long word may break, and a number stays on one line with its margin."""
+    text = _escaped(_LONG_WORD.sub("\\g<0>\u200b", str(text))).replace(r" $\pm$ ", r"~$\pm$~")
+    return rf"\parbox[t]{{{share:.3f}\linewidth}}{{\raggedright {text}\strut}}"

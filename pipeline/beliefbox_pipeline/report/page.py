@@ -1,4 +1,4 @@
-"""The report as one HTML file that needs no network."""
+"""The report as one HTML file that needs no network, and the files that it links to."""
 
 import base64
 import re
@@ -6,13 +6,13 @@ from pathlib import Path
 
 import jinja2
 
-from beliefbox_pipeline.report import conclusions, heat_maps, suite_conclusions, words
+from beliefbox_pipeline.report import conclusions, heat_maps, words
 from beliefbox_pipeline.report.claims import about_the_margin
-from beliefbox_pipeline.report.colours import BAND, DARK, INK, PAPER, RULE
-from beliefbox_pipeline.report.paper import paper_title
+from beliefbox_pipeline.report.drawing import BAND, DARK, INK, PAPER, RULE
+from beliefbox_pipeline.report.latex import as_latex
+from beliefbox_pipeline.report.paper import PAPER_TITLES
 from beliefbox_pipeline.report.section import Section
 from beliefbox_pipeline.report.tabular import Table
-from beliefbox_pipeline.report.trust import about_the_probabilities
 from beliefbox_pipeline.study.claims import MARGIN
 
 # Only the page's copy of a figure has these rules: its file is for paper.
@@ -24,7 +24,7 @@ _DARK_RULES = "".join(
 _DARK_STYLE = f"<style>@media (prefers-color-scheme:dark){{{_DARK_RULES}}}</style>".encode()
 
 
-def render_page(sections: list[Section], overview: Table | None) -> str:
+def render_page(sections: list[Section], summary: Table | None) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -35,31 +35,38 @@ def render_page(sections: list[Section], overview: Table | None) -> str:
     environment.filters["svg"] = _data_address
     environment.globals.update(
         conclusions=conclusions,
-        suite_conclusions=suite_conclusions,
         words=words,
         about_the_margin=about_the_margin,
-        about_the_probabilities=about_the_probabilities,
         heat_maps=heat_maps,
-        paper_title=paper_title,
+        paper_titles=PAPER_TITLES,
         theme={"ink": INK, "paper": PAPER, "rule": RULE, "band": BAND},
         dark=DARK,
         margin=MARGIN,
     )
     page = environment.get_template("page.html.jinja").render(
-        sections=sections, overview=overview, methods=_method_lines(sections)
+        sections=sections, summary=summary, methods=_method_lines(sections)
     )
     # A number stays on one line with its margin.
     return re.sub(r" ± (?=\d)", "&nbsp;±&nbsp;", page)
 
 
-def _method_lines(sections: list[Section]) -> list[tuple[str, str, str]]:
-    """For the glossary: a title, a colour and what it is."""
-    lines: dict[tuple[str, str, str], None] = {}
+def linked_files(sections: list[Section], summary: Table | None) -> dict[str, str | bytes]:
+    files: dict[str, str | bytes] = {}
+    tables = {"summary": summary} if summary else {}
     for section in sections:
-        roster = section.roster
-        for key in (*section.metrics["methods"], *section.metrics.get("baselines", ())):
-            lines[roster.name(key), roster.colour(key), roster.about(key)] = None
-    return list(lines)
+        files |= {f"{section.name}/{name}.svg": svg for name, svg in section.figures.items()}
+        tables |= {f"{section.name}/{name}": table for name, table in section.tables.items()}
+    for path, table in tables.items():
+        files |= {f"{path}.csv": table.as_csv(), f"{path}.tex": as_latex(table)}
+    return files
+
+
+def _method_lines(sections: list[Section]) -> list[tuple[str, str, str]]:
+    """Each method's title, colour and description, for the glossary."""
+    lines = [
+        (s.names.name(k), s.names.colour(k), s.names.about(k)) for s in sections for k in s.keys
+    ]
+    return list(dict.fromkeys(lines))
 
 
 def _data_address(svg: bytes) -> str:

@@ -1,6 +1,6 @@
 """Test errors in per cent from Koo and Klabjan (arXiv:1804.09812), one run each."""
 
-_COLUMNS = {
+PAPER_TITLES = {
     "mnist-shallow": "shallow MNIST",
     "mnist-deep": "deep MNIST",
     "kdd-20": "20% of the full KDD file",
@@ -20,9 +20,5 @@ _ERRORS = {
 
 
 def paper_errors(column: str) -> dict[str, float]:
-    index = list(_COLUMNS).index(column)
+    index = list(PAPER_TITLES).index(column)
     return {method: errors[index] for method, errors in _ERRORS.items()}
-
-
-def paper_title(column: str) -> str:
-    return _COLUMNS[column]

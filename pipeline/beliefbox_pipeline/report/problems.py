@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from beliefbox.training.health import NO_BETTER, Majority
-from beliefbox_pipeline.report.roster import Roster
-from beliefbox_pipeline.report.words import as_score, listed, spelt_out
+from beliefbox_pipeline.report.entry_names import EntryNames
+from beliefbox_pipeline.report.words import are, as_score, listed, spelt_out
+from beliefbox_pipeline.stored.result_types import Side, score_name
 from beliefbox_pipeline.stored.results import MAJORITY, Results
 from beliefbox_pipeline.study.params import Experiment
 
@@ -21,8 +22,8 @@ def warnings_of(results: Results, experiment: Experiment) -> list[str]:
 
 
 def _of_layers(results: Results) -> list[str]:
-    """As training recorded them, for each entry, seed and fold."""
-    roster, lines = Roster(results.metrics), []
+    """The warnings that training recorded for each entry, seed and fold."""
+    entry_names, lines = EntryNames(results.metrics), []
     repeats = len(results.details["seeds"]) * results.metrics.get("folds", 1)
     layers: dict[tuple[str, str], set[int]] = defaultdict(set)
     runs: dict[tuple[str, str], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
@@ -32,7 +33,7 @@ def _of_layers(results: Results) -> list[str]:
         runs[state, remedy][key].add(run)
     for (state, remedy), by_entry in runs.items():
         names = [
-            roster.name(key) + f" ({len(own)} of {repeats} runs)" * (len(own) < repeats)
+            entry_names.name(key) + f" ({len(own)} of {repeats} runs)" * (len(own) < repeats)
             for key, own in by_entry.items()
         ]
         which = " or ".join(map(str, sorted(layers[state, remedy])))
@@ -41,22 +42,23 @@ def _of_layers(results: Results) -> list[str]:
 
 
 def _of_scores(results: Results, experiment: Experiment) -> list[str]:
-    """From the scores over all seeds and folds, as one fold's validation rows are too few."""
-    metrics, roster, data = results.metrics, Roster(results.metrics), experiment.data
-    side = "test" if results.tested else "validation"
+    """Judge the scores over all seeds and folds, as one fold has too few validation rows."""
+    metrics, entry_names, data = results.metrics, EntryNames(results.metrics), experiment.data
+    side: Side = "test" if results.tested else "validation"
     counts = np.array(results.details["counts"][side])
     counts *= 1 if results.tested else metrics.get("folds", 1)
     weighted = data.class_weights != "none" or bool(data.class_factors)
     majority = Majority.of(counts, metrics["metric"], weighted)
-    name, by_remedy = f"{side}_{majority.name}", defaultdict(list)
-    if MAJORITY in results.entrants:  # its class is the training rows' commonest
-        majority = replace(majority, error=results.entrants[MAJORITY][name])
+    name, by_remedy = score_name(side, majority.name), defaultdict(list)
+    if MAJORITY in results.entries:  # its class is the training rows' commonest
+        majority = replace(majority, error=results.entries[MAJORITY][name])
     for key, entry in metrics["methods"].items():
-        scores = entry | {"training_error": results.training_error(key)}
+        scores = {k: v for k, v in entry.items() if isinstance(v, float | int)}
+        scores["training_error"] = results.training_error(key)
         if remedy := majority.remedy(scores, side):
-            by_remedy[remedy].append(f"{roster.name(key)} ({as_score(entry[name], name)})")
+            by_remedy[remedy].append(f"{entry_names.name(key)} ({as_score(entry[name], name)})")
     return [
-        f"{listed(names, _MOST_NAMED)} {'is' if len(names) == 1 else 'are'} {NO_BETTER}, whose "
+        f"{are(names, _MOST_NAMED)} {NO_BETTER}, whose "
         f"{spelt_out(name)} is {as_score(majority.error, name)}. {remedy}."
         for remedy, names in by_remedy.items()
     ]

@@ -7,12 +7,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 
-from beliefbox_pipeline.report.colours import INK, RULE
-from beliefbox_pipeline.report.drawing import WIDTH, as_svg
-from beliefbox_pipeline.report.judgement import scored_name, seed_likelihoods
-from beliefbox_pipeline.report.roster import Metrics, Roster
+from beliefbox.core.data import Array
+from beliefbox_pipeline.report.comparison_tables import seed_likelihoods
+from beliefbox_pipeline.report.drawing import INK, RULE, WIDTH, as_svg
+from beliefbox_pipeline.report.entry_names import EntryNames
 from beliefbox_pipeline.report.words import axis_scale, axis_title
 from beliefbox_pipeline.stored.likelihoods import STANDARD_ERRORS
+from beliefbox_pipeline.stored.result_types import Metrics
+from beliefbox_pipeline.stored.results import scored_name
 
 _LINE: dict[str, Any] = {"marker": "o", "markersize": 3, "linewidth": 1.2, "capsize": 2}
 
@@ -25,13 +27,13 @@ def series_figures(metrics: Metrics) -> dict[str, bytes]:
 def _delta_path(metrics: Metrics) -> bytes:
     path, name = metrics["delta_path"], scored_name(metrics)
     labels, points = list(path["points"]), list(path["points"].values())
-    figure, colour = Figure(figsize=(WIDTH, 4.8)), Roster(metrics).colour(path["method"])
+    figure, colour = Figure(figsize=(WIDTH, 4.8)), EntryNames(metrics).colour(path["method"])
     panels = figure.subplots(3, sharex=True)
 
-    def column(key: str) -> Any:
+    def column(key: str) -> Array:
         return np.array([each.get(key, np.nan) for each in points])
 
-    def draw(panel: Axes, title: str, values: Any, bars: Any = None) -> None:
+    def draw(panel: Axes, title: str, values: Array, bars: Array | None = None) -> None:
         panel.errorbar(range(len(points)), values, bars, color=colour, **_LINE)
         panel.axvline(labels.index(path["delta"]), color=RULE, zorder=0)
         panel.set_title(title, loc="left")
@@ -39,7 +41,7 @@ def _delta_path(metrics: Metrics) -> bytes:
     draw(
         panels[0], axis_title(name), *(axis_scale(name) * column(k) for k in (name, "test_margin"))
     )
-    draw(panels[1], "Weights at the wall (%)", 100 * column("share_at_wall"))
+    draw(panels[1], "Weights at the bound (%)", 100 * column("share_at_wall"))
     margins = STANDARD_ERRORS * column("log_likelihood_error")
     draw(panels[2], "Log-likelihood (nats)", column("log_likelihood"), margins)
     panels[2].set_xticks(range(len(labels)), [each.replace("inf", "∞") for each in labels])
@@ -55,7 +57,7 @@ def _delta_path(metrics: Metrics) -> bytes:
 def _label_curve(metrics: Metrics) -> bytes:
     curve, name = metrics["label_curve"], scored_name(metrics)
     methods, figure = list(next(iter(curve.values()))), Figure(figsize=(WIDTH, 4))
-    panel, roster = figure.subplots(), Roster(metrics)
+    panel, names = figure.subplots(), EntryNames(metrics)
     for index, method in enumerate(methods):
         values, bars = (
             axis_scale(name) * np.array([each[method].get(key, np.nan) for each in curve.values()])
@@ -63,8 +65,8 @@ def _label_curve(metrics: Metrics) -> bytes:
         )
         # Side by side, so that the intervals do not hide one another.
         places = np.arange(len(curve)) + 0.02 * (index - len(methods) / 2)
-        line = {"color": roster.colour(method), "label": roster.name(method), **_LINE}
-        panel.errorbar(places, values, bars, linestyle=roster.dashes(method), **line)
+        line = {"color": names.colour(method), "label": names.name(method), **_LINE}
+        panel.errorbar(places, values, bars, linestyle=names.dashes(method), **line)
     panel.set_xticks(range(len(curve)), [f"{int(e):,}" if e.isdigit() else e for e in curve])
     panel.set(xlabel="Labels, validation included", ylabel=axis_title(name))
     if all(

@@ -1,44 +1,47 @@
 """A suite's tables, from its metrics.json alone."""
 
-from dataclasses import replace
 from statistics import mean
-from typing import Any
+from typing import cast
 
 from beliefbox_pipeline.report import marks
-from beliefbox_pipeline.report.roster import Metrics, Roster
+from beliefbox_pipeline.report.claims import Finding, claims_table, not_tested
+from beliefbox_pipeline.report.entry_names import EntryNames
 from beliefbox_pipeline.report.tabular import Record, Row, Table
 from beliefbox_pipeline.report.words import as_score, spelt_out, with_minus
-from beliefbox_pipeline.study.claims import CLAIMS, Verdict, of_all
-
-Ratio = dict[str, Any]
+from beliefbox_pipeline.stored.result_types import (
+    ComparisonClaim,
+    LikelihoodEvidence,
+    Ratio,
+    RepresentationClaim,
+    SuiteMetrics,
+)
+from beliefbox_pipeline.study.claims import CLAIMS, of_all
 
 _DIVERGED = "‡"
-_OFTEN_KEPT = f"{marks.KEPT_START} Kept its start in half of its runs or more."
-_COUNTS = ("wins", "ties", "losses")
-_ENDS = ("mean", "low", "high")
 
 
-def suite_tables(metrics: Metrics) -> dict[str, Table]:
-    roster = Roster(metrics)
+def suite_tables(metrics: SuiteMetrics) -> dict[str, Table]:
+    names = EntryNames(metrics)
+    findings = {statement: _finding(metrics, names, statement) for statement in CLAIMS}
     return {
-        "claims": _claims(metrics, roster),
-        "ratios": _ratios(metrics, roster),
-        "training": _training(metrics, roster),
-        "scores": _scores(metrics, roster),
+        "claims": claims_table(findings, marks.OFTEN_KEPT),
+        "ratios": _ratios(metrics, names),
+        "training": _training(metrics, names),
+        "scores": _scores(metrics, names),
     }
 
 
-def ranked_rows(metrics: Metrics) -> list[str]:
+def ranked_rows(metrics: SuiteMetrics) -> list[str]:
     """The lowest ratio first."""
     return sorted(metrics["rows"], key=lambda key: metrics["rows"][key]["ratio"])
 
 
-def row_mark(metrics: Metrics, key: str) -> str:
+def row_mark(metrics: SuiteMetrics, key: str) -> str:
     return _mark(metrics, metrics["rows"][key]["entries"])
 
 
-def row_verdict(metrics: Metrics, key: str) -> str:
-    low, high = (metrics["rows"][key][end] for end in ("low", "high"))
+def row_verdict(metrics: SuiteMetrics, key: str) -> str:
+    low, high = metrics["rows"][key]["low"], metrics["rows"][key]["high"]
     if key == metrics["reference"]:
         return "the reference"
     if low is None or high is None:
@@ -54,59 +57,47 @@ def as_ratio(found: Ratio) -> str:
     return f"{found['ratio']:.3f} ({found['low']:.3f} to {found['high']:.3f})"
 
 
-def _mark(metrics: Metrics, entries: list[str]) -> str:
+def _mark(metrics: SuiteMetrics, entries: list[str]) -> str:
     kept = mean(metrics["methods"][each].get("kept_start", 0) for each in entries)
     return f" {marks.KEPT_START}" if kept >= 0.5 else ""
 
 
 def _ratio_record(found: Ratio) -> Record:
-    return {name: found.get(name) for name in ("ratio", "low", "high", *_COUNTS)}
+    return {name: found[name] for name in ("ratio", "low", "high", "wins", "ties", "losses")}
 
 
-def _footnotes(rows: list[Row]) -> list[str]:
-    return [_OFTEN_KEPT] * any(marks.KEPT_START in "".join(each.cells.values()) for each in rows)
+def _counts(found: Ratio) -> str:
+    return f"{found['wins']}/{found['ties']}/{found['losses']}"
 
 
-def _claims(metrics: Metrics, roster: Roster) -> Table:
-    """Its CSV file has a line for each comparison that a claim rests on."""
-    rows, records = [], list[Record]()
-    for statement, found in metrics["verdicts"].items():
-        common: Record = {"claim": statement, "verdict": found["verdict"]}
-        if "against" in found:
-            evidence = _comparisons(metrics, roster, statement)
-            records += [
-                common | {"method": key, "against": found["against"]} | _ratio_record(each)
-                for key, each in found["evidence"].items()
-            ] or [common]
-        else:
-            evidence = likelihood_kept(found["evidence"])
-            for name in ("kept", "lead") if found["evidence"] else ():
-                common |= {f"{name}_{end}": at for end, at in found["evidence"][name].items()}
-            records.append(common)
-        rows.append(Row({"Claim": statement, "Verdict": found["verdict"], "Evidence": evidence}))
-    return replace(Table.of_rows(rows, ("Verdict", "Evidence"), _footnotes(rows)), records=records)
+def _finding(metrics: SuiteMetrics, names: EntryNames, statement: str) -> Finding:
+    if not (claim := CLAIMS[statement]):
+        kept = cast(RepresentationClaim, metrics["verdicts"][statement])
+        ends = {"kept": kept["evidence"].get("kept", {}), "lead": kept["evidence"].get("lead", {})}
+        record: Record = {f"{k}_{end}": at for k, own in ends.items() for end, at in own.items()}
+        return Finding(kept["verdict"], likelihood_kept(kept["evidence"]), [record])
+    found = cast(ComparisonClaim, metrics["verdicts"][statement])
+    evidence, against = found["evidence"], found["against"]
+    lines = [
+        f"{names.name(key)}{row_mark(metrics, key)} {as_ratio(each)}, {_counts(each)}."
+        if (each := evidence.get(key))
+        else not_tested(names, key, against)
+        for key in claim.methods
+    ]
+    verdicts = [evidence[k]["verdict"] if k in evidence else "undecided" for k in claim.methods]
+    if of_all(verdicts) != found["verdict"]:
+        lines.insert(0, "Too few tables to decide.")
+    records = [{"method": k, "against": against, **_ratio_record(e)} for k, e in evidence.items()]
+    return Finding(found["verdict"], " ".join(lines), records)
 
 
-def _comparisons(metrics: Metrics, roster: Roster, statement: str) -> str:
-    found, claim, lines = metrics["verdicts"][statement], CLAIMS.get(statement), []
-    verdicts: list[Verdict] = []
-    for key in claim.methods if claim else found["evidence"]:
-        if each := found["evidence"].get(key):
-            counts = "/".join(str(each[name]) for name in _COUNTS)
-            lines.append(f"{roster.name(key)}{row_mark(metrics, key)} {as_ratio(each)}, {counts}.")
-        else:
-            against = roster.name(found["against"])
-            lines.append(f"{roster.name(key)} was not tested against {against}.")
-        verdicts.append(each["verdict"] if each else "undecided")
-    is_withheld = of_all(verdicts) != found["verdict"]
-    return " ".join(["Too few tables to decide."] * is_withheld + lines)
-
-
-def likelihood_kept(evidence: dict[str, Any]) -> str:
+def likelihood_kept(evidence: LikelihoodEvidence) -> str:
     if not evidence:
         return "It needs FFN-DBN and DBN-FFN with few enough sigmoid units for an exact likelihood."
     kept, lead = (
-        with_minus("{:.0f} ({:.0f} to {:.0f})".format(*(100 * each[k] for k in _ENDS)))
+        with_minus(
+            "{:.0f} ({:.0f} to {:.0f})".format(*(100 * each[k] for k in ("mean", "low", "high")))
+        )
         for each in (evidence["kept"], evidence["lead"])
     )
     return (
@@ -115,44 +106,37 @@ def likelihood_kept(evidence: dict[str, Any]) -> str:
     )
 
 
-def _ratios(metrics: Metrics, roster: Roster) -> Table:
+def _ratios(metrics: SuiteMetrics, names: EntryNames) -> Table:
     rows, heading = [], f"{spelt_out(metrics['metric']).capitalize()} ratio"
     for key in ranked_rows(metrics):
         found, verdict = metrics["rows"][key], row_verdict(metrics, key)
         path = f", mean of {len(found['entries'])} δ" * (len(found["entries"]) > 1)
-        cells = {"Method": roster.title(key) + path + row_mark(metrics, key)}
         is_rival = key != metrics["reference"]
-        cells[heading] = as_ratio(found) if is_rival else "1"
-        cells["Wins, ties, losses"] = "/".join(str(found[name]) for name in _COUNTS) * is_rival
-        cells |= {"Mean rank": f"{found['rank']:.1f}", "Verdict": verdict}
-        record: Record = {"method": key, "title": roster.name(key), **_ratio_record(found)}
-        record |= {"mean_rank": found["rank"], "verdict": verdict}
-        rows.append(Row(cells, record, roster.colour(key)))
-    return Table.of_rows(rows, ("Verdict",), _footnotes(rows))
+        rows.append(row := Row({}, {"method": key, "title": names.name(key)}, names.colour(key)))
+        row.add("Method", names.title(key) + path + row_mark(metrics, key))
+        row.add(heading, as_ratio(found) if is_rival else "1", **_ratio_record(found))
+        row.add("Wins, ties, losses", _counts(found) * is_rival)
+        row.add("Mean rank", f"{found['rank']:.1f}", mean_rank=found["rank"])
+        row.add("Verdict", verdict, verdict=verdict)
+    return Table.of_rows(rows, ("Verdict",), marks.footnote(rows, marks.OFTEN_KEPT))
 
 
-def _training(metrics: Metrics, roster: Roster) -> Table:
+def _training(metrics: SuiteMetrics, names: EntryNames) -> Table:
     rows = []
-    for key, found in metrics["methods"].items():
-        if entry := metrics["entries"].get(key):
-            cells = {"Entry": roster.title(key) + _mark(metrics, [key])}
-            record: Record = {"entry": key, "title": roster.name(key)}
-            for heading, name in (
-                ("Kept its start", "kept_start"),
-                ("Never touched its box", "never_bound"),
-            ):
-                cells[heading] = f"{found[name]:.0%}" if name in found else ""
-                record[name] = found.get(name)
-            cells["Diverged"], record["diverged"] = str(found["diverged"]), found["diverged"]
-            if delta := entry.get("relative_delta"):
-                cells["Relative δ"] = f"{delta:g}"
-            record |= {"relative_delta": delta, **_ratio_record(found)}
-            cells["Ratio"] = f"{found['ratio']:.3f}"
-            rows.append(Row(cells, record, roster.colour(key)))
-    return Table.of_rows(rows, footnotes=_footnotes(rows))
+    for key in (each for each in metrics["methods"] if each in metrics["entries"]):
+        found, delta = metrics["methods"][key], metrics["entries"][key].get("relative_delta")
+        kept, loose = found.get("kept_start"), found.get("never_bound")
+        rows.append(row := Row({}, {"entry": key, "title": names.name(key)}, names.colour(key)))
+        row.add("Entry", names.title(key) + _mark(metrics, [key]))
+        row.add("Kept its start", "" if kept is None else f"{kept:.0%}", kept_start=kept)
+        row.add("Never at the bound", "" if loose is None else f"{loose:.0%}", never_bound=loose)
+        row.add("Diverged", str(found["diverged"]), diverged=found["diverged"])
+        row.cells.update({"Relative δ": f"{delta:g}"} if delta else {})
+        row.add("Ratio", f"{found['ratio']:.3f}", relative_delta=delta, **_ratio_record(found))
+    return Table.of_rows(rows, footnotes=marks.footnote(rows, marks.OFTEN_KEPT))
 
 
-def _scores(metrics: Metrics, roster: Roster) -> Table:
+def _scores(metrics: SuiteMetrics, names: EntryNames) -> Table:
     """Its CSV file has a line for each table and entry."""
     rows, records, metric = [], list[Record](), metrics["metric"]
     for name, table in metrics["tables"].items():
@@ -160,13 +144,13 @@ def _scores(metrics: Metrics, roster: Roster) -> Table:
         for key in metrics["methods"]:
             kept, has_diverged = table["kept_start"].get(key), key in table["diverged"]
             mark = _DIVERGED if has_diverged else marks.KEPT_START * ((kept or 0) >= 0.5)
-            cells[roster.name(key)] = f"{mark} {as_score(table['scores'][key], metric)}".strip()
+            cells[names.name(key)] = f"{mark} {as_score(table['scores'][key], metric)}".strip()
             record: Record = {"table": name, "rows": table["rows"], "entry": key}
             record |= {f"test_{metric}": table["scores"][key], "kept_start": kept}
             record |= {"never_bound": table["never_bound"].get(key), "diverged": int(has_diverged)}
             records.append(record)
         rows.append(Row(cells))
-    footnotes = _footnotes(rows)
+    footnotes = marks.footnote(rows, marks.OFTEN_KEPT)
     if any(each["diverged"] for each in records):
         footnotes.append(f"{_DIVERGED} Diverged, and is scored as a guess that ignores the inputs.")
-    return replace(Table.of_rows(rows, footnotes=footnotes), records=records)
+    return Table.of_rows(rows, footnotes=footnotes, records=records)

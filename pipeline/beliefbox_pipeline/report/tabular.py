@@ -17,6 +17,11 @@ class Row:
     record: Record = field(default_factory=dict)
     colour: str | None = None
 
+    def add(self, heading: str, text: str, /, **record: str | float | None) -> None:
+        """Add a cell, and the values that stand for it in the CSV file."""
+        self.cells[heading] = text
+        self.record.update(record)
+
 
 @dataclass(frozen=True)
 class Table:
@@ -24,9 +29,9 @@ class Table:
     rows: list[list[str]]
     #: The lines of its CSV file.
     records: Sequence[Record] = ()
-    #: By row: that of the method which it is about.
+    #: The colour of each row's method.
     colours: Sequence[str | None] = ()
-    #: The headings of the columns that hold words, beside the first. The rest hold numbers.
+    #: The headings of the columns that hold text. The first column always does.
     worded: Sequence[str] = ()
     #: What its marks mean.
     footnotes: Sequence[str] = ()
@@ -37,12 +42,16 @@ class Table:
 
     @classmethod
     def of_rows(
-        cls, rows: list[Row], worded: Sequence[str] = (), footnotes: Sequence[str] = ()
+        cls,
+        rows: list[Row],
+        worded: Sequence[str] = (),
+        footnotes: Sequence[str] = (),
+        records: Sequence[Record] = (),
     ) -> "Table":
         headings = _keys(row.cells for row in rows)
         cells = [[row.cells.get(heading, "") for heading in headings] for row in rows]
-        records, colours = [row.record for row in rows], [row.colour for row in rows]
-        return cls(headings, cells, records, colours, worded, footnotes)
+        records = records or [row.record for row in rows]
+        return cls(headings, cells, records, [row.colour for row in rows], worded, footnotes)
 
     def is_worded(self, column: int) -> bool:
         return column == 0 or self.headings[column] in self.worded

@@ -1,16 +1,22 @@
 """How methods and numbers are written."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 from beliefbox.methods import METHODS, PRETRAINED
+from beliefbox_pipeline.stored.result_types import EntryScores, PairedDifference, ScoreName
 from beliefbox_pipeline.stored.results import BASELINES
 
 PLUS_MINUS = "± is half the width of a 95% interval."
+_RELATIONS = {
+    "better": "better than",
+    "worse": "worse than",
+    "no difference that matters": "within the margin of",
+    "tied": "tied with",
+}
 
 
 def title_of(key: str) -> str:
-    """Where there are no results to describe it. With them, ask their `Roster`."""
+    """A method's title where there are no results. `EntryNames` gives the titles in results."""
     if key in METHODS:
         return METHODS[key].title + (" (control)" if METHODS[key].control else "")
     return BASELINES.get(key, "Pretrained" if key == PRETRAINED else key)
@@ -29,7 +35,7 @@ def as_score(value: float, name: str) -> str:
 
 
 def in_units(value: float, name: str, sign: str = "") -> str:
-    """A difference or spread. Those of errors are in points of per cent."""
+    """A difference or spread. That of an error is in percentage points."""
     return f"{100 * value:{sign}.2f}" if "error" in name else f"{value:{sign}.4f}"
 
 
@@ -41,18 +47,18 @@ def as_change(value: float, name: str) -> str:
     return with_minus(in_units(value, name, "+z"))
 
 
-def as_difference(found: dict[str, float], name: str) -> str:
+def as_difference(found: PairedDifference, name: str) -> str:
     return f"{as_change(found['value'], name)} ± {in_units(found['margin'], name)}"
 
 
-def score_and_margin(entry: dict[str, Any], name: str) -> str:
+def score_and_margin(entry: EntryScores, name: ScoreName) -> str:
     """`name` is the study's own metric, as only that has a margin, and only on the test rows."""
     margin = f" ± {in_units(entry['test_margin'], name)}" if "test_margin" in entry else ""
     return as_score(entry[name], name) + margin
 
 
 def unit_of(name: str) -> str:
-    """That of a difference."""
+    """The unit of a difference."""
     return "percentage points" if "error" in name else "nats" if "log" in name else "cost a row"
 
 
@@ -65,6 +71,18 @@ def listed(names: Sequence[str], most: int = 4) -> str:
         names = [*names[: most - 1], f"{len(names) - most + 1} others"]
     between = "; " if any("," in each for each in names) else ", "
     return " and ".join(filter(None, [between.join(names[:-1]), *names[-1:]]))
+
+
+def verdict_sentences(verdicts: Iterable[tuple[str, str]], other: str, most: int = 4) -> list[str]:
+    """From (name, verdict) pairs, a sentence for each verdict that any has against `other`."""
+    names: dict[str, list[str]] = {verdict: [] for verdict in _RELATIONS}
+    for name, verdict in verdicts:
+        names.get(verdict, []).append(name)
+    return [f"{are(own, most)} {_RELATIONS[key]} {other}." for key, own in names.items() if own]
+
+
+def are(names: Sequence[str], most: int) -> str:
+    return f"{listed(names, most)} {'is' if len(names) == 1 else 'are'}"
 
 
 def shortened(name: str, most: int) -> str:

@@ -1,4 +1,4 @@
-"""Telling MLflow what no stage has told it, as after a rollback or `dvc pull`."""
+"""Updating MLflow when files have changed outside a stage, as after a rollback or `dvc pull`."""
 
 from beliefbox_pipeline.study.params import Params
 from beliefbox_pipeline.study.workspace import Workspace
@@ -6,22 +6,25 @@ from beliefbox_pipeline.tracking.outbox import deliver_leftovers, open_outbox
 from beliefbox_pipeline.tracking.selection import is_temporary, note_outdated, published, state_of
 
 
+def has_metrics(workspace: Workspace, name: str) -> bool:
+    return (workspace.results(name) / "metrics.json").is_file()
+
+
 def catch_up(workspace: Workspace, params: Params, force: bool = False) -> None:
-    """It imports neither MLflow nor pandas if the files are as MLflow last heard of them."""
+    """If MLflow is already up to date, this imports neither MLflow nor pandas."""
     deliver_leftovers(workspace)
     home = workspace.tracking_home
     if is_temporary(workspace):
         note_outdated(home)
         return
-    told = published(home)
+    sent = published(home)
     finished = [
         name
         for name in (*params.experiments, *params.suites)
-        if (workspace.results(name) / "metrics.json").exists()
-        or workspace.handed_over(name).exists()
+        if has_metrics(workspace, name) or workspace.final_model(name).exists()
     ]
-    names = dict.fromkeys([*finished, *told])
-    if not (stale := [name for name in names if force or told.get(name) != state_of(home, name)]):
+    names = dict.fromkeys([*finished, *sent])
+    if not (stale := [name for name in names if force or sent.get(name) != state_of(home, name)]):
         return
     from beliefbox_pipeline.report.card import card_lines
     from beliefbox_pipeline.tracking.publish import publish_stored, publish_stored_suite

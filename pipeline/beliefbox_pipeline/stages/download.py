@@ -16,10 +16,10 @@ from pydantic import Field, TypeAdapter, ValidationError
 from rich.progress import Progress
 
 from beliefbox.core import limits
+from beliefbox.core.digests import file_digest
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import write_whole
 from beliefbox.core.settings import Settings, first_problem
-from beliefbox_pipeline.study.code import file_digest
 from beliefbox_pipeline.study.sources import SOURCES, TABLE_SETS
 from beliefbox_pipeline.study.template import template
 from beliefbox_pipeline.study.workspace import Workspace
@@ -78,7 +78,7 @@ def _manifest_entry(workspace: Workspace, source: str) -> _Entry:
         manifest = TypeAdapter(dict[str, _Entry]).validate_json(workspace.manifest.read_bytes())
     except ValidationError as error:
         raise BeliefboxError(f"{workspace.manifest}: {': '.join(first_problem(error))}") from None
-    if source in TABLE_SETS and source not in manifest:  # the first release's lacks them
+    if source in TABLE_SETS and source not in manifest:  # format version 1 lacks them
         return _manifest_entry(Workspace(template()), source)
     if source not in (known := [each for each in (*SOURCES, *TABLE_SETS) if each in manifest]):
         raise BeliefboxError(f"there is no source {source!r}. There are: {', '.join(known)}")

@@ -3,16 +3,16 @@
 import os
 import shutil
 
+from beliefbox.core.digests import digest, file_digest
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import write_whole
 from beliefbox_pipeline.evaluation.result_files import write_results
 from beliefbox_pipeline.stages.train import ask_trainer
-from beliefbox_pipeline.stored.accounts import read_account
-from beliefbox_pipeline.study.code import digest, file_digest
+from beliefbox_pipeline.stored.training_records import read_record
 from beliefbox_pipeline.study.own_files import own_files
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.params_file import read_experiment
-from beliefbox_pipeline.study.series import series_of
+from beliefbox_pipeline.study.series import HANDOVER, series_of
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.tracking.store import check_server_unless_piped
 
@@ -28,7 +28,9 @@ def evaluate(workspace: Workspace, name: str) -> None:
         write_whole(workspace.stamp(name), digest(list(map(file_digest, files))))
         ask_trainer(workspace, "publish", name, trains=False)
     if "DVC_STAGE" in os.environ:  # then dvc.lock lists every model
-        shutil.rmtree(workspace.finished(workspace.artifacts(name, "")), ignore_errors=True)
+        for folder in workspace.finished(workspace.artifacts(name, "")).glob("*/"):
+            if folder.name != HANDOVER:  # these are in no output, and spare training them again
+                shutil.rmtree(folder, ignore_errors=True)
 
 
 def _refuse_stale_models(workspace: Workspace, name: str, experiment: Experiment) -> None:
@@ -37,6 +39,6 @@ def _refuse_stale_models(workspace: Workspace, name: str, experiment: Experiment
     for point in (each for points in series_of(experiment).values() for each in points):
         entries += [(point.home(name, m), point.experiment.entry(m)) for m in point.methods]
     for home, entry in entries:
-        for path in (workspace.artifact(home, entry.name, draw) for draw in experiment.draws):
-            if (account := read_account(path)) and entry.differs_from(account.settings):
+        for path in (workspace.artifact(home, entry.name, repeat) for repeat in experiment.repeats):
+            if (record := read_record(path)) and entry.differs_from(record.settings):
                 raise BeliefboxError(f"{path} was trained with other settings. Run `dvc repro`")

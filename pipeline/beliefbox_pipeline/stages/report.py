@@ -1,51 +1,78 @@
 """The report of the selected experiments and suites, as a page and in the terminal."""
 
+from pathlib import Path
+
 from beliefbox_pipeline.jobs.link import Link
-from beliefbox_pipeline.report.overview import overview_table
-from beliefbox_pipeline.report.page import render_page
-from beliefbox_pipeline.report.printout import print_answer, print_section, print_table
+from beliefbox_pipeline.report import conclusions
+from beliefbox_pipeline.report.page import linked_files, render_page
 from beliefbox_pipeline.report.section import (
     ExperimentSection,
     Section,
-    experiment_section,
-    suite_section,
-    table_files,
+    SuiteSection,
+    summary_table,
 )
 from beliefbox_pipeline.report.tabular import Table
-from beliefbox_pipeline.stored.results import read_suite_metrics
-from beliefbox_pipeline.study.params import Params
+from beliefbox_pipeline.report.words import how_to_read, spelt_out
+from beliefbox_pipeline.stored.results import read_suite_metrics, scored_name
 from beliefbox_pipeline.study.params_file import read_params
 from beliefbox_pipeline.study.report_files import write_report_files
 from beliefbox_pipeline.study.workspace import Workspace
-from beliefbox_pipeline.terminal import say
+from beliefbox_pipeline.terminal import say, show_table, warn
 
 
 def report(workspace: Workspace) -> None:
     params = read_params(workspace.params)
-    sections = [_section(workspace, params, name) for name in dict.fromkeys(params.selected)]
-    overview = overview_table(sections) if len(sections) > 1 else None
+    sections: list[Section] = [
+        SuiteSection(name, suite.about, read_suite_metrics(workspace, name))
+        if (suite := params.selected_suites.get(name))
+        else ExperimentSection(workspace, name, params.experiments[name])
+        for name in dict.fromkeys(params.selected)
+    ]
+    summary = summary_table(sections) if len(sections) > 1 else None
     with workspace.only_one("report"):
-        _write_files(workspace, sections, overview)
+        page, files = render_page(sections, summary), linked_files(sections, summary)
+        write_report_files(workspace, page, files)
     if (link := Link.find(workspace)) and link.is_up:
         link.ask("deliver")
     for section in sections:
-        print_section(section)
-    if overview:
+        _print_section(section)
+    if summary:
         say("\nSummary")
-        print_table(overview)
+        _print_table(summary)
     say(f"\nReport:     {workspace.report}\nEvery run:  beliefbox ui")
     for section in sections:
         if isinstance(section, ExperimentSection):
-            print_answer(section, workspace.root)
+            _print_model(section, workspace.root)
 
 
-def _section(workspace: Workspace, params: Params, name: str) -> Section:
-    if suite := params.selected_suites.get(name):
-        return suite_section(name, suite.about, read_suite_metrics(workspace, name))
-    return experiment_section(workspace, name, params.experiments[name])
+def _print_section(section: Section) -> None:
+    say(f"\n{section.name}")
+    if isinstance(section, SuiteSection):
+        for name in ["training", "ratios"] + ["claims"] * bool(section.claims):
+            _print_table(section.tables[name])
+            say("")
+        say("\n".join([section.how_to_read, *section.standings]))
+        return
+    _print_table(section.tables["methods"])
+    say(how_to_read(section.metrics["metric"]) if section.results.tested else "Lower is better.")
+    say("\n".join(["", *section.explanation, *section.standings]))
+    for warning in section.warnings:
+        warn(warning)
+    for step in section.next_steps:
+        say(f"Next: {step}")
 
 
-def _write_files(workspace: Workspace, sections: list[Section], overview: Table | None) -> None:
-    files = {f"{s.name}/{name}": content for s in sections for name, content in s.files.items()}
-    files |= table_files("summary", overview) if overview else {}
-    write_report_files(workspace, render_page(sections, overview), files)
+def _print_model(section: ExperimentSection, root: Path) -> None:
+    results, name = section.results, spelt_out(scored_name(section.metrics))
+    title, score = section.names.name(results.selected), conclusions.selected_score(results)
+    say(f"\nSelected:   {title} for {section.name}, with a {name} of {score}")
+    beaten = conclusions.beaten_by(results)
+    say(f"{'Best DBN:  ' if beaten else 'Best model:'} {root / conclusions.model_path(results)}")
+    for line in beaten:
+        say(line)
+
+
+def _print_table(table: Table) -> None:
+    show_table(table.headings, table.rows)
+    for footnote in table.footnotes:
+        say(footnote)

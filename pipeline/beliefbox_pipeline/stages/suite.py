@@ -1,6 +1,5 @@
 """A suite's stage: split, train and score each table that is out of date, then sum them up."""
 
-import json
 import shutil
 from collections import deque
 from dataclasses import dataclass
@@ -8,19 +7,18 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from beliefbox.core.errors import BeliefboxError, DivergedError
+from beliefbox.core.digests import file_digest
 from beliefbox.core.files import write_whole
+from beliefbox.study.entries import is_stack
 from beliefbox_pipeline.datasets.own_table import read_table_dataset
-from beliefbox_pipeline.evaluation.result_files import remove_results
+from beliefbox_pipeline.evaluation.result_files import remove_results, write_metrics
 from beliefbox_pipeline.evaluation.suite_metrics import suite_metrics
 from beliefbox_pipeline.evaluation.suite_table import read_table_result, write_table_result
 from beliefbox_pipeline.jobs.job import Job
 from beliefbox_pipeline.jobs.scheduler import Scheduler
 from beliefbox_pipeline.stages.stratify import write_splits
-from beliefbox_pipeline.stored.accounts import account_path, read_account, write_artifact
 from beliefbox_pipeline.stored.split_files import read_splits
-from beliefbox_pipeline.study.code import file_digest
-from beliefbox_pipeline.study.entries import is_stack
+from beliefbox_pipeline.stored.training_records import record_path
 from beliefbox_pipeline.study.fingerprints import table_keys
 from beliefbox_pipeline.study.own_files import remove_own
 from beliefbox_pipeline.study.params import Experiment
@@ -63,10 +61,9 @@ def run_suite(workspace: Workspace, name: str, suite: Suite, scheduler: Schedule
         say(f"{name}: scored {table.name} ({done} of {len(keys)} tables)")
 
     results = {table: found for table in keys if (found := read_table_result(home, table))}
-    any_one = Experiment.model_validate(suite.experiment_for(next(iter(data.values())), 1, 1))
-    path = workspace.results(name) / "metrics.json"
-    write_whole(path, json.dumps(suite_metrics(any_one, results, suite.margin), indent=1) + "\n")
-    write_whole(workspace.stamp(name), file_digest(path))
+    any_one = Experiment.model_validate(suite.experiment_for(next(iter(data.values()))))
+    write_metrics(workspace.results(name), suite_metrics(any_one, results, suite.margin), "ratio")
+    write_whole(workspace.stamp(name), file_digest(workspace.results(name) / "metrics.json"))
     remove_own(home, home.splits(""))
     for folder in (home.finished(home.artifacts("", "")), home.checkpoints("")):
         shutil.rmtree(folder, ignore_errors=True)
@@ -87,27 +84,22 @@ def _prepared(workspace: Workspace, home: Workspace, suite: Suite, name: str) ->
     write_splits(home, name, experiment, dataset)
     splits = read_splits(home, name, experiment).items()
     jobs = [
-        Job(home, name, experiment, entry, draw, split, tracked=False)
+        Job(home, name, experiment, entry, repeat, split, tracked=False)
         for entry in map(experiment.entry, experiment.jobs)
-        for draw, split in splits
+        for repeat, split in splits
     ]
     return _Table(name, experiment, jobs)
 
 
 def _store_models(home: Workspace, table: _Table, scheduler: Scheduler) -> list[str]:
-    """Returns the entries that diverged in any draw. One table does not stop a suite for that."""
+    """Returns the entries that diverged in any repeat. One table does not stop a suite for that."""
     diverged, kept = dict[str, None](), set[Path]()
-    for ticket in scheduler.finish([(job, None) for job in table.jobs]):
-        job = ticket.job
-        if isinstance(ticket.error, DivergedError):
-            if not is_stack(job.entry.name) and job.entry.name not in diverged:
-                warn(f"{table.name} {job.entry.name} counts as guessing: {ticket.error}")
-                diverged[job.entry.name] = None
-            continue
-        if not (ticket.model and (account := read_account(ticket.model))):
-            raise BeliefboxError(f"{ticket.model} was removed. Run the same command again")
-        if ticket.model != job.artifact:
-            write_artifact(job.artifact, ticket.model.read_bytes(), account)
-        kept |= {job.artifact, account_path(job.artifact)}
+    for status in scheduler.finish([(job, None) for job in table.jobs]):
+        job = status.job
+        if status.store():
+            kept |= {job.artifact, record_path(job.artifact)}
+        elif not is_stack(job.entry.name) and job.entry.name not in diverged:
+            warn(f"{table.name} {job.entry.name} counts as guessing: {status.error}")
+            diverged[job.entry.name] = None
     remove_own(home, home.artifacts(table.name, ""), kept)
     return list(diverged)

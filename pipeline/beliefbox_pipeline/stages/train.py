@@ -1,4 +1,4 @@
-"""The stages that train. Under DVC, the resident does their work."""
+"""The stages that train. Under DVC, the training server does their work."""
 
 from contextlib import closing
 
@@ -11,7 +11,7 @@ def train(workspace: Workspace, stage: str, name: str, method: str) -> None:
 
 
 def ask_trainer(workspace: Workspace, verb: str, *words: str, trains: bool = True) -> None:
-    """Call a method of `Trainer`. What trains nothing is not worth starting a resident for."""
+    """Call a method of `Trainer`. What trains nothing is not worth starting a server for."""
     if (link := Link.find(workspace)) and (trains or link.is_up):
         link.ask(verb, *words)
         return

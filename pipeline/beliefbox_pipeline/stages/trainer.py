@@ -1,4 +1,4 @@
-"""The training stages' work: in the resident under DVC, and otherwise in the stage's process."""
+"""The training stages' work: in the training server under DVC, or else in the stage's process."""
 
 import os
 import shutil
@@ -8,18 +8,18 @@ from pathlib import Path
 
 from beliefbox.core.errors import BeliefboxError, DivergedError
 from beliefbox.methods import PRETRAINED
+from beliefbox.study.entries import is_stack
 from beliefbox.trained.model_file import load_model, save_model
-from beliefbox_pipeline.jobs.handover import handed_over, handover_jobs
+from beliefbox_pipeline.jobs.handover import Handover
 from beliefbox_pipeline.jobs.job import Job
 from beliefbox_pipeline.jobs.scheduler import Scheduler
 from beliefbox_pipeline.jobs.view import outcome_of
 from beliefbox_pipeline.jobs.workers import memory_needed
 from beliefbox_pipeline.report.card import card_lines
-from beliefbox_pipeline.stored.accounts import account_path, read_account, write_artifact
 from beliefbox_pipeline.stored.likelihoods import likelihood_path
 from beliefbox_pipeline.stored.results import read_results
 from beliefbox_pipeline.stored.split_files import read_splits
-from beliefbox_pipeline.study.entries import is_stack
+from beliefbox_pipeline.stored.training_records import read_record, record_path
 from beliefbox_pipeline.study.own_files import remove_own
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.params_file import check_method, read_experiment, read_params
@@ -91,23 +91,21 @@ class Trainer:
             )
         results = read_results(workspace, name)
         check_method(workspace.params, name, experiment, results.best[0])
-        *_, last = jobs = handover_jobs(workspace, experiment, results)
+        handover = Handover.of(workspace, experiment, results)
         check_server_unless_piped()
         with workspace.only_one(f"{name}.{HANDOVER}"):
-            self._scheduler.queue(jobs)
-            (ticket,) = self._scheduler.finish([(last, None)])
-            if not ticket.model:
-                raise DivergedError(
-                    f"{ticket.error} under experiments.{name} in {workspace.params}"
-                )
-            model = handed_over(load_model(ticket.model), last, results)
-            save_model(model, workspace.handed_over(name))
+            self._scheduler.queue(jobs := handover.final + handover.calibration)
+            last = handover.final[-1:] + handover.calibration[-1:]
+            statuses = self._scheduler.finish([(job, None) for job in last])
+            if failure := next((status.error for status in statuses if status.error), None):
+                raise DivergedError(f"{failure} under experiments.{name} in {workspace.params}")
+            model = handover.model(*(load_model(each.model) for each in statuses if each.model))
+            save_model(model, workspace.final_model(name))
             self._scheduler.deliver()
-            publish_handover(workspace, name, self._scheduler.outbox, card_lines, ticket.key)
-            shutil.rmtree(workspace.finished(workspace.artifacts(name, HANDOVER)))
+            publish_handover(workspace, name, self._scheduler.outbox, card_lines, statuses[0].key)
             for job in jobs:
                 shutil.rmtree(job.checkpoint.parent, ignore_errors=True)
-        say(f"Wrote {workspace.handed_over(name)}")
+        say(f"Wrote {workspace.final_model(name)}")
         self._scheduler.deliver()
 
     def run_suite(self, name: str) -> None:
@@ -141,7 +139,7 @@ class Trainer:
 
     def _jobs(self, name: str, experiment: Experiment, method: str) -> list[Job]:
         splits, entry = read_splits(self._workspace, name, experiment), experiment.entry(method)
-        memory_needed(name, experiment, method, splits[experiment.draws[0]])
+        memory_needed(name, experiment, method, splits[experiment.repeats[0]])
         return [Job(self._workspace, name, experiment, entry, *each) for each in splits.items()]
 
     def _series_jobs(self, name: str, experiment: Experiment, series: str) -> list[Job]:
@@ -159,19 +157,16 @@ class Trainer:
         if pending:
             self._look_ahead(jobs[0])
             self._scheduler.queue(later or [])
-        tickets = self._scheduler.finish(pending) if pending else []
-        for ticket in tickets:
-            job = ticket.job
-            if ticket.model and (account := read_account(ticket.model)):
-                write_artifact(job.artifact, ticket.model.read_bytes(), account)
-                if not ticket.counts:
-                    say(f"{job.title}: already trained{outcome_of(account)}")
-                self._warn(job, account.warnings)
-            elif not ticket.error:
-                raise BeliefboxError(f"{ticket.model} was removed. Run the same command again")
+        statuses = self._scheduler.finish(pending) if pending else []
+        for status in statuses:
+            job = status.job
+            if record := status.store():
+                if not status.counts:
+                    say(f"{job.title}: already trained{outcome_of(record)}")
+                self._warn(job, record.warnings)
         for folder in {job.checkpoint.parent for job in jobs}:
             shutil.rmtree(folder, ignore_errors=True)
-        if failure := next((ticket.error for ticket in tickets if ticket.error), None):
+        if failure := next((status.error for status in statuses if status.error), None):
             key = f"experiments.{jobs[0].name}.{jobs[0].entry.key_in_params}"
             raise DivergedError(f"{failure} under {key} in {self._workspace.params}")
 
@@ -180,7 +175,7 @@ class Trainer:
         pending = []
         for job in jobs:
             job.read_start(job.start)  # refuses one that does not suit
-            key, stored = job.account(job.start).key, read_account(job.artifact)
+            key, stored = job.training_record(job.start).key, read_record(job.artifact)
             if stored and stored.key == key:
                 say(f"{job.title}: already trained{outcome_of(stored)}")
                 self._warn(job, stored.warnings)
@@ -191,7 +186,7 @@ class Trainer:
     def _remove_others(self, folder: Path, jobs: list[Job]) -> None:
         """The models of seeds, folds and points that the experiment no longer has."""
         models = {job.artifact for job in jobs}
-        kept = {*models, *map(account_path, models), *map(likelihood_path, models)}
+        kept = {*models, *map(record_path, models), *map(likelihood_path, models)}
         remove_own(self._workspace, folder, kept)
 
     def _warn(self, job: Job, warnings: list[str]) -> None:

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.methods import PRETRAINED
+from beliefbox.study.repeats import Repeat
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import load_model
 from beliefbox_pipeline.stored.split_files import Split
-from beliefbox_pipeline.study.draws import Draw
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.workspace import Workspace
 
@@ -17,12 +17,12 @@ def read_artifact(
     name: str,
     experiment: Experiment,
     method: str,
-    draw: Draw,
+    repeat: Repeat,
     split: Split,
     copy: Path | None = None,
 ) -> Model:
     """A stored model that suits the experiment as it now is."""
-    path = copy or workspace.artifact(name, method, draw)
+    path = copy or workspace.artifact(name, method, repeat)
     name, *point = name.split("/")  # a series' models lie in <experiment>/<series>/<label>
     entry = experiment.entry(method)
     words = (point[0], name) if point else (entry.stage, name, method)

@@ -4,13 +4,21 @@ import csv
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
-from beliefbox_pipeline.study.draws import Draw
+from beliefbox.study.repeats import Repeat
+from beliefbox_pipeline.stored.result_types import (
+    Details,
+    EntryScores,
+    Metrics,
+    ScoreName,
+    SuiteMetrics,
+    score_name,
+)
 from beliefbox_pipeline.study.workspace import Workspace
 
 MAJORITY = "majority-class"
@@ -21,7 +29,7 @@ BASELINES = {
     "mlp": "MLP",
     MAJORITY: "Majority class",
 }
-#: Of metrics.json. The first release wrote none.
+#: The format of metrics.json. A file without a version has format 1.
 VERSION = 2
 #: The recalls at which a precision–recall curve is kept.
 RECALLS = np.linspace(0.02, 1, 50)
@@ -31,11 +39,11 @@ RECALLS = np.linspace(0.02, 1, 50)
 class Results:
     name: str
     folder: Path
-    metrics: dict[str, Any]
-    details: dict[str, Any]
+    metrics: Metrics
+    details: Details
 
     @property
-    def entrants(self) -> dict[str, dict[str, Any]]:
+    def entries(self) -> dict[str, EntryScores]:
         """The scores of the methods, then of the baselines."""
         return {**self.metrics["methods"], **self.metrics.get("baselines", {})}
 
@@ -45,32 +53,34 @@ class Results:
 
     @property
     def best(self) -> tuple[str, int]:
-        """The pick, and its seed with the best validation metric."""
+        """The selected method, and its seed with the best validation metric."""
         return self.details["best"]["method"], self.details["best"]["seed"]
 
     @property
-    def best_draw(self) -> Draw:
-        return Draw(self.best[1], 1 if self.metrics.get("folds") else None)
+    def selected(self) -> str:
+        return self.best[0]
+
+    @property
+    def best_repeat(self) -> Repeat:
+        return Repeat(self.best[1], 1 if self.metrics.get("folds") else None)
 
     def curve(self, key: str, name: str, until_kept: bool = False) -> tuple[Array, Array]:
-        """A method's epochs, and its mean `name` after each. Importing pandas would take longer."""
+        """A method's epochs, and its mean `name` after each."""
         with (self.folder / "curves" / f"{key}.csv").open(encoding="utf-8", newline="") as stream:
             lines = [(each["epoch"], each.get(name) or "nan") for each in csv.DictReader(stream)]
         epochs, values = np.array(lines, float).reshape(-1, 2).T
-        last = np.ceil(self.entrants[key].get("best_epoch", np.inf)) if until_kept else np.inf
+        last = np.ceil(self.entries[key].get("best_epoch", np.inf)) if until_kept else np.inf
         return epochs[epochs <= last], values[epochs <= last]
 
     def training_error(self, key: str) -> float:
-        """A method's, in the epoch that it kept. NaN if it kept its start."""
+        """A method's training error in the epoch that it kept, or NaN if it kept its start."""
         errors = self.curve(key, "training_error", until_kept=True)[1]
         return float(errors[-1]) if len(errors) else np.nan
 
-    def held_out(self) -> tuple[Array, Array]:
-        """The pick's log-probabilities, uncalibrated, and the labels of held-out rows."""
-        logs, labels = (
-            np.load(self.folder / "details" / f"held_out_{k}.npy") for k in ("answers", "labels")
-        )
-        return logs.astype(np.float64), labels
+
+def scored_name(metrics: Metrics) -> ScoreName:
+    """The study's metric on the test rows or, if they were not scored, on the validation rows."""
+    return score_name("test" if metrics["test_rows"] else "validation", metrics["metric"])
 
 
 def read_results(workspace: Workspace, name: str) -> Results:
@@ -85,9 +95,9 @@ def read_results(workspace: Workspace, name: str) -> Results:
     return Results(name, folder, metrics, details)
 
 
-def read_suite_metrics(workspace: Workspace, name: str) -> dict[str, Any]:
+def read_suite_metrics(workspace: Workspace, name: str) -> SuiteMetrics:
     path = workspace.results(name) / "metrics.json"
     try:
-        return dict(json.loads(path.read_bytes()))
+        return cast(SuiteMetrics, json.loads(path.read_bytes()))
     except (FileNotFoundError, ValueError):
         raise BeliefboxError(f"{path} is missing or damaged. Run `dvc repro`") from None

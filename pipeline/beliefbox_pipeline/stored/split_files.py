@@ -1,7 +1,7 @@
 """The files that stratify writes.
 
 `training/<name>/` holds preprocessed arrays, where the name is `shared` or `seed-<n>`, with
-`-fold-<k>` under cross-validation, or `whole` for the model that is handed over.
+`-fold-<k>` under cross-validation, or `whole` and `calibration` for the final model.
 `test/` holds raw rows, so that evaluate goes through each model's own preprocessing.
 """
 
@@ -14,18 +14,16 @@ import pandas as pd
 from pydantic import ValidationError
 
 from beliefbox.core.data import Array, Data, Parameters, chunks
-from beliefbox.core.decision import undoing_weights
+from beliefbox.core.digests import file_digest
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import whole_file, write_whole
 from beliefbox.core.settings import Settings
-from beliefbox.core.units import HIDDEN_UNITS, StackUnits
 from beliefbox.inputs.preprocessing import Preprocessing
+from beliefbox.study.repeats import Repeat
+from beliefbox.study.rows import Rows
+from beliefbox.study.splits import FittedSplit, weights_by_class
 from beliefbox.trained.model_file import pack, unpack
-from beliefbox.training.phases import Setup
-from beliefbox_pipeline.datasets.dataset import Rows
-from beliefbox_pipeline.study.code import file_digest
 from beliefbox_pipeline.study.data_settings import DataSettings
-from beliefbox_pipeline.study.draws import Draw
 from beliefbox_pipeline.study.own_files import remove_own
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.workspace import Workspace
@@ -51,35 +49,26 @@ class Split:
     #: Stands for the whole folder, as the description holds each array's checksum.
     sha256: str
 
+    @property
     def data(self) -> Data:
         return read_data(self.folder)
 
-    def setup(self, experiment: Experiment, seed: int, entry: str | None = None) -> Setup:
-        costs = experiment.cost_matrix
-        if costs and len(costs) != len(self.classes):
-            raise BeliefboxError(
-                f"params.yaml: costs: has {len(costs)} rows, but the classes are {self.classes}"
-            )
-        units = StackUnits(self.preprocessing.units, HIDDEN_UNITS[experiment.hidden_units])
-        layers = experiment.entry(entry).layers if entry else experiment.layers
-        classes, decision = len(self.classes), None
-        if experiment.calibrate or experiment.deciding_costs:
-            data = self.data()
-            decision = undoing_weights(data.labels, data.row_weights, classes)
-            decision = decision.model_copy(update={"costs": experiment.deciding_costs})
-        choices = (experiment.metric, costs, experiment.xla, experiment.data.refit)
-        learned = experiment.variance == "learned"
-        return Setup(tuple(layers), classes, units, seed, *choices, learned, decision)
+    @property
+    def class_weights(self) -> Array | None:
+        if (data := self.data).row_weights is None:
+            return None
+        return weights_by_class(data.labels, data.row_weights, len(self.classes))
 
+    @property
     def usual_class(self) -> Parameters | None:
         path = self.folder / _USUAL_CLASS
         return unpack(path)[0] if path.exists() else None
 
     def validation_groups(self) -> Array:
-        """Equal numbers mark validation rows that are one draw. The first release kept none."""
+        """Equal numbers mark validation rows that count as one. Format version 1 has none."""
         path = self.folder / "validation_groups.npy"
         groups: Array = (
-            np.load(path) if path.exists() else np.arange(len(self.data().validation_labels))
+            np.load(path) if path.exists() else np.arange(len(self.data.validation_labels))
         )
         return groups
 
@@ -89,36 +78,44 @@ def read_data(folder: Path) -> Data:
 
     The map is copy-on-write because TensorFlow borrows only writable memory.
     """
-    paths = {each.name: folder / f"{each.name}.npy" for each in fields(Data)}
+    paths = {each: folder / f"{each.name}.npy" for each in fields(Data)}
     try:
         arrays = {
-            name: np.asarray(np.load(path, "c" if name.endswith("inputs") else None))
-            for name, path in paths.items()
-            if name != "row_weights" or path.exists()
+            each.name: np.asarray(np.load(path, "c" if each.name.endswith("inputs") else None))
+            for each, path in paths.items()
+            if each.default is not None or path.exists()
         }
     except (ValueError, EOFError):
         raise BeliefboxError(f"{folder}: an array is damaged. Run stratify again") from None
     return Data(**arrays)
 
 
-def split_folder(workspace: Workspace, name: str, experiment: Experiment, draw: Draw) -> Path:
-    own = f"seed-{draw.seed}" if experiment.data.validation_per_seed else "shared"
-    return workspace.splits(name) / "training" / (f"{own}-fold-{draw.fold}" if draw.fold else own)
+def split_folder(workspace: Workspace, name: str, experiment: Experiment, repeat: Repeat) -> Path:
+    own = f"seed-{repeat.seed}" if experiment.data.validation_per_seed else "shared"
+    return (
+        workspace.splits(name) / "training" / (f"{own}-fold-{repeat.fold}" if repeat.fold else own)
+    )
 
 
-def whole_folder(workspace: Workspace, name: str) -> Path:
-    return workspace.splits(name) / "training" / "whole"
+def final_folders(workspace: Workspace, name: str) -> tuple[Path, Path]:
+    folder = workspace.splits(name) / "training"
+    return folder / "whole", folder / "calibration"
 
 
-def read_splits(workspace: Workspace, name: str, experiment: Experiment) -> dict[Draw, Split]:
-    folders = {draw: split_folder(workspace, name, experiment, draw) for draw in experiment.draws}
+def read_splits(workspace: Workspace, name: str, experiment: Experiment) -> dict[Repeat, Split]:
+    folders = {
+        repeat: split_folder(workspace, name, experiment, repeat) for repeat in experiment.repeats
+    }
     splits = {folder: _read_split(folder, name) for folder in set(folders.values())}
-    return {draw: splits[folder] for draw, folder in folders.items()}
+    return {repeat: splits[folder] for repeat, folder in folders.items()}
 
 
-def read_whole_split(workspace: Workspace, name: str) -> Split:
-    """Every row that may be learnt from, with none held out."""
-    return _read_split(whole_folder(workspace, name), name)
+def read_final_splits(workspace: Workspace, name: str) -> tuple[Split, Split | None]:
+    """Every row that may be learnt from, and the same with some held out, if there are enough."""
+    whole, held = final_folders(workspace, name)
+    return _read_split(whole, name), _read_split(held, name) if (
+        held / _DESCRIPTION
+    ).exists() else None
 
 
 def _read_split(folder: Path, name: str) -> Split:
@@ -136,10 +133,6 @@ def write_profile(folder: Path, profile: Parameters) -> None:
     write_whole(folder / _PROFILE, pack(profile, {}))
 
 
-def write_usual_class(folder: Path, tensors: Parameters) -> None:
-    write_whole(folder / _USUAL_CLASS, pack(tensors, {}))
-
-
 def read_profile(split: Split) -> Parameters:
     return unpack(split.folder / _PROFILE)[0]
 
@@ -151,7 +144,26 @@ def clear_splits(workspace: Workspace, name: str) -> None:
     remove_own(workspace, workspace.splits(name))
 
 
-def write_inputs(
+def write_split(folder: Path, split: FittedSplit, groups: Array) -> None:
+    """`groups` has a number for each of the split's rows."""
+    table, held, fitted = split.rows.table, split.sides.validation, split.preprocessing
+    _write_inputs(folder / "inputs.npy", table, split.seen, fitted)
+    _write_inputs(folder / "validation_inputs.npy", table, held, fitted)
+    arrays = split.arrays() | {"validation_groups": groups[held]}
+    for stem, values in arrays.items():
+        write_array(folder / f"{stem}.npy", values)
+    names = [f"{stem}.npy" for stem in ("inputs", "validation_inputs", *arrays)]
+    if usual := split.usual_class:
+        write_whole(folder / _USUAL_CLASS, pack(usual, {}))
+        names.append(_USUAL_CLASS)
+    checksums = {name: file_digest(folder / name) for name in sorted(names)}
+    classes = list(map(str, split.classes))
+    description = _Description(classes=classes, preprocessing=fitted, checksums=checksums)
+    write_whole(folder / _DESCRIPTION, description.model_dump_json())
+    write_whole(folder / _SETTINGS, split.settings.model_dump_json())
+
+
+def _write_inputs(
     path: Path, table: pd.DataFrame, rows: Array, preprocessing: Preprocessing
 ) -> None:
     """Preprocess `rows` of the table into a .npy file, a chunk at a time."""
@@ -165,20 +177,6 @@ def write_inputs(
 def write_array(path: Path, values: Array) -> None:
     with whole_file(path) as partial, partial.open("wb") as stream:
         np.save(stream, values)
-
-
-def describe_split(folder: Path, classes: list[str], preprocessing: Preprocessing) -> None:
-    arrays = [
-        f"{name}.npy" for name in (*(each.name for each in fields(Data)), "validation_groups")
-    ]
-    paths = sorted(filter(Path.exists, (folder / name for name in (*arrays, _USUAL_CLASS))))
-    checksums = {path.name: file_digest(path) for path in paths}
-    description = _Description(classes=classes, preprocessing=preprocessing, checksums=checksums)
-    write_whole(folder / _DESCRIPTION, description.model_dump_json())
-
-
-def note_settings(folder: Path, settings: DataSettings) -> None:
-    write_whole(folder / _SETTINGS, settings.model_dump_json())
 
 
 def is_current(split: Split, settings: DataSettings) -> bool:

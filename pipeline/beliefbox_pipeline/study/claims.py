@@ -6,9 +6,11 @@ docs/comparing.md states the rules in words.
 from dataclasses import dataclass
 from typing import Literal
 
-Verdict = Literal["supported", "contradicted", "no difference that matters", "undecided"]
+from beliefbox.methods import REFERENCE
+from beliefbox.statistics.across import Interval
+from beliefbox_pipeline.stored.result_types import Verdict
 
-REFERENCE, LONGER = "dbn-ffn", "dbn-ffn-longer"
+LONGER = "dbn-ffn-longer"
 #: A difference of less than this share of the reference's score does not matter.
 MARGIN = 0.05
 #: A representation is good if it keeps this share of its start's gain over independent inputs.
@@ -18,24 +20,24 @@ REPRESENTATION = "5. The box keeps a good representation"
 
 @dataclass(frozen=True)
 class Claim:
-    """That some methods are `relation` than the reference."""
+    """A claim that some methods are worse, better or no worse than the reference."""
 
     methods: tuple[str, ...]
     relation: Literal["worse", "better", "no worse"]
     reference: str = REFERENCE
 
     def of_one(self, low: float, high: float, margin: float) -> Verdict:
-        """From the interval of one method's difference, in which higher is worse."""
+        """The verdict on one method, from the interval of its difference. Higher is worse."""
         if self.relation == "no worse":
-            return either(high < margin, low > margin)
+            return _either(high < margin, low > margin)
         if -margin < low and high < margin:
             return "no difference that matters"
         worse, better = low > 0, high < 0
-        return either(worse, better) if self.relation == "worse" else either(better, worse)
+        return _either(worse, better) if self.relation == "worse" else _either(better, worse)
 
 
 _DBNOPT = ("ffn-dbnopt", "el-dbnopt")
-#: In the paper's order. The fifth is no comparison of errors.
+#: In the paper's order. The fifth compares likelihoods, and `of_representation` judges it.
 CLAIMS: dict[str, Claim | None] = {
     "1. DBN+loss is worse than DBN-FFN": Claim(("dbn-loss",), "worse"),
     "2. A box around the pretrained θ* is worse": Claim(("ffn-dbn", "el-dbn"), "worse"),
@@ -47,10 +49,15 @@ CLAIMS: dict[str, Claim | None] = {
 }
 
 
-def either(supported: bool, contradicted: bool) -> Verdict:
+def _either(supported: bool, contradicted: bool) -> Verdict:
     return "supported" if supported else "contradicted" if contradicted else "undecided"
 
 
 def of_all(verdicts: list[Verdict]) -> Verdict:
-    """A claim about several methods needs them all, and falls with any one."""
-    return verdicts[0] if len(set(verdicts)) == 1 else either(False, "contradicted" in verdicts)
+    """A claim about several methods needs one verdict for all, but any one can contradict it."""
+    return verdicts[0] if len(set(verdicts)) == 1 else _either(False, "contradicted" in verdicts)
+
+
+def of_representation(kept: Interval, lead: Interval) -> Verdict:
+    """Judge the share of the gain in likelihood that a box keeps, and its lead over no box."""
+    return _either(kept.low > GOOD_SHARE and lead.low > 0, kept.high < GOOD_SHARE)

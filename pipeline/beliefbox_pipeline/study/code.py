@@ -5,7 +5,6 @@ Comments, docstrings and formatting are no part of it, and neither is the versio
 
 import ast
 import hashlib
-import json
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple
 
 import beliefbox
 import beliefbox_pipeline
-from beliefbox.moved import MOVED
+from beliefbox.core.digests import digest
 
 _PACKAGES = {each.__name__: Path(each.__path__[0]) for each in (beliefbox, beliefbox_pipeline)}
 # It only prints.
@@ -25,31 +24,28 @@ class _Module(NamedTuple):
     imports: frozenset[str]
 
 
-def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+def code_digest(roots: Iterable[str], wording: bool = True) -> str:
+    """`package.*` stands for all of a package's modules and templates, however they are loaded.
 
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def code_digest(roots: Iterable[str]) -> str:
-    """`package.*` stands for all of a package's modules and templates, however they are loaded."""
+    `module!` stands for a module without what it imports. Without `wording`, the text of errors
+    and of descriptions does not count.
+    """
     templates = [
         path.read_text(encoding="utf-8")
         for root in roots
         if root.endswith(".*")
         for path in sorted(_stem(root[:-2]).glob("*.jinja"))
     ]
-    return digest([sorted(_read(path).digest for path in files_run_by(roots)), templates])
+    return digest([sorted(_read(path, wording).digest for path in files_run_by(roots)), templates])
 
 
 def files_run_by(roots: Iterable[str]) -> set[Path]:
     pending, seen, files = list(roots), set(_IGNORED), set()
     while pending:
         name = pending.pop()
-        name = MOVED.get(name, name)
+        if name.endswith("!"):
+            files.add(_stem(name[:-1]).with_suffix(".py"))
+            continue
         if name in seen or name.partition(".")[0] not in _PACKAGES:
             continue
         seen.add(name)
@@ -61,7 +57,7 @@ def files_run_by(roots: Iterable[str]) -> set[Path]:
             # By exact case: `from model import Model` names no second file on macOS.
             if last.islower() and path.is_file():
                 files.add(path)
-                pending += _read(path).imports
+                pending += _read(path, True).imports
     return files
 
 
@@ -73,16 +69,16 @@ def _stem(module: str) -> Path:
 @cache
 def script_digest(source: bytes) -> str:
     """Of a file outside the packages, and of what it imports from them."""
-    own = _parse(source, None)
-    return digest([own.digest, code_digest(own.imports)])
+    own = _parse(source, None, wording=False)
+    return digest([own.digest, code_digest(own.imports, wording=False)])
 
 
 @cache
-def _read(path: Path) -> _Module:
-    return _parse(path.read_bytes(), path)
+def _read(path: Path, wording: bool) -> _Module:
+    return _parse(path.read_bytes(), path, wording)
 
 
-def _parse(source: bytes, path: Path | None) -> _Module:
+def _parse(source: bytes, path: Path | None, wording: bool) -> _Module:
     imports: set[str] = set()
 
     def meaning(node: Any) -> Any:
@@ -92,12 +88,18 @@ def _parse(source: bytes, path: Path | None) -> _Module:
             return node
         if isinstance(node, ast.Import | ast.ImportFrom):
             imports.update(_imported(node, path))
+        if not wording and (isinstance(node, ast.Raise) or _is_description(node)):
+            return type(node).__name__
         # Later Pythons add fields, which are empty for code that earlier ones accept.
         own = [(k, meaning(v)) for k, v in ast.iter_fields(node) if v is not None and v != []]
         return type(node).__name__, own
 
     text = repr(meaning(ast.parse(source)))
     return _Module(hashlib.sha256(text.encode()).hexdigest(), frozenset(imports))
+
+
+def _is_description(node: object) -> bool:
+    return isinstance(node, ast.keyword) and node.arg in ("about", "description", "title")
 
 
 def _is_docstring(node: object) -> bool:

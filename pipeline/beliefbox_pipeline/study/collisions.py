@@ -44,7 +44,7 @@ def check_dvc_files(workspace: Workspace, params: Params) -> None:
 
 
 def _outputs_of_others(workspace: Workspace, params: Params, name: str) -> list[Path]:
-    experiment, model = params.experiments.get(name), workspace.handed_over(name)
+    experiment, model = params.experiments.get(name), workspace.final_model(name)
     found = []
     if experiment and experiment.handover and model.exists() and _experiment_of(model) != name:
         found.append(model)

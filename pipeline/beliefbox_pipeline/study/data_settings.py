@@ -1,76 +1,66 @@
 """An experiment's `data`: where its rows come from, and how they are read and split."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
-from beliefbox.core.settings import (
-    Finite,
-    Positive,
-    Seed,
-    Settings,
-)
-from beliefbox.inputs.encoding import Encoding
+from beliefbox.core.settings import SettingError, Settings
+from beliefbox.study.split_settings import SplitSettings
 from beliefbox_pipeline.study.sources import SOURCES
-
-Fraction = Annotated[Finite, Field(gt=0, lt=1)]
-
-
-class SettingError(ValueError):
-    """A problem with the setting `key`, which lies below the model that found it."""
-
-    def __init__(self, key: str, cause: str) -> None:
-        super().__init__(cause)
-        self.key = key
 
 
 class TableSettings(Settings):
     """How to read a user's own table."""
 
-    file: str | None = None
-    test_file: str | None = None
-    label: str | None = None
-    header: bool = True
-    sheet: str | None = None
-    decimal: Literal["auto", ".", ","] = "auto"
-    encoding: str | None = None
-    #: The file's columns when it was added. Any other is named, and not used.
-    columns: list[str] | None = None
-    unlabelled: list[str] = Field(default_factory=list)
-    text: list[str] = Field(default_factory=list)
-    drop: list[str] = Field(default_factory=list)
-    id: str | None = None
-    group: str | None = None
-    time: str | None = None
-    #: Skip the check for rows that depend on each other, and for a test file that overlaps.
-    independent: bool = False
+    file: str | None = Field(
+        None, description="The table's path from the workspace. It is required."
+    )
+    test_file: str | None = Field(None, description="The path of a table of test rows.")
+    label: str | None = Field(None, description="The name of the class column. It is required.")
+    header: bool = Field(
+        True, description="Without a header, the columns are `column_1`, `column_2` and so on."
+    )
+    sheet: str | None = Field(
+        None, description="The Excel sheet. By default it is the first visible one."
+    )
+    decimal: Literal["auto", ".", ","] = Field("auto", description="The decimal mark.")
+    encoding: str | None = Field(
+        None, description="A text file's encoding, by Python's name for it, if it is not UTF-8."
+    )
+    columns: list[str] | None = Field(
+        None,
+        description="The file's columns when it was added. Any other is named in a warning and is "
+        "not used, unless it is under `text`.",
+    )
+    unlabelled: list[str] = Field(
+        [], description="Labels that mark an unlabelled row, as an empty one does."
+    )
+    text: list[str] = Field(
+        [],
+        description="The columns of categories. All others must hold numbers. Listing the label "
+        "says that its numbers are classes.",
+    )
+    drop: list[str] = Field([], description="Columns to leave out.")
+    id: str | None = Field(
+        None, description="A column that names the rows in `wrong_rows.csv`. It is not an input."
+    )
+    group: str | None = Field(
+        None, description="Rows that share this column's value stay on one side of each split."
+    )
+    time: str | None = Field(None, description="The latest rows by this column are held out.")
+    independent: bool = Field(
+        False,
+        description="Do not check for rows that depend on each other, or for a test file that "
+        "overlaps the training file.",
+    )
 
     @property
     def files(self) -> list[str]:
         return list(filter(None, (self.file, self.test_file)))
 
 
-class UsualClassSettings(Settings):
-    name: str
-    #: Of the class's training rows, which are not strange.
-    share: Fraction = 0.99
-
-
-class DataSettings(Encoding, TableSettings):
-    source: str
-    seed: Seed = 0
-    fraction: Annotated[Finite, Field(gt=0, le=1)] = 1.0
-    validation_fraction: Fraction = 0.1
-    test_fraction: Fraction = 0.2
-    folds: Annotated[int, Field(ge=2, le=100)] | None = None
-    #: With folds: a sweep chose settings on the first fold's validation rows, so none is tested.
-    tuned: bool = False
-    validation_per_seed: bool = False
-    identical_rows: Literal["together", "apart"] = "together"
-    class_weights: Literal["none", "balanced"] = "none"
-    class_factors: dict[str, Positive] = Field(default_factory=dict)
-    usual_class: UsualClassSettings | None = None
-    refit: bool = False
+class DataSettings(SplitSettings, TableSettings):
+    source: str = Field(description=f"`table` for your own file, or one of {', '.join(SOURCES)}.")
 
     @property
     def has_test_set(self) -> bool:
@@ -93,6 +83,8 @@ class DataSettings(Encoding, TableSettings):
             raise SettingError("source", f"{self.source!r} is not one of {known}")
         elif stray := sorted(self.model_fields_set & set(TableSettings.model_fields)):
             raise SettingError(stray[0], "only `source: table` has this setting")
+        if not self.validation_fraction:
+            raise SettingError("validation_fraction", "should be greater than 0 (found 0)")
         if self.folds and self.has_test_set:
             raise SettingError("folds", "this data has test rows of its own, so it needs no folds")
         if self.group and self.time:

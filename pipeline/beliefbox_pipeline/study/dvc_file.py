@@ -31,7 +31,7 @@ def _upgraded(workspace: Workspace) -> str | None:
         return None
     document = read_yaml(path, keep_comments=True)
     before, current = yaml_text(document), read_yaml(usual, keep_comments=True)["stages"]
-    for step in (_add_newer_stages, _keep_outputs, _narrow_report):
+    for step in (_add_newer_stages, _keep_outputs, _narrow_report, _shorten_metrics):
         with suppress(LookupError, TypeError, ValueError):  # done, or no longer ours to edit
             step(document["stages"], current)
     return None if (text := yaml_text(document)) == before else text
@@ -44,25 +44,36 @@ def _add_newer_stages(stages: Any, current: Any) -> None:
         stages.insert(
             list(stages).index(before if before in stages else "report"), stage, current[stage]
         )
-    outputs.append(current["evaluate"]["do"]["outs"][-1])
+    outputs.append(current["evaluate"]["do"]["outs"][1])
 
 
 def _keep_outputs(stages: Any, current: Any) -> None:
     """Before a stage runs, DVC deletes each folder of its outputs that does not persist."""
     for stage, kind in (("stratify", "outs"), ("evaluate", "outs"), ("evaluate", "plots")):
-        outputs, usual = stages[stage]["do"][kind], map(_path, current[stage]["do"][kind])
-        for place in map(list(map(_path, outputs)).index, usual):
+        outputs = stages[stage]["do"][kind]
+        usual = [
+            output_path(each) for each in current[stage]["do"][kind] if not isinstance(each, str)
+        ]
+        for place in map(list(map(output_path, outputs)).index, usual):
             if isinstance(path := outputs[place], str):
                 outputs[place] = {path: {"persist": True}}
             else:
-                path[_path(path)]["persist"] = True
+                path[output_path(path)]["persist"] = True
 
 
 def _narrow_report(stages: Any, current: Any) -> None:
     outputs = stages["report"]["outs"]
-    del outputs[list(map(_path, outputs)).index("report")]
+    del outputs[list(map(output_path, outputs)).index("report")]
     outputs.extend(current["report"]["outs"])
 
 
-def _path(output: Any) -> str:
+def _shorten_metrics(stages: Any, current: Any) -> None:
+    for stage in ("evaluate", "suite"):
+        own, usual = stages[stage]["do"], current[stage]["do"]
+        if (whole := usual["outs"][-1]) in own["metrics"]:
+            own["metrics"][own["metrics"].index(whole)] = usual["metrics"][0]
+            own["outs"].append(whole)
+
+
+def output_path(output: Any) -> str:
     return output if isinstance(output, str) else next(iter(output))

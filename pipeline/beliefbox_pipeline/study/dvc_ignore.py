@@ -10,6 +10,7 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from beliefbox.core.files import PARTIAL, write_whole
+from beliefbox_pipeline.study.dvc_file import output_path
 from beliefbox_pipeline.study.own_files import NOT_OWN, OWN, files_under
 from beliefbox_pipeline.study.params import Params
 from beliefbox_pipeline.study.params_file import read_yaml
@@ -27,7 +28,7 @@ def output_folders(workspace: Workspace, params: Params) -> list[str]:
     stages, paths = read_yaml(template() / "dvc.yaml")["stages"], []
     for stage, jobs in derive_plan(params).items():
         for output in (*stages[stage]["do"]["outs"], *stages[stage]["do"].get("plots", ())):
-            form = next(iter(output)).replace("${item.", "{")
+            form = output_path(output).replace("${item.", "{")
             paths += [form.format(**item) for item in jobs.values()]
     if workspace.deselected.is_file():
         paths += [each["path"] for each in read_yaml(workspace.deselected)["outs"]]
@@ -77,7 +78,7 @@ def _patterns(folders: list[str], params: Params) -> list[str]:
             case ["results", name, "curves"] if name in params.experiments:
                 own += [f"{folder}/{entry}.csv" for entry in params.experiments[name].methods]
             case ["suites", name, "results"] if name in params.suites:
-                own += [f"{folder}/*/curves/{entry}.csv" for entry in params.suites[name].methods]
+                own += [f"{folder}/*/curves/{entry}.csv" for entry in params.suites[name].entries]
     homes = ["", "suites/*/"] if any(each.startswith("suites/") for each in folders) else [""]
     own += [home + pattern for home in homes for pattern in OWN]
     return [

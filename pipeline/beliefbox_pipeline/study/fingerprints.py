@@ -8,8 +8,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from beliefbox.core.digests import digest, file_digest
 from beliefbox.methods import METHODS, PRETRAINED
-from beliefbox_pipeline.study.code import code_digest, digest, file_digest, script_digest
+from beliefbox_pipeline.study.code import code_digest, script_digest
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.plugins import origin_of
 from beliefbox_pipeline.study.series import series_of
@@ -19,25 +20,29 @@ from beliefbox_pipeline.study.suites import Suite
 _ROOTS = {
     "download": ["stages.download"],
     "stratify": ["stages.stratify", "datasets.*"],
-    "train": ["jobs.job", "jobs.task"],
+    "train": ["jobs.tensorflow_setup"],
     "likelihood": ["jobs.kept_likelihood"],
     "evaluate": ["evaluation.*"],
-    "handover": ["jobs.handover", "jobs.task"],
+    "handover": ["jobs.handover"],
     "suite": ["stages.suite"],
     "report": ["report.*"],
 }
+# Only what can change a model's weights or its calibration. What else a job reads, such as its
+# settings and its split, is in its key as a value.
+_TRAINING = ["beliefbox.training.advance", "beliefbox.trained.calibration", "beliefbox.study.jobs!"]
 _LIBRARIES = {"train": ["tensorflow", "numpy"], "evaluate": ["scikit-learn"]}
 
 
 def roots_of(stage: str, objective: str | None = None) -> list[str]:
     roots = [f"beliefbox_pipeline.{module}" for module in _ROOTS[stage]]
+    roots += _TRAINING if stage == "train" else []
     return [*roots, f"beliefbox.objectives.{objective}"] if objective else roots
 
 
 @cache
 def code(stage: str, objective: str | None = None) -> str:
     versions = [version(name) for name in _LIBRARIES.get(stage, [])]
-    return digest([code_digest(roots_of(stage, objective)), versions])
+    return digest([code_digest(roots_of(stage, objective), wording=stage != "train"), versions])
 
 
 def training_code(method: str) -> str:
@@ -91,7 +96,7 @@ def series_fingerprint(experiment: Experiment, series: str) -> dict[str, Any]:
 
 def table_keys(root: Path, suite: Suite) -> dict[str, str]:
     """By table, a digest of all that its results depend on. A public table's file never changes."""
-    methods = sorted({own.get("method", name) for name, own in suite.methods.items()})
+    methods = sorted({own.get("method", name) for name, own in suite.entries.items()})
     codes = [*map(training_code, [PRETRAINED, *methods]), code("stratify"), code("evaluate")]
     recipe = [codes, code("suite"), suite.as_json(exclude={"tables", "about", "margin"})]
     keys = {}

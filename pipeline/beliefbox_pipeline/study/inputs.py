@@ -34,7 +34,7 @@ def _files(workspace: Workspace) -> Iterator[tuple[str, Path]]:
     yield from (("an input", path) for path in (*inputs, *files_under(workspace.raw(""))))
     made = [root / "mlflow.db"]
     with suppress(LookupError, TypeError):
-        made += map(workspace.handed_over, values["experiments"])  # type: ignore[index]
+        made += map(workspace.final_model, values["experiments"])  # type: ignore[index]
     for folder in (workspace.artifacts("", ""), workspace.splits(""), workspace.results("")):
         made += own_files(workspace, folder)
     yield from (("a result", path) for path in made)

@@ -28,7 +28,7 @@ OWN = [
         "validation_labels.npy validation_groups.npy profile.safetensors usual_class.safetensors",
     ),
     *_each("data/splits/*/test", "rows.parquet labels.parquet"),
-    *_each("results/*", "metrics.json in_suite.json"),
+    *_each("results/*", "metrics.json summary.json in_suite.json"),
     *_each(
         "results/*/details",
         "details.json predictions.parquet wrong_rows.csv importance.csv log_losses.npy "

@@ -13,8 +13,9 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from beliefbox.core import limits
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import write_whole
+from beliefbox.core.settings import first_problem
 from beliefbox_pipeline.study.comments import with_lost_comments
-from beliefbox_pipeline.study.params import Experiment, Params, problem_of
+from beliefbox_pipeline.study.params import Experiment, Params
 from beliefbox_pipeline.study.plugins import Plugin, read_plugins, use_plugins
 
 _MAX_BYTES = 2**22
@@ -27,7 +28,7 @@ def read_params(path: Path) -> Params:
     return _params_of(path, content, tuple(_plugins_of(_values_of(path, content), path)))
 
 
-# The resident reads it for every stage, and parsing is slow.
+# The training server reads it for every stage, and parsing is slow.
 @lru_cache(maxsize=1)
 def _values_of(path: Path, content: bytes) -> Any:
     return read_yaml(path)
@@ -76,7 +77,7 @@ def check_params(values: Any, path: Path) -> Params:
     try:
         return Params.model_validate(values, strict=True)
     except ValidationError as error:
-        key, cause = problem_of(error)
+        key, cause = first_problem(error)
         raise BeliefboxError(": ".join(filter(None, (str(path), key, cause)))) from None
 
 

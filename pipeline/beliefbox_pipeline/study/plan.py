@@ -5,7 +5,7 @@ from typing import Any
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import write_whole
 from beliefbox.methods import PRETRAINED
-from beliefbox_pipeline.study.entries import is_stack
+from beliefbox.study.entries import is_stack
 from beliefbox_pipeline.study.params import Params
 from beliefbox_pipeline.study.params_file import read_yaml, yaml_text
 from beliefbox_pipeline.study.series import series_of
@@ -24,7 +24,7 @@ _STAGES = (
     "handover",
     "suite",
 )
-#: Those that the first release lacked, each with the stage that it comes before.
+#: Those that format version 1 lacks, each with the stage that it comes before.
 NEWER_STAGES = {"stack": "finetune", "handover": "report", "suite": "report"}
 _HEADING = "# Written by `beliefbox select` from params.yaml. Commit it, and do not edit it.\n"
 

@@ -7,13 +7,18 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
+from beliefbox.core.digests import file_digest
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import write_whole
-from beliefbox_pipeline.study.code import file_digest
 from beliefbox_pipeline.study.workspace import Workspace
 
 _TITLE = b"<title>Beliefbox report</title>"
 _LINK = re.compile(rb'<a href="((?:[\w-]+/)?[\w-]+\.\w+)" download')
+# A page of format version 1 links to none of its files.
+_OF_VERSION_1 = re.compile(
+    r"[\w-]+/((methods|differences|claims|classes|times|delta-path|label-curve)\.(csv|tex)"
+    r"|(learning-curves|confusions|precision-recall|filters|samples|delta-path|label-curve)\.svg)"
+)
 
 
 def own_report_files(workspace: Workspace) -> set[Path]:
@@ -23,6 +28,11 @@ def own_report_files(workspace: Workspace) -> set[Path]:
         names += json.loads(workspace.report_list.read_bytes())
     if workspace.report.is_file() and _TITLE in (page := workspace.report.read_bytes()):
         names += [workspace.report.name, *(unquote(each) for each in _LINK.findall(page))]
+        if b" download" not in page:
+            found = (
+                f"{each.parent.name}/{each.name}" for each in workspace.report.parent.glob("*/*")
+            )
+            names += filter(_OF_VERSION_1.fullmatch, found)
     return {workspace.report.parent / name for name in names}
 
 

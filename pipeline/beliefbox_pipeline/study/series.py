@@ -21,10 +21,14 @@ class Point:
     experiment: Experiment
     #: What is trained again, in order. Any other start is the experiment's own.
     methods: list[str]
+    #: The point whose starts it takes instead.
+    base: "Point | None" = None
 
     def home(self, name: str, method: str) -> str:
         """The folder, below artifacts/, that holds this point's models of `method`."""
-        return f"{name}/{self.series}/{self.label}" if method in self.methods else name
+        if method in self.methods:
+            return f"{name}/{self.series}/{self.label}"
+        return self.base.home(name, method) if self.base else name
 
 
 def series_of(experiment: Experiment) -> dict[str, list[Point]]:

@@ -1,4 +1,4 @@
-"""A suite: one recipe on many tables."""
+"""A suite: one experiment on many tables."""
 
 import json
 import re
@@ -7,11 +7,10 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, model_validator
 
-from beliefbox.core.settings import Finite, Settings
-from beliefbox.methods import METHODS, settings_read_by
-from beliefbox.training.recipes import table_recipe
+from beliefbox.core.settings import Finite, SettingError, Settings
+from beliefbox.study.expansion import Given, expanded, grid_points
+from beliefbox.training.recipes import RECIPES, RecipeName
 from beliefbox_pipeline.study.claims import MARGIN
-from beliefbox_pipeline.study.data_settings import SettingError
 from beliefbox_pipeline.study.sources import TABLE_SETS
 from beliefbox_pipeline.study.template import template
 
@@ -28,12 +27,10 @@ class Suite(Settings):
     tables: Any
     #: Loaded while it is selected.
     plugins: list[str] = Field(default_factory=list)
-    #: Start from the recipe that `beliefbox add` would give each table.
+    recipe: RecipeName | None = None
+    #: What workspaces of format version 2 have for `recipe: table-1`.
     default_recipe: bool = False
     data: dict[str, Any] = Field(default_factory=dict)
-    pretrain: dict[str, Any] = Field(default_factory=dict)
-    #: Settings for every entry.
-    shared: dict[str, Any] = Field(default_factory=dict)
     methods: dict[str, dict[str, Any]] = Field(min_length=1)
     margin: Annotated[Finite, Field(gt=0, lt=1)] = MARGIN
     about: str = ""
@@ -64,25 +61,15 @@ class Suite(Settings):
         """The user's files that one table reads. A public table has none."""
         return [] if self.table_set else list(filter(None, (data["file"], data.get("test_file"))))
 
-    def experiment_for(self, data: dict[str, Any], rows: int, columns: int) -> dict[str, Any]:
-        """An experiment's settings, for a table of this shape."""
-        recipe = table_recipe(rows, columns) if self.default_recipe else None
-        methods = {}
-        for name, own in self.methods.items():
-            usual, method = dict(self.shared), own.get("method", name)
-            if isinstance(method, str) and method in METHODS:
-                usual = (recipe.settings_of(method) if recipe else {}) | usual
-                # It is left to the entry that it mirrors, and a box takes one kind of δ.
-                mirrors = METHODS[method].mirrors in self.methods
-                unread = {*usual} if mirrors else _unread(method, usual, own)
-                usual = {key: value for key, value in usual.items() if key not in unread}
-            methods[name] = usual | own
-        settings = {"data": data, "pretrain": self.pretrain, "methods": methods}
-        if recipe:
-            settings = {k: getattr(recipe, k) for k in ("layers", "hidden_units", "variance")}
-            settings |= {"data": recipe.encoding | data, "methods": methods}
-            settings["pretrain"] = recipe.pretrain | self.pretrain
-        return settings | (self.model_extra or {})
+    @property
+    def entries(self) -> dict[str, Given]:
+        return grid_points(self.methods)
+
+    def experiment_for(self, data: Given, rows: int = 1, columns: int = 1) -> Given:
+        """An experiment's settings, with the recipe's for a table of this shape."""
+        given = {"data": data, "pretrain": {}, "methods": self.entries} | (self.model_extra or {})
+        name = "table-1" if self.default_recipe else self.recipe
+        return expanded(given, RECIPES[name](rows, columns) if name else None)
 
     @model_validator(mode="after")
     def _lists_tables(self) -> "Suite":
@@ -93,11 +80,3 @@ class Suite(Settings):
         if stray := [key for key in _OF_ONE_TABLE if key in (self.model_extra or {})]:
             raise SettingError(stray[0], "a suite has no such setting")
         return self
-
-
-def _unread(method: str, usual: dict[str, Any], own: dict[str, Any]) -> set[str]:
-    """A shared key that no method reads stays, to be refused."""
-    of_others = set().union(*map(settings_read_by, METHODS)) - settings_read_by(method)
-    if "delta" in own:
-        return of_others | {"relative_delta"}
-    return of_others | ({"delta"} if "relative_delta" in usual | own else set())

@@ -11,11 +11,11 @@ from beliefbox.core.settings import (
     MethodSettings,
     PretrainSettings,
     Seed,
+    SettingError,
     Settings,
     first_problem,
 )
 from beliefbox.methods import METHODS, settings_read_by
-from beliefbox_pipeline.study.data_settings import SettingError
 
 
 class Range(Settings):
@@ -38,14 +38,21 @@ class Range(Settings):
 
 
 class SweepSettings(Settings):
-    trials: int = Field(20, ge=1, le=10_000)
-    round: int = Field(4, ge=1, le=1_000)
-    seed: Seed = 0
-    epochs: Epochs | None = None
-    #: For every method that reads the setting.
-    ranges: dict[str, Range] = Field(default_factory=dict)
-    #: For one entry, on top of `ranges`.
-    method_ranges: dict[str, dict[str, Range]] = Field(default_factory=dict)
+    trials: int = Field(20, ge=1, le=10_000, description="The number of trials.")
+    round: int = Field(
+        4,
+        ge=1,
+        le=1_000,
+        description="How many trials are chosen together, and so may run at once.",
+    )
+    seed: Seed = Field(0, description="Seeds the search.")
+    epochs: Epochs | None = Field(
+        None, description="Shortens the trials to this many epochs. `--apply` does not write it."
+    )
+    ranges: dict[str, Range] = Field(
+        {}, description="Ranges by setting, for every method that reads the setting."
+    )
+    method_ranges: dict[str, dict[str, Range]] = Field({}, description="Further ranges by entry.")
 
     def ranges_for(self, entry: str, method: str, pretrained: bool) -> dict[str, Range]:
         shared = {

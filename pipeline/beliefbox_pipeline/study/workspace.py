@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from beliefbox.core.errors import BeliefboxError
-from beliefbox_pipeline.study.draws import Draw
+from beliefbox.study.repeats import Repeat
 from beliefbox_pipeline.terminal import say
 
 if TYPE_CHECKING:
@@ -81,10 +81,10 @@ class Workspace:
     def artifacts(self, experiment: str, method: str) -> Path:
         return self.root / "artifacts" / experiment / method
 
-    def artifact(self, experiment: str, method: str, draw: Draw) -> Path:
-        return self.artifacts(experiment, method) / f"{draw.stem}.safetensors"
+    def artifact(self, experiment: str, method: str, repeat: Repeat) -> Path:
+        return self.artifacts(experiment, method) / f"{repeat.stem}.safetensors"
 
-    def handed_over(self, experiment: str) -> Path:
+    def final_model(self, experiment: str) -> Path:
         return self.root / "models" / f"{experiment}.safetensors"
 
     def finished(self, artifact: Path) -> Path:

@@ -11,8 +11,9 @@ import pandas as pd
 
 from beliefbox.core import limits
 from beliefbox.core.errors import BeliefboxError
-from beliefbox.inputs.spelling import GAPS
-from beliefbox_pipeline.tables.cells import UNSAVED_FORMULA, holds_numbers, is_number
+from beliefbox.inputs.numerals import holds_numbers, is_number
+from beliefbox.inputs.spelling import MISSING_MARKS
+from beliefbox_pipeline.tables.cells import UNSAVED_FORMULA
 from beliefbox_pipeline.tables.records import HEAD_ROWS, Record
 
 #: Whether the first row names the columns, judged from that row and those below it.
@@ -54,7 +55,9 @@ class Layout:
         first, body = head[start][1], [cells for _, cells in head[start + 1 :]]
         self.has_header = has_header(first, body)
         while (
-            start and not self.has_header and self._is_gappy_row(head[start - 1][1], [first, *body])
+            start
+            and not self.has_header
+            and self._is_row_with_missing_values(head[start - 1][1], [first, *body])
         ):
             start -= 1
             first, body = head[start][1], [first, *body]
@@ -95,13 +98,15 @@ class Layout:
             else:
                 self._empty.append((number, len(cells)))
 
-    def _is_gappy_row(self, cells: list[str], body: list[list[str]]) -> bool:
+    def _is_row_with_missing_values(self, cells: list[str], body: list[list[str]]) -> bool:
         """Whether what looked like a title, above rows with no header, is one of those rows."""
         if len(cells) != len(body[0]) and not self._ragged:
             return False
         for place, cell in enumerate(cells[:_COLUMNS_TO_JUDGE]):
             below = pd.Series([row[place] for row in body if place < len(row)], dtype="str")
-            word = cell.lower() not in GAPS and not is_number(cell) and cell not in set(below)
+            word = (
+                cell.lower() not in MISSING_MARKS and not is_number(cell) and cell not in set(below)
+            )
             if word and (
                 holds_numbers(below) or (" " in cell and not below.str.contains(" ").any())
             ):
@@ -135,7 +140,9 @@ class Layout:
         number, cells = last
         # A merged cell repeats its word.
         words = [
-            c for c in {*cells} - {UNSAVED_FORMULA} if c.lower() not in GAPS and not is_number(c)
+            c
+            for c in {*cells} - {UNSAVED_FORMULA}
+            if c.lower() not in MISSING_MARKS and not is_number(c)
         ]
         # A word that other rows hold too is a category.
         named = len(words) == 1 and _TOTAL.fullmatch(words[0]) and len(self.names) > 1

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from beliefbox_pipeline.tables.cells import is_number
+from beliefbox.inputs.numerals import is_number
 from beliefbox_pipeline.tables.layout import table_start
 from beliefbox_pipeline.tables.records import HEAD_ROWS, Record
 

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from beliefbox.core.errors import BeliefboxError
-from beliefbox_pipeline.tables.cells import is_number
+from beliefbox.inputs.numerals import is_number
 
 #: A row's number, as an editor or a spreadsheet shows it, and its cells.
 Record = tuple[int, list[str]]

@@ -31,7 +31,7 @@ _INEXACT = 2**53
 
 
 def as_text(cells: "pd.Series[Any]") -> "pd.Series[str]":
-    """A typed column as a CSV file would hold it. A gap turns 1 into 1.0, which this undoes."""
+    """A typed column as a CSV file would hold it. It undoes the 1.0 that a null makes of 1."""
     text = cells.astype("str").where(cells.notna(), "")
     if pd.api.types.is_float_dtype(cells):
         return text.str.removesuffix(".0")

@@ -1,5 +1,13 @@
-"""The SQLite file: making it, checking it, and keeping it usable after an upgrade or a move."""
+"""The workspace's SQLite file: creating it, checking it, and updating it after an upgrade or move.
 
+This is the only module that uses SQL or MLflow's private names. MLflow has no public way to:
+
+- check a file for damage. Its client would take an empty file for a new database.
+- ask whether the schema is current. Its client migrates some old files in place, with no backup.
+- change the absolute paths at which experiments, runs and model versions keep their files.
+"""
+
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -21,15 +29,21 @@ _PATH_COLUMNS = (
     ("model_versions", "source"),
     ("model_versions", "storage_location"),
 )
+# With these settings MLflow closes its connection after every call.
+_NO_POOL = {
+    "MLFLOW_SQLALCHEMYSTORE_POOLCLASS": "NullPool",
+    "MLFLOW_SQLALCHEMYSTORE_POOL_SIZE": "0",
+    "MLFLOW_SQLALCHEMYSTORE_MAX_OVERFLOW": "0",
+}
 
 
 def open_database(path: Path) -> str:
-    """Its address. The caller holds its lock."""
+    """Make the file ready for MLflow, and return its URI. The caller must hold its lock."""
     check_database(path)
     if not path.exists():
         _create(path)
     _migrate(path)
-    _follow_a_move(path)
+    _update_paths(path)
     return _sqlite_uri(path)
 
 
@@ -61,26 +75,29 @@ def _sqlite_uri(path: Path) -> str:
 
 
 def _create(path: Path) -> None:
-    """Under another name, as a database whose creation was cut short never opens."""
+    """Create it under another name first, because a half-created database never opens."""
     from mlflow import MlflowClient
 
     for leftover in path.parent.glob(f"{path.name}[.-]*"):
         if leftover.name.endswith((".partial", "-journal")):
             leftover.unlink()
-    # A new name each time, because MLflow keeps its connections by address.
+    # A new name each time, because MLflow caches its connections by URI.
     partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
-    client = MlflowClient(_sqlite_uri(partial))
-    client.search_experiments()
-    # Windows cannot rename an open file, and MLflow has no public way to close one.
-    client._tracking_client.store.engine.dispose()
+    previous = {name: os.environ[name] for name in _NO_POOL if name in os.environ}
+    os.environ.update(_NO_POOL)  # Windows cannot rename an open file
+    try:
+        MlflowClient(_sqlite_uri(partial)).search_experiments()
+    finally:
+        for name in _NO_POOL:
+            del os.environ[name]
+        os.environ.update(previous)
     partial.replace(path)
 
 
 def _migrate(path: Path) -> None:
-    """After an upgrade of MLflow. A copy is migrated, and the old file stays as a backup."""
+    """Migrate a copy to the installed MLflow's schema, and keep the old file as a backup."""
     from mlflow.store.db.utils import _get_latest_schema_revision
 
-    # Asked first, because MLflow's client migrates some old databases in place, with no backup.
     with closing(sqlite3.connect(path, timeout=60)) as connection:
         stored = connection.execute("SELECT version_num FROM alembic_version").fetchall()
     if stored == [(_get_latest_schema_revision(),)]:
@@ -100,7 +117,8 @@ def _migrate(path: Path) -> None:
     say(f"Migrated {path.name} for MLflow {version('mlflow')}. The old one is {backup.name}")
 
 
-def _follow_a_move(path: Path) -> None:
+def _update_paths(path: Path) -> None:
+    """Point the stored paths at this workspace, in case it was moved or copied."""
     here = (path.parent / ARTIFACTS).as_uri()
     with closing(sqlite3.connect(path, timeout=60)) as connection, connection:
         ours = connection.execute(

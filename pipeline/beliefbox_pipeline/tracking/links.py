@@ -1,6 +1,6 @@
-"""The tags and descriptions that lead from one run to others."""
+"""The tags and descriptions that link one run to others."""
 
-from beliefbox_pipeline.stored.accounts import Account
+from beliefbox_pipeline.stored.training_records import TrainingRecord
 from beliefbox_pipeline.study.series import HANDOVER
 from beliefbox_pipeline.tracking.edits import is_edited, written_tag
 from beliefbox_pipeline.tracking.record import Record
@@ -11,15 +11,15 @@ TRAINING_KEY = "training_key"
 _DESCRIPTION = "mlflow.note.content"
 
 
-def start_tags(runs: Runs, account: Account) -> dict[str, str]:
-    """For a new run: tags that lead to the run that made θ*."""
-    if not (sha256 := account.start_sha256):
+def start_tags(runs: Runs, record: TrainingRecord) -> dict[str, str]:
+    """The tags that link a new run to the run that trained its starting weights, θ*."""
+    if not (sha256 := record.start_sha256):
         return {}
     # A trial lives in "<name>.sweeps", and the run that made its θ* may be in "<name>".
-    for name in dict.fromkeys([account.experiment, account.experiment.partition(".")[0]]):
-        if (maker := runs.find(name, "artifact_sha256", sha256)) and not maker.deleted:
-            note = f"Starts from θ* of {_link(maker)}."
-            return {"start_sha256": sha256, "start_run_id": maker.id, _DESCRIPTION: note}
+    for name in dict.fromkeys([record.experiment, record.experiment.partition(".")[0]]):
+        if (source := runs.find(name, "artifact_sha256", sha256)) and not source.deleted:
+            note = f"Starts from θ* of {_link(source)}."
+            return {"start_sha256": sha256, "start_run_id": source.id, _DESCRIPTION: note}
     return {"start_sha256": sha256}
 
 
@@ -27,7 +27,7 @@ def link_tags(runs: Runs, run: Run, record: Record) -> dict[str, str]:
     """A description with the record's links, unless the user has written one."""
     if not record.links:
         return {}
-    name, tags, lines = record.account.experiment, {}, []
+    name, tags, lines = record.training_record.experiment, {}, []
     groups = [(heading, name, keys) for heading, keys in record.links.items()]
     if key := (run.tags | record.tags).get(TRAINING_KEY):
         tags[TRAINING_KEY] = key

@@ -19,11 +19,11 @@ class Curve(NamedTuple):
 
 
 def curves_of(record: Record) -> Iterator[Curve]:
-    history, earlier = record.account.history, 0
+    history, earlier = record.training_record.history, 0
     # The final model trains on every row, so its epochs are scored on rows that it has seen.
-    is_final = record.account.experiment.endswith(f".{HANDOVER}")
+    is_final = record.training_record.experiment.endswith(f".{HANDOVER}")
     scored = "uncalibrated_training_" if is_final else f"uncalibrated_{_VALIDATION}"
-    # A stored account's keys are sorted, but the method's own phase, "", is trained last.
+    # A stored record's keys are sorted, but the method's own phase, "", is trained last.
     for prefix in sorted(history, key=lambda each: (not each, len(each), each)):
         if not (rows := history[prefix]):
             continue
@@ -47,11 +47,11 @@ def validation_curve(metric: str) -> str:
 def summary_of(record: Record) -> dict[str, float]:
     """The metrics that have one value."""
     summary = dict(record.summary)
-    if (best := record.account.best_epoch) is not None:
+    if (best := record.training_record.best_epoch) is not None:
         summary["best_epoch"] = best
-        # Other runs get the report's figures from `evaluate`. A trial leaves no model to score.
+        # Other runs get their scores from `evaluate`. A trial leaves no model to score.
         if "trial" in record.tags:
-            row = record.account.history[""][best]
+            row = record.training_record.history[""][best]
             own = [name for name in row if name.startswith(_VALIDATION)]
             summary |= {f"best_uncalibrated_{name}": row[name] for name in own}
     return summary

@@ -17,19 +17,17 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
 from beliefbox.core.files import write_whole
-from beliefbox_pipeline.stored.accounts import read_account
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import warn
-from beliefbox_pipeline.tracking.courier import Courier
-from beliefbox_pipeline.tracking.record import Record
+from beliefbox_pipeline.tracking.record import Record, Timeline
 from beliefbox_pipeline.tracking.selection import Selection
-from beliefbox_pipeline.tracking.store import shown_uri
-from beliefbox_pipeline.tracking.timeline import Timeline
+from beliefbox_pipeline.tracking.store import error_summary, shown_uri
+from beliefbox_pipeline.tracking.uploader import Uploader
 
 _RECORD = "record.json"
 _POSTED: TypeAdapter[Record | Selection] = TypeAdapter(Record | Selection)
-_ROUND_SECONDS = 3.0
-_SHORT_SECONDS = 10.0
+_UPLOAD_INTERVAL_SECONDS = 3.0
+_SHORT_JOB_SECONDS = 10.0
 
 
 class Outbox:
@@ -41,16 +39,16 @@ class Outbox:
         with FileLock(self._all.with_suffix(".opening")):  # so that it is never taken for abandoned
             self._owner.acquire()
         self._folder.mkdir()
-        self._courier = Courier(workspace.tracking_home)
+        self._uploader = Uploader(workspace.tracking_home)
         self._commit = _git_commit(workspace.root)
         #: Undelivered records by run, in the order of their first posting: parents come first.
-        self._fresh: dict[str, Record | Selection] = {}
-        self._places: dict[str, Path] = {}
+        self._pending: dict[str, Record | Selection] = {}
+        self._folders: dict[str, Path] = {}
         self._refused: dict[Path, str] = {}
         self._began: dict[str, float] = {}
         self._timelines: dict[str, Timeline] = {}
         self._mutex, self._closing = threading.Lock(), threading.Event()
-        self._hurry = threading.Event()
+        self._wake = threading.Event()
         self._failure: str | None = None
         self._thread = threading.Thread(target=self._deliver_until_closed, daemon=True)
         self._thread.start()
@@ -58,40 +56,40 @@ class Outbox:
     def post(
         self, record: Record, files: Mapping[str, bytes] | None = None, seconds: float | None = None
     ) -> None:
-        """`seconds` is the workers' time on it so far. By default, all since its first posting."""
-        key = record.account.key
+        """`seconds` is the training time so far. The default is the time since the first post."""
+        key = record.key
         with self._mutex:
             self._began.setdefault(key, time.monotonic())
             if record.status == "RUNNING" or key in self._timelines:  # it is trained here and now
                 known = {"git_commit": self._commit, "timeline": self._timeline(record, seconds)}
             else:
-                known = {"timeline": Timeline.of_stored(self._workspace, record.account)}
+                known = {"timeline": Timeline.of_stored(self._workspace, record.training_record)}
             self._put(key, record.model_copy(update=known), files or {})
 
     def post_selection(self, selection: Selection) -> None:
-        """It is delivered after all that was posted before it."""
+        """A selection is delivered after all the records that were posted before it."""
         with self._mutex:
             self._put(uuid.uuid4().hex, selection, {})
 
     def has_posted(self, record: Record) -> bool:
-        return record.account.key in self._places
+        return record.key in self._folders
 
     def post_stored(self, artifact: Path) -> None:
         """Make sure that a stored model has its run, as after `dvc pull` it has none."""
-        if (account := read_account(artifact)) and account.key not in self._places:
-            self.post(Record(account=account, status="FINISHED", artifact=str(artifact.resolve())))
+        if (record := Record.of_stored(artifact)) and not self.has_posted(record):
+            self.post(record)
 
     def flush(self, wait: bool = True) -> None:
         """Deliver now what is waiting. If that fails, `close` tries again and warns."""
         if wait:
             self.deliver()
         else:
-            self._hurry.set()
+            self._wake.set()
 
     def close(self) -> None:
         """Deliver what is left. Whatever is still running at this point was interrupted."""
         self._closing.set()
-        self._hurry.set()
+        self._wake.set()
         self._thread.join()
         self._owner.release()
         if self.deliver(own=False):
@@ -102,33 +100,31 @@ class Outbox:
         )
 
     def _put(self, key: str, record: Record | Selection, files: Mapping[str, bytes]) -> None:
-        place = self._places.setdefault(key, self._folder / f"{len(self._places):06d}")
+        place = self._folders.setdefault(key, self._folder / f"{len(self._folders):06d}")
         for name, content in files.items():
             write_whole(place / "files" / name, content)
         write_whole(place / _RECORD, record.model_dump_json())
-        self._fresh[key] = record
+        self._pending[key] = record
 
     def _timeline(self, record: Record, seconds: float | None) -> Timeline:
-        key = record.account.key
+        key = record.key
         seconds = time.monotonic() - self._began[key] if seconds is None else seconds
         timeline = self._timelines.get(key)
         if timeline is None or not timeline.seconds:  # until now, it waited for a worker
             timeline = Timeline(began=time.time() - seconds)
-        self._timelines[key] = timeline.reaching(record.account, seconds)
+        self._timelines[key] = timeline.extended(record.training_record, seconds)
         return self._timelines[key]
 
     def _deliver_until_closed(self) -> None:
         while not self._closing.is_set():
-            was_well = self._failure is None
-            if not self.deliver() and was_well and not self._closing.is_set():
-                warn(
-                    f"MLflow at {shown_uri()} is not taking everything. It waits, and work goes on"
-                )
-            self._hurry.wait(_ROUND_SECONDS)
-            self._hurry.clear()
+            was_working = self._failure is None
+            if not self.deliver() and was_working and not self._closing.is_set():
+                warn(f"an upload to MLflow at {shown_uri()} failed and will be tried again")
+            self._wake.wait(_UPLOAD_INTERVAL_SECONDS)
+            self._wake.clear()
 
     def deliver(self, own: bool = True) -> bool:
-        """One attempt at all that is waiting. Returns whether it all arrived."""
+        """Try once to upload all waiting records, and return whether they all arrived."""
         try:
             # One process at a time, so that no run or experiment is made twice.
             with FileLock(self._all.with_suffix(".lock")):
@@ -140,39 +136,39 @@ class Outbox:
                 if own:
                     self._deliver_own()
         except Exception as error:  # whatever MLflow, its database or its network may raise
-            self._courier.forget()
-            self._failure = _first_line(error)
+            self._uploader.clear_cache()
+            self._failure = error_summary(error)
             return False
         self._failure = next(iter(self._refused.values()), None)
         return not self._refused
 
-    def _hand_over(self, record: Record | Selection, place: Path) -> bool:
-        """A record that a live store refuses waits for the next run, and holds up no other."""
+    def _try_upload(self, record: Record | Selection, place: Path) -> bool:
+        """If the store is up but refuses a record, that record waits and the others go on."""
         if place in self._refused and not self._closing.is_set():  # it gets a last try at the end
             return False
         try:
-            self._courier.deliver(record, place / "files")
+            self._uploader.deliver(record, place / "files")
         except Exception as error:
-            if not self._courier.answers():
+            if not self._uploader.is_reachable():
                 raise
-            self._courier.forget()
-            self._refused[place] = _first_line(error)
+            self._uploader.clear_cache()
+            self._refused[place] = error_summary(error)
             return False
         self._refused.pop(place, None)
         return True
 
     def _deliver_own(self) -> None:
-        self._courier.connect()
-        for key, record in self._fresh.copy().items():
-            # A short job is delivered once, whole, which costs a fraction of following it.
-            if _is_running(record) and time.monotonic() - self._began[key] < _SHORT_SECONDS:
+        self._uploader.connect()
+        for key, record in self._pending.copy().items():
+            # A short job is delivered once, whole, which is far cheaper than regular updates.
+            if _is_running(record) and time.monotonic() - self._began[key] < _SHORT_JOB_SECONDS:
                 continue
-            place = self._places[key]
-            if not self._hand_over(record, place):
+            place = self._folders[key]
+            if not self._try_upload(record, place):
                 continue
             with self._mutex:
-                if self._fresh[key] is record:
-                    del self._fresh[key]
+                if self._pending[key] is record:
+                    del self._pending[key]
                     # A running record stays, to tell the next process that this one died.
                     if not _is_running(record):
                         shutil.rmtree(place)
@@ -184,7 +180,7 @@ class Outbox:
                 record = _POSTED.validate_json(path.read_bytes())
                 if _is_running(record):
                     record = record.model_copy(update={"status": "KILLED"})
-                if self._hand_over(record, path.parent):
+                if self._try_upload(record, path.parent):
                     path.unlink()
             if not any(folder.glob(f"*/{_RECORD}")):
                 shutil.rmtree(folder, ignore_errors=True)
@@ -201,17 +197,13 @@ def open_outbox(workspace: Workspace) -> Iterator[Outbox]:
 
 
 def deliver_leftovers(workspace: Workspace) -> None:
-    """Costs nothing, not even the import of MLflow, when there are none."""
+    """Deliver what earlier processes left. If there is nothing, MLflow is not imported."""
     if any(_outboxes(workspace).glob("*")):
         Outbox(workspace).close()
 
 
 def _is_running(record: Record | Selection) -> bool:
     return isinstance(record, Record) and record.status == "RUNNING"
-
-
-def _first_line(error: Exception) -> str:
-    return (str(error) or type(error).__name__).splitlines()[0][:200]
 
 
 def _outboxes(workspace: Workspace) -> Path:

@@ -1,87 +1,77 @@
-"""Posting an experiment's runs and its selection from its stored files, which are the truth."""
+"""Posting an experiment's runs and its selection to the outbox, from its stored files."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import load_model
-from beliefbox_pipeline.stored.accounts import read_account
-from beliefbox_pipeline.stored.results import Results, read_results, read_suite_metrics
+from beliefbox_pipeline.stored.results import Results, read_results
+from beliefbox_pipeline.stored.training_records import read_record
 from beliefbox_pipeline.study.workspace import Workspace
+from beliefbox_pipeline.tracking import selection, stored_runs
 from beliefbox_pipeline.tracking.links import TRAINING_KEY
-from beliefbox_pipeline.tracking.marks import SELECTED_METHOD, SELECTED_MODEL
 from beliefbox_pipeline.tracking.outbox import Outbox
-from beliefbox_pipeline.tracking.selection import (
-    SelectedModel,
-    Selection,
-    is_temporary,
-    note_outdated,
-    published,
-    state_of,
-)
-from beliefbox_pipeline.tracking.stored_runs import (
-    StoredRun,
-    final_record,
-    series_runs,
-    study_runs,
-    suite_runs,
-)
+from beliefbox_pipeline.tracking.selection import SelectedModel, Selection
+from beliefbox_pipeline.tracking.stored_runs import StoredRun
+from beliefbox_pipeline.tracking.verdicts import SELECTED_METHOD, SELECTED_MODEL
 
-#: A model's card, in lines of "Heading: text".
+#: Gives a model's card, in lines of "Heading: text".
 Describe = Callable[[Model], list[str]]
 
 
 def publish(workspace: Workspace, name: str, outbox: Outbox, describe: Describe) -> None:
-    """After `evaluate`: give each run its results, making the run again first if it is gone."""
+    """After `evaluate`, give each run its scores. A run that is missing is created again."""
     results = read_results(workspace, name)
-    runs = [*study_runs(workspace, results), *series_runs(workspace, results)]
+    runs = list(stored_runs.study_runs(workspace, results))
+    runs += stored_runs.series_runs(workspace, results)
     # A final model that is there already came from an earlier study, and keeps its links to that.
     runs += _final(workspace, name, results, study=[])
     _post(outbox, runs)
-    _select(workspace, name, outbox, runs, _model(workspace, results, runs, describe))
+    _post_selection(workspace, name, outbox, runs, _model(workspace, results, runs, describe))
 
 
 def publish_handover(
     workspace: Workspace, name: str, outbox: Outbox, describe: Describe, training_key: str | None
 ) -> None:
     results = read_results(workspace, name)
-    study = list(study_runs(workspace, results))
+    study = list(stored_runs.study_runs(workspace, results))
     final = _final(workspace, name, results, study, training_key)
     _post(outbox, [*(run for run in study if not outbox.has_posted(run.record)), *final])
-    _select(workspace, name, outbox, study + final, _model(workspace, results, final, describe))
+    model = _model(workspace, results, final, describe)
+    _post_selection(workspace, name, outbox, study + final, model)
 
 
 def publish_suite(workspace: Workspace, name: str, outbox: Outbox) -> None:
-    runs = list(suite_runs(name, read_suite_metrics(workspace, name)))
+    runs = list(stored_runs.suite_runs(workspace, name))
     _post(outbox, runs)
-    _select(workspace, name, outbox, runs, None)
+    _post_selection(workspace, name, outbox, runs, None)
 
 
 def publish_stored(workspace: Workspace, name: str, outbox: Outbox, describe: Describe) -> None:
-    """Whatever the workspace holds of an experiment, which may be a part of it or nothing."""
+    """Post what the workspace holds of an experiment, which may be incomplete or nothing."""
     results = None
     with suppress(BeliefboxError):  # they are gone, or the stage that follows writes them again
         results = read_results(workspace, name)
-    runs = list(study_runs(workspace, results)) if results else []
+    runs = list(stored_runs.study_runs(workspace, results)) if results else []
     runs += _final(workspace, name, results, runs)
     _post(outbox, runs)
     model = _model(workspace, results, runs, describe)
     # A clone that has not pulled its models must not take `@best` off a shared server.
-    if model or name in published(workspace.tracking_home):
-        _select(workspace, name, outbox, runs, model)
+    if model or name in selection.published(workspace.tracking_home):
+        _post_selection(workspace, name, outbox, runs, model)
 
 
 def publish_stored_suite(workspace: Workspace, name: str, outbox: Outbox) -> None:
     try:
         publish_suite(workspace, name, outbox)
     except BeliefboxError:
-        _select(workspace, name, outbox, [], None)
+        _post_selection(workspace, name, outbox, [], None)
 
 
-def _post(outbox: Outbox, runs: Iterable[StoredRun]) -> None:
+def _post(outbox: Outbox, runs: list[StoredRun]) -> None:
     for run in runs:
         outbox.post(run.record, run.files)
 
@@ -94,11 +84,11 @@ def _final(
     training_key: str | None = None,
 ) -> list[StoredRun]:
     """The final model's run, if the workspace has such a model, with links to the study's runs."""
-    path = workspace.handed_over(name)
+    path = workspace.final_model(name)
     if not path.is_file() or (results and not results.details.get("handover")):
         return []
     try:
-        record = final_record(name, path, load_model(path))
+        record = stored_runs.final_record(name, path, load_model(path))
     except BeliefboxError:  # it is damaged, and `handover` writes it again
         return []
     means = [run for run in study if "mean" in run.record.tags]
@@ -115,7 +105,7 @@ def _model(
 ) -> SelectedModel | None:
     """The final model, or in a study without one, the selected method's best seed."""
     if results and not results.details.get("handover"):
-        path = str(workspace.artifact(results.name, results.best[0], results.best_draw).resolve())
+        path = str(workspace.artifact(results.name, results.best[0], results.best_repeat).resolve())
         run = next((each for each in runs if each.record.artifact == path), None)
     else:
         run = next((each for each in runs if "handover" in each.record.tags), None)
@@ -125,7 +115,7 @@ def _model(
     return SelectedModel(key=run.key, path=run.record.artifact, card=card)
 
 
-def _select(
+def _post_selection(
     workspace: Workspace,
     name: str,
     outbox: Outbox,
@@ -133,14 +123,14 @@ def _select(
     model: SelectedModel | None,
 ) -> None:
     home = workspace.tracking_home
-    if is_temporary(workspace):
-        note_outdated(home)
+    if selection.is_temporary(workspace):
+        selection.note_outdated(home)
         return
-    stored = map(read_account, workspace.artifacts(name, "").rglob("*.safetensors"))
-    verdicts: dict[str, str | None] = {account.key: None for account in stored if account}
+    stored = map(read_record, workspace.artifacts(name, "").rglob("*.safetensors"))
+    verdicts: dict[str, str | None] = {record.key: None for record in stored if record}
     verdicts |= {run.key: run.verdict for run in runs}
     verdicts |= {model.key: SELECTED_MODEL} if model else {}
-    state = state_of(home, name)
+    state = selection.state_of(home, name)
     outbox.post_selection(Selection(experiment=name, state=state, verdicts=verdicts, model=model))
 
 

@@ -1,41 +1,35 @@
-"""Finding and making MLflow's experiments and runs. What the user has deleted is found too."""
+"""Finding and creating MLflow's experiments and runs, including those the user has deleted."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from beliefbox_pipeline.tracking.database import ARTIFACTS
 from beliefbox_pipeline.tracking.record import Record
 from beliefbox_pipeline.tracking.store import chosen_uri, is_server
 
+if TYPE_CHECKING:
+    from mlflow import MlflowClient, entities
+
 # Without this tag the UI asks what kind of experiment it is, or takes it for a GenAI one.
 _EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 
 
-@dataclass
 class Run:
-    id: str
-    experiment_id: str
-    name: str
-    status: str
-    deleted: bool
-    artifact_uri: str
-    tags: dict[str, str]
-    has_params: bool
-    #: In milliseconds since 1970.
-    began: int
-    #: The latest value of each metric, as far as it is known.
-    latest: dict[str, float]
-    #: The steps that each metric already has, and their times, once they have been looked up.
-    steps: dict[str, dict[int, int]] = field(default_factory=dict)
+    """A local copy of a run, which saves reading it again after each write."""
 
-    @classmethod
-    def of(cls, run: Any) -> "Run":
+    def __init__(self, run: "entities.Run") -> None:
         info, data = run.info, run.data
-        about = (info.run_id, info.experiment_id, info.run_name, info.status)
-        found = (dict(data.tags), bool(data.params), info.start_time, dict(data.metrics))
-        return cls(*about, info.lifecycle_stage != "active", info.artifact_uri, *found)
+        self.id, self.experiment_id, self.name = info.run_id, info.experiment_id, info.run_name
+        self.status, self.artifact_uri = info.status, info.artifact_uri
+        self.deleted, self.has_params = info.lifecycle_stage != "active", bool(data.params)
+        self.tags: dict[str, str] = dict(data.tags)
+        #: In milliseconds since 1970.
+        self.began: int = info.start_time
+        #: The latest value of each metric, as far as it is known.
+        self.latest: dict[str, float] = dict(data.metrics)
+        #: The steps that each metric already has, and their times, once they have been looked up.
+        self.steps: dict[str, dict[int, int]] = {}
 
     @property
     def has_failed(self) -> bool:
@@ -49,15 +43,15 @@ class Run:
 
 
 class Runs:
-    """Experiments go by their names. What was looked up once is remembered."""
+    """Looks up runs by the name of their experiment, and caches what it finds."""
 
-    def __init__(self, client: Any, home: Path) -> None:
+    def __init__(self, client: "MlflowClient", home: Path) -> None:
         self.client, self._home = client, home
-        self._experiments: dict[str, Any] = {}
+        self._experiments: dict[str, entities.Experiment | None] = {}
         self._known: dict[str, list[Run]] = {}
 
     def find(self, experiment: str, tag: str, value: str) -> Run | None:
-        """Of several, one that is not deleted, or else one that did not fail."""
+        """If several runs have the tag, prefer one that is not deleted, then one not failed."""
         known = self._known.setdefault(experiment, [])
         if not (found := [run for run in known if run.tags.get(tag) == value]):
             found = list(self.search(experiment, f"tags.`{tag}` = '{value}'"))
@@ -71,12 +65,12 @@ class Runs:
         while found:
             ids = [found.experiment_id]
             page = self.client.search_runs(ids, condition, ViewType.ALL, page_token=token)
-            yield from map(Run.of, page)
+            yield from map(Run, page)
             if not (token := page.token):
                 return
 
     def create(self, experiment: str, name: str, began: int, tags: dict[str, str]) -> Run:
-        run = Run.of(self.client.create_run(self._open(experiment), began, tags, name))
+        run = Run(self.client.create_run(self._open(experiment), began, tags, name))
         self._known.setdefault(experiment, []).append(run)
         return run
 
@@ -84,13 +78,7 @@ class Runs:
         found = self._experiment(experiment)
         return bool(found and found.lifecycle_stage != "active")
 
-    def files_of(self, run: Run) -> Any:
-        """MLflow's client would read the whole run again, only to learn where they go."""
-        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-
-        return get_artifact_repository(run.artifact_uri, self.client.tracking_uri)
-
-    def _experiment(self, name: str) -> Any:
+    def _experiment(self, name: str) -> "entities.Experiment | None":
         if not self._experiments.get(name):
             self._experiments[name] = self.client.get_experiment_by_name(name)
         return self._experiments[name]

@@ -3,16 +3,19 @@
 import os
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from filelock import FileLock
 
+from beliefbox.core.digests import digest
 from beliefbox.core.errors import BeliefboxError
 from beliefbox_pipeline.export.mlflow_setup import configure_mlflow
-from beliefbox_pipeline.study.code import digest
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.tracking.database import check_database, open_database
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
 
 _HEALTH_SECONDS = 5
 
@@ -32,8 +35,14 @@ def shown_uri() -> str:
     return uri.replace(credentials + at, "", 1)
 
 
+def error_summary(error: Exception) -> str:
+    """The first line of an error from the store, without a password."""
+    text = (str(error) or type(error).__name__).replace(chosen_uri() or shown_uri(), shown_uri())
+    return text.splitlines()[0][:200]
+
+
 def check_server() -> None:
-    """Refuse a store that would take no runs."""
+    """Raise an error if the store cannot be used."""
     if not (uri := chosen_uri()):
         check_database(database(Workspace.find().tracking_home))
         return
@@ -42,20 +51,19 @@ def check_server() -> None:
     try:
         open_client(Path()).search_experiments(max_results=1)
     except Exception as error:  # whatever MLflow, its database or its network may raise
-        cause = (str(error) or type(error).__name__).replace(uri, shown_uri()).splitlines()[0][:200]
         raise BeliefboxError(
-            f"MLflow cannot use {shown_uri()} ({cause}). Check the address and its credentials, "
-            "or unset MLFLOW_TRACKING_URI to track in mlflow.db"
+            f"MLflow cannot use {shown_uri()} ({error_summary(error)}). Check the address and its "
+            "credentials, or unset MLFLOW_TRACKING_URI to track in mlflow.db"
         ) from None
 
 
 def _check_that_it_is_up(uri: str) -> None:
-    """In seconds, where MLflow's client would wait far longer."""
+    """This fails within seconds, where MLflow's client would wait far longer."""
     import requests
 
     try:
-        answer = requests.get(f"{uri.rstrip('/')}/health", timeout=_HEALTH_SECONDS)
-        if answer.status_code < 500:
+        response = requests.get(f"{uri.rstrip('/')}/health", timeout=_HEALTH_SECONDS)
+        if response.status_code < 500:
             return
     except requests.exceptions.SSLError:
         return  # it is up, and MLflow has its own certificate settings
@@ -68,7 +76,7 @@ def _check_that_it_is_up(uri: str) -> None:
 
 
 def check_server_unless_piped() -> None:
-    """Under DVC, `prepare` saw the server up. If it has died since, training goes on."""
+    """Under DVC, `prepare` has checked the server. If it has died since, training goes on."""
     if "DVC_STAGE" not in os.environ:
         check_server()
 
@@ -77,8 +85,8 @@ def database(home: Path) -> Path:
     return home / "mlflow.db"
 
 
-def stamps(home: Path) -> Path:
-    """A folder that notes what this store was last told of each experiment."""
+def published_folder(home: Path) -> Path:
+    """The folder that holds the state of each experiment when it was last sent to this store."""
     return home / ".beliefbox" / "published" / digest(shown_uri())[:12]
 
 
@@ -87,7 +95,7 @@ def exists(home: Path) -> bool:
 
 
 def open_store(home: Path) -> str:
-    """The store's address. The embedded one is made, or mended after a move, if need be."""
+    """Return the store's URI. The workspace's own database is first created or updated."""
     configure_mlflow()
     if uri := chosen_uri():
         return uri
@@ -95,11 +103,11 @@ def open_store(home: Path) -> str:
     (home / ".beliefbox").mkdir(exist_ok=True)
     with FileLock(home / ".beliefbox" / "database.lock"):
         if not path.exists():
-            shutil.rmtree(stamps(home), ignore_errors=True)
+            shutil.rmtree(published_folder(home), ignore_errors=True)
         return open_database(path)
 
 
-def open_client(home: Path) -> Any:
+def open_client(home: Path) -> "MlflowClient":
     uri = open_store(home)
     from mlflow import MlflowClient
 

@@ -1,24 +1,23 @@
-"""The runs that an experiment's or a suite's stored files stand for."""
+"""The runs that an experiment's or a suite's stored files describe."""
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
+from beliefbox.core.digests import digest, file_digest
+from beliefbox.study.entries import is_stack
+from beliefbox.study.repeats import Repeat
 from beliefbox.trained.model import Model
-from beliefbox_pipeline.stored.accounts import Account, read_account
-from beliefbox_pipeline.stored.results import Results
-from beliefbox_pipeline.study.code import digest, file_digest
-from beliefbox_pipeline.study.draws import Draw
-from beliefbox_pipeline.study.entries import is_stack
+from beliefbox_pipeline.stored.results import Results, read_suite_metrics
+from beliefbox_pipeline.stored.training_records import TrainingRecord
 from beliefbox_pipeline.study.series import DELTA_PATH, LABEL_CURVE
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.tables.spreadsheet import as_text
-from beliefbox_pipeline.tracking.marks import SELECTED_METHOD
 from beliefbox_pipeline.tracking.metrics import allowed_name
 from beliefbox_pipeline.tracking.record import Record
+from beliefbox_pipeline.tracking.verdicts import SELECTED_METHOD
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class StoredRun:
 
     @property
     def key(self) -> str:
-        return self.record.account.key
+        return self.record.key
 
 
 def study_runs(workspace: Workspace, results: Results) -> Iterator[StoredRun]:
@@ -39,11 +38,11 @@ def study_runs(workspace: Workspace, results: Results) -> Iterator[StoredRun]:
         yield from map(StoredRun, _trained(workspace.artifacts(name, stack), results))
     verdicts = {key: each["verdict"] for key, each in details.get("against_best", {}).items()}
     verdicts[results.best[0]] = SELECTED_METHOD
-    for entry, scores in results.entrants.items():
+    for entry, scores in results.entries.items():
         if entry in results.metrics["methods"]:
             records = list(_trained(workspace.artifacts(name, entry), results))
-            # A model that was trained after `evaluate` ran has no figures yet.
-            scored = [each for each in records if each.account.key in details["keys"][entry]]
+            # A model that was trained after `evaluate` ran has no scores yet.
+            scored = [each for each in records if each.key in details["keys"][entry]]
             yield from (StoredRun(each) for each in records if each not in scored)
         else:
             records = scored = [_baseline(results, entry, seed) for seed in details["seeds"]]
@@ -61,14 +60,14 @@ def series_runs(workspace: Workspace, results: Results) -> Iterator[StoredRun]:
     for point, entries in points.items():
         for entry, scores in entries.items():
             for record in _trained(workspace.artifacts(f"{results.name}/{point}", entry), results):
-                summary = _figures(scores["seeds"][str(record.account.seed)])
+                summary = _summary(scores["seeds"][str(record.training_record.seed)])
                 yield StoredRun(record.model_copy(update={"summary": summary}))
 
 
 def final_record(name: str, path: Path, model: Model) -> Record:
     card, sha256 = model.card or {}, file_digest(path)
     expected = card.get("expected")
-    account = Account(
+    record = TrainingRecord(
         key=sha256,
         experiment=name,
         method=model.method,
@@ -78,25 +77,22 @@ def final_record(name: str, path: Path, model: Model) -> Record:
         input_sha256="",
         artifact_sha256=sha256,
     )
-    return Record(
-        account=account,
-        status="FINISHED",
-        tags={"handover": "true"},
-        summary={f"expected_{expected['metric']}": expected["value"]} if expected else {},
-        artifact=str(path.resolve()),
-    )
+    summary = {f"expected_{expected['metric']}": expected["value"]} if expected else {}
+    final = _finished(record, "handover", summary)
+    return final.model_copy(update={"artifact": str(path.resolve())})
 
 
-def suite_runs(name: str, metrics: dict[str, Any]) -> Iterator[StoredRun]:
+def suite_runs(workspace: Workspace, name: str) -> Iterator[StoredRun]:
     """A run for each entry, with its ratio to the reference and its score on each table."""
+    metrics = read_suite_metrics(workspace, name)
     for entry, found in metrics["methods"].items():
         scores = {table: each["scores"][entry] for table, each in metrics["tables"].items()}
         summary = {f"test_{metrics['metric']}": sum(scores.values()) / len(scores)}
         summary |= {key: value for key, value in found.items() if value is not None}
         summary |= {f"test_{metrics['metric']}/{table}": each for table, each in scores.items()}
         own = metrics["entries"].get(entry, {"method": entry})
-        account = Account(
-            # Not its ratio, whose interval widens with every entry that joins the suite.
+        record = TrainingRecord(
+            # The key leaves out the ratio, whose interval widens with each new entry.
             key=digest([name, entry, own, scores]),
             experiment=name,
             method=own["method"],
@@ -105,23 +101,25 @@ def suite_runs(name: str, metrics: dict[str, Any]) -> Iterator[StoredRun]:
             settings=own,
             input_sha256="",
         )
-        tags = {"suite": "true"}
-        yield StoredRun(Record(account=account, status="FINISHED", tags=tags, summary=summary))
+        yield StoredRun(_finished(record, "suite", summary))
+
+
+def _finished(record: TrainingRecord, kind: str, summary: dict[str, float]) -> Record:
+    return Record(training_record=record, status="FINISHED", tags={kind: "true"}, summary=summary)
 
 
 def _trained(folder: Path, results: Results) -> Iterator[Record]:
     folds = results.metrics.get("folds")
     for seed in results.details["seeds"]:
         for fold in range(1, folds + 1) if folds else [None]:
-            path = folder / f"{Draw(seed, fold).stem}.safetensors"
-            if account := read_account(path):
-                yield Record(account=account, status="FINISHED", artifact=str(path.resolve()))
+            if record := Record.of_stored(folder / f"{Repeat(seed, fold).stem}.safetensors"):
+                yield record
 
 
 def _baseline(results: Results, baseline: str, seed: int) -> Record:
-    """It leaves no model, so its scores are all that tells one fit from another."""
-    scores = results.entrants[baseline]["seeds"][str(seed)]
-    account = Account(
+    """A baseline stores no model, so its scores identify the fit."""
+    scores = results.entries[baseline]["seeds"][str(seed)]
+    record = TrainingRecord(
         key=digest([results.name, baseline, seed, scores]),
         experiment=results.name,
         method=baseline,
@@ -129,25 +127,25 @@ def _baseline(results: Results, baseline: str, seed: int) -> Record:
         settings={},
         input_sha256="",
     )
-    return Record(account=account, status="FINISHED", tags={"baseline": "true"})
+    return _finished(record, "baseline", {})
 
 
-def _mean(seeds: list[Record], scores: dict[str, Any]) -> Record:
-    first, keys = seeds[0].account, [each.account.key for each in seeds]
+def _mean(seeds: list[Record], scores: Mapping[str, object]) -> Record:
+    first, keys = seeds[0].training_record, [each.key for each in seeds]
     shared = first.as_json(include={"experiment", "method", "entry", "seed", "settings"})
     return Record(
-        account=Account(key=digest(keys), input_sha256="", **shared),
+        training_record=TrainingRecord(key=digest(keys), input_sha256="", **shared),
         status="FINISHED",
         tags=seeds[0].tags | {"mean": "true"},
-        summary=_figures(scores),
+        summary=_summary(scores),
         links={"The mean of": keys},
     )
 
 
 def _with_results(record: Record, results: Results, entry: str, verdict: str | None) -> StoredRun:
-    """A fold's run shows its seed's figures, which are over all the folds."""
-    details, seed, files = results.details, record.account.seed, {}
-    summary = _figures(results.entrants[entry]["seeds"][str(seed)])
+    """A fold's run shows its seed's scores, which are over all the folds."""
+    details, seed, files = results.details, record.training_record.seed, {}
+    summary = _summary(results.entries[entry]["seeds"][str(seed)])
     if results.tested:
         confusion = details["confusions"][entry][details["seeds"].index(seed)]
         summary |= _recalls(details["classes"], confusion)
@@ -155,12 +153,12 @@ def _with_results(record: Record, results: Results, entry: str, verdict: str | N
     return StoredRun(record.model_copy(update={"summary": summary}), verdict, files)
 
 
-def _figures(scores: dict[str, Any]) -> dict[str, float]:
-    """The report's own numbers, under the names that they have in MLflow."""
-    known = {name: value for name, value in scores.items() if isinstance(value, int | float)}
-    tested = {name: value for name, value in known.items() if name.startswith("test_")}
-    return tested | {
-        f"best_{k}": value for k, value in known.items() if k.startswith("validation_")
+def _summary(scores: Mapping[str, object]) -> dict[str, float]:
+    """The report's validation and test scores, under the names that they have in MLflow."""
+    return {
+        f"best_{name}" if name.startswith("validation_") else name: value
+        for name, value in scores.items()
+        if name.startswith(("test_", "validation_")) and isinstance(value, int | float)
     }
 
 

@@ -6,12 +6,16 @@ can choose them from outside.
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 from beliefbox_pipeline.stored.results import Results
 from beliefbox_pipeline.tracking.edits import is_edited, written_tag
-from beliefbox_pipeline.tracking.marks import VERDICT
 from beliefbox_pipeline.tracking.metrics import validation_curve
+from beliefbox_pipeline.tracking.verdicts import VERDICT
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Experiment
 
 # The UI otherwise opens with its GenAI sidebar, whatever the experiment's kind.
 _TRAINING = "workflowType=machine_learning"
@@ -33,8 +37,8 @@ def suite_columns(metric: str) -> list[str]:
     return ["ratio", f"test_{metric}", "wins", "losses"]
 
 
-def save_view(client: Any, experiment: Any, metrics: Sequence[str]) -> None:
-    """These columns, sorted by the first, unless the user has changed or deleted the view."""
+def save_view(client: "MlflowClient", experiment: "Experiment", metrics: Sequence[str]) -> None:
+    """Show these metrics, sorted by the first, unless the user has changed or deleted the view."""
     if is_edited(experiment.tags.get(_VIEW_TAG), experiment.tags, untagged=False):
         return
     widths = {f"metrics.`{name}`": 50 + 7 * len(name) for name in metrics}
@@ -57,7 +61,7 @@ def save_view(client: Any, experiment: Any, metrics: Sequence[str]) -> None:
         client.set_experiment_tag(experiment.experiment_id, *tag)
 
 
-def runs_page(experiment: Any) -> str:
+def runs_page(experiment: "Experiment") -> str:
     view = f"&viewStateShareKey={_VIEW}" if experiment.tags.get(_VIEW_TAG) else ""
     return f"/#/experiments/{experiment.experiment_id}/runs?{_TRAINING}{view}"
 

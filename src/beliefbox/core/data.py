@@ -27,6 +27,8 @@ class Data:
     validation_inputs: Array
     validation_labels: Array
     row_weights: Array | None = None  # (labelled rows,), float32 with mean 1
+    #: How many rows each validation row stands for in calibration.
+    validation_weights: Array | None = None
 
 
 def chunks(rows: int, width: int) -> list[slice]:

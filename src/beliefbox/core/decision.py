@@ -10,7 +10,7 @@ from beliefbox.core.settings import Finite, NonNegative, Pickled, Positive, Sett
 
 
 class Threshold(Settings):
-    """Answer the class numbered `label` exactly when its probability reaches this."""
+    """Predict the class numbered `label` exactly when its probability reaches this."""
 
     label: Annotated[int, Field(ge=0)]
     probability: Annotated[Finite, Field(ge=0, le=1)]
@@ -20,13 +20,14 @@ class Decision(Pickled):
     """With nothing set, the probabilities are the network's own and the likeliest class wins."""
 
     #: Calibration: p = softmax(sharpness·x + offsets + hinges) of the log-probabilities x.
+    #: `sharpness` is the inverse temperature.
     sharpness: Positive = 1.0
     offsets: list[Finite] | None = None
     #: Each pair (knot, change) adds change·min(x − knot, 0), so the slope differs below the knot.
     hinges: list[tuple[Finite, Finite]] | None = None
     #: What it costs to miss each class.
     weights: list[NonNegative] | None = None
-    #: Rows are true classes and columns answers. They take the place of `weights`.
+    #: Rows are true classes and columns predicted ones. They replace `weights`.
     costs: list[list[Finite]] | None = None
     threshold: Threshold | None = None
 
@@ -56,10 +57,8 @@ class Decision(Pickled):
         return in_range and all(len(each) == classes for each in lists if each is not None)
 
 
-def undoing_weights(labels: Array, row_weights: Array | None, classes: int) -> Decision:
-    """For a network trained with class weights: the true probabilities, and the same answers."""
-    if row_weights is None:
+def undoing_weights(class_weights: Array | None) -> Decision:
+    """For a network trained with class weights: the true probabilities, and the same classes."""
+    if class_weights is None:
         return Decision()
-    weights = np.ones(classes)
-    weights[labels] = row_weights
-    return Decision(offsets=(-np.log(weights)).tolist(), weights=weights.tolist())
+    return Decision(offsets=(-np.log(class_weights)).tolist(), weights=class_weights.tolist())

@@ -11,7 +11,7 @@ import psutil
 from beliefbox.core.errors import BeliefboxError
 
 _FLOAT_BYTES = 4
-# The weights, their gradient, the best so far, momentum, a box's walls, and copies in transit.
+# The weights, their gradient, the best so far, momentum, a box's bounds, and copies in transit.
 _WEIGHT_COPIES = 8
 _ACTIVATION_COPIES = 8
 

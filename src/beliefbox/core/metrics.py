@@ -42,17 +42,17 @@ def scores(
 ) -> dict[str, float]:
     if decision:
         log_probabilities = decision.calibrated(log_probabilities)
-    answers = (
+    predictions = (
         decision.decide(np.exp(log_probabilities)) if decision else log_probabilities.argmax(axis=1)
     )
-    return scores_of(answers, log_probabilities, labels, costs)
+    return scores_of(predictions, log_probabilities, labels, costs)
 
 
 def scores_of(
-    answers: Array, log_probabilities: Array, labels: Array, costs: Costs | None = None
+    predictions: Array, log_probabilities: Array, labels: Array, costs: Costs | None = None
 ) -> dict[str, float]:
     rows, classes = log_probabilities.shape
-    confusion = confusion_matrix(labels, answers, classes)
+    confusion = confusion_matrix(labels, predictions, classes)
     log_loss = -log_probabilities[np.arange(rows), labels].mean(dtype=np.float64)
     return {**confusion_scores(confusion, costs), "log_loss": float(log_loss)}
 
@@ -63,12 +63,16 @@ def rank(row: dict[str, float], metric: MetricName) -> tuple[float, float]:
 
 
 def row_losses(
-    answers: Array, log_probabilities: Array, labels: Array, metric: MetricName, costs: Costs | None
+    predictions: Array,
+    log_probabilities: Array,
+    labels: Array,
+    metric: MetricName,
+    costs: Costs | None,
 ) -> Array:
     """A loss for each row, whose mean is the metric."""
     if metric == "log_loss":
         return np.asarray(-log_probabilities[np.arange(len(labels)), labels])
     if metric == "cost":
-        return np.asarray(np.asarray(costs)[labels, answers])
+        return np.asarray(np.asarray(costs)[labels, predictions])
     weights = balanced_weights(labels) if metric == "balanced_error" else 1.0
-    return np.asarray((answers != labels) * weights)
+    return np.asarray((predictions != labels) * weights)

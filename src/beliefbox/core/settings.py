@@ -1,4 +1,4 @@
-"""The settings of one training phase."""
+"""The settings of one training phase. Each is declared here with its range, default and meaning."""
 
 import json
 from typing import Annotated, Any, Literal
@@ -31,10 +31,23 @@ class Settings(BaseModel):
         extra="forbid", frozen=True, ser_json_inf_nan="strings", defer_build=True
     )
 
+    @property
+    def given(self) -> dict[str, Any]:
+        """The values that were set, without the defaults."""
+        return self.model_dump(exclude_unset=True)
+
     def as_json(self, **options: Any) -> dict[str, Any]:
         """Plain values that strict JSON can hold: an infinite δ becomes "Infinity"."""
         values: dict[str, Any] = json.loads(self.model_dump_json(**options))
         return values
+
+
+class SettingError(ValueError):
+    """A problem with the setting `key`, which lies below the model that found it."""
+
+    def __init__(self, key: str, cause: str) -> None:
+        super().__init__(cause)
+        self.key = key
 
 
 class Pickled(Settings):
@@ -49,17 +62,31 @@ class Pickled(Settings):
 class DescentSettings(Settings):
     """What every phase of minibatch descent has."""
 
-    optimiser: Literal["sgd", "adam"] = "sgd"
-    epochs: Epochs = 30
-    updates_per_epoch: Updates | None = None
-    learning_rate: Positive = 0.05
-    schedule: Schedule = "constant"
-    batch_size: int = Field(50, ge=1, le=limits.MAX_BATCH_SIZE)
-    momentum: Share = 0.0
-    weight_decay: NonNegative = 0.0
-    gibbs_steps: int = Field(1, ge=1, le=limits.MAX_GIBBS_STEPS)
-    persistent: bool = False
-    mean_field: bool = False
+    optimiser: Literal["sgd", "adam"] = Field(
+        "sgd", description="Plain stochastic gradient descent, or Adam with decays 0.9 and 0.999."
+    )
+    epochs: Epochs = Field(30, description="The number of epochs for each RBM.")
+    updates_per_epoch: Updates | None = Field(
+        None,
+        description="Makes an epoch this many steps, and not one pass over the rows. With Adam, "
+        "the rows of a very small table then repeat to fill a batch.",
+    )
+    learning_rate: Positive = Field(0.05, description="An RBM's learning rate in the first epoch.")
+    schedule: Schedule = Field("constant", description="How the learning rate changes by epoch.")
+    batch_size: int = Field(
+        50, ge=1, le=limits.MAX_BATCH_SIZE, description="The number of rows in a step."
+    )
+    momentum: Share = Field(0.0, description="Classical momentum, for SGD.")
+    weight_decay: NonNegative = Field(0.0, description="An L2 penalty on weights, not on biases.")
+    gibbs_steps: int = Field(
+        1, ge=1, le=limits.MAX_GIBBS_STEPS, description="The k of contrastive divergence, CD-k."
+    )
+    persistent: bool = Field(
+        False, description="Carry the Gibbs chains on from step to step, as `bl` always does."
+    )
+    mean_field: bool = Field(
+        False, description="Reconstruct the inputs with means, and not with samples."
+    )
 
     @model_validator(mode="after")
     def _suits_the_optimiser(self) -> "DescentSettings":
@@ -69,7 +96,9 @@ class DescentSettings(Settings):
 
 
 class PretrainSettings(DescentSettings):
-    gaussian_rate_factor: Positive = 0.1
+    gaussian_rate_factor: Positive = Field(
+        0.1, description="Multiplies the learning rate of a Gaussian first layer."
+    )
 
 
 class MethodSettings(DescentSettings):
@@ -77,24 +106,54 @@ class MethodSettings(DescentSettings):
 
     model_config = ConfigDict(extra="allow")
 
-    epochs: Epochs = 60
-    learning_rate: Positive = 0.5
-    dropout: Share = 0.0
-    input_dropout: Share = 0.0
-    max_norm: Positive | None = None
-    from_pretrained: bool = False
-    label_budget: LabelBudget | None = None
-    label_smoothing: Share = 0.0
-    self_training: NonNegative = 0.0
-    keep: Literal["best", "last"] = "best"
-    patience: Annotated[int, Field(ge=1)] | None = None
-    delta: float = Field(0.01, ge=0)
-    #: In place of `delta`: δ as a share of how far the weights travel without a box.
-    relative_delta: Positive | None = None
-    rho: NonNegative = 0.01
-    rho_schedule: Schedule = "inverse"
-    mu: NonNegative = 0.0001
-    mu_schedule: Schedule = "inverse"
+    epochs: Epochs = Field(60, description="The number of epochs on the labelled rows.")
+    learning_rate: Positive = Field(0.5, description="The learning rate in the first epoch.")
+    dropout: Share = Field(0.0, description="The share of the hidden units that is dropped.")
+    input_dropout: Share = Field(0.0, description="The share of the inputs that is dropped.")
+    max_norm: Positive | None = Field(
+        None,
+        description="The greatest length of a hidden unit's incoming weights. A box overrides it.",
+    )
+    from_pretrained: bool = Field(
+        False, description="Start from the pretrained weights, and not from random ones."
+    )
+    label_budget: LabelBudget | None = Field(
+        None,
+        description="Read only this many labels, a fifth of them for validation unless there is a "
+        "`refit`. Each seed draws its own, by class.",
+    )
+    label_smoothing: Share = Field(
+        0.0, description="The share of each label that is spread over all the classes."
+    )
+    self_training: NonNegative = Field(
+        0.0,
+        description="The weight of learning the network's own predictions for unlabelled rows, "
+        "under dropout.",
+    )
+    keep: Literal["best", "last"] = Field(
+        "best", description="The epoch that is kept: the best on the validation rows, or the last."
+    )
+    patience: Annotated[int, Field(ge=1)] | None = Field(
+        None, description="Stop after this many epochs without a better validation score."
+    )
+    delta: float = Field(
+        0.01,
+        ge=0,
+        description="δ, the half-width of a boxed method's box. Infinity removes the box.",
+    )
+    relative_delta: Positive | None = Field(
+        None,
+        description="In place of `delta`, δ as a multiple of the distance that the weights move "
+        "without a box.",
+    )
+    rho: NonNegative = Field(
+        0.01, description="ρ, the weight of the generative loss in `dbn-loss`."
+    )
+    rho_schedule: Schedule = Field("inverse", description="How ρ changes by epoch.")
+    mu: NonNegative = Field(
+        0.0001, description="μ, the weight of the penalty in `bl`. Gaussian units need a small one."
+    )
+    mu_schedule: Schedule = Field("inverse", description="How μ changes by epoch.")
 
 
 def first_problem(error: ValidationError) -> tuple[str, str]:
@@ -106,7 +165,9 @@ def first_problem(error: ValidationError) -> tuple[str, str]:
     if problem["type"] == "missing":
         return key, "this setting is required"
     if problem["type"] == "value_error":
-        return key, str(problem["ctx"]["error"])
+        if isinstance(own := problem["ctx"]["error"], SettingError):
+            key = f"{key}.{own.key}".lstrip(".")
+        return key, str(own)
     found = problem["input"]
     shown = f"a {type(found).__name__}" if isinstance(found, dict | list) else repr(found)[:60]
     cause = "should hold `key: value` settings" if problem["type"] == "model_type" else None

@@ -1,113 +1,150 @@
-"""From DBNClassifier's arguments, some of them left to the recipe, to settings."""
+"""From DBNClassifier's arguments to a study of one method."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
-from pydantic import ValidationError
+import numpy as np
+from pydantic import Field, ValidationError
+from sklearn.utils import check_random_state
+from sklearn.utils.class_weight import compute_class_weight
 
+from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.metrics import Costs, MetricName
 from beliefbox.core.settings import (
-    Finite,
-    HiddenUnits,
+    Layers,
     MethodSettings,
     Positive,
     PretrainSettings,
+    Seed,
     Settings,
-    Share,
-    Variance,
     first_problem,
 )
-from beliefbox.estimators.base import checked
-from beliefbox.inputs.encoding import Encoding
-from beliefbox.methods import METHODS, PRETRAINED, lineage
-from beliefbox.training.recipes import Recipe, table_recipe
+from beliefbox.methods import METHODS, PRETRAINED, REFERENCE, lineage
+from beliefbox.study.expansion import Given, expanded
+from beliefbox.study.rows import Rows
+from beliefbox.study.settings import Study
+from beliefbox.study.split_settings import SplitSettings
+from beliefbox.training.recipes import DEFAULT_RECIPE, RECIPES
 
-# The paper's recipe.
-_PLAIN_SGD = Recipe(
-    layers=[256],
-    hidden_units="sigmoid",
-    variance="fixed",
-    encoding={},
-    pretrain={"mean_field": True},
-    methods={},
-    shared={"schedule": "linear", "mean_field": True},
-)
+Checked = TypeVar("Checked", bound=Settings)
+
 # Adam moves each weight by about its rate, so such a rate was meant for SGD.
 _RATE_OF_SGD = 0.1
 _OF_EVERY_PHASE = ("optimiser", "batch_size", "gibbs_steps", "persistent", "mean_field")
+_OF_PRETRAINING = {"pretrain_epochs": "epochs", "pretrain_learning_rate": "learning_rate"}
 
 
-class Choices(Settings):
-    optimiser: Literal["sgd", "adam"]
-    validation_fraction: Share
-    metric: Literal["error", "balanced_error", "log_loss"]
-    class_weight: Literal["balanced"] | dict[Any, Positive] | None = None
-    costs: list[list[Finite]] | None = None
-    calibrate: bool
-    hidden_units: HiddenUnits
-    variance: Variance
+class OwnArguments(Settings):
+    """The estimators' arguments that are no setting of a study under the same name."""
+
+    hidden_layer_sizes: Layers | None = Field(None, description="The number of units in each RBM.")
+    method: str = Field(
+        REFERENCE,
+        description='"dbn-ffn" pretrains and then fine-tunes. "ffn-dbn" and "el-dbn" stay in a box '
+        'around the pretrained weights, and "ffn-dbnopt" and "el-dbnopt" around the fine-tuned '
+        'ones. "dbn-loss" and "bl" add a generative term. "ffn" and "dbn-ffn-longer" are controls. '
+        "It may also be a name given to `beliefbox.methods.register`.",
+    )
+    method_settings: dict[str, Any] | None = Field(
+        None, description="A registered method's own settings, by name."
+    )
+    class_weight: Literal["balanced"] | dict[Any, Positive] | None = Field(
+        None, description="Weighs the classes in the loss and in the predictions."
+    )
+    check_inputs: bool = Field(
+        True,
+        description="Refuse a batch of rows in which a column is lost, or has plainly changed its "
+        "units.",
+    )
+    random_state: Seed | None = Field(
+        None, description="A number makes `fit` repeatable. It may also be a RandomState."
+    )
+    xla: bool | None = Field(None, description=Study.model_fields["xla"].description)
 
 
-@dataclass(frozen=True)
-class Resolved:
-    layers: list[int]
-    choices: Choices
-    encoding: Encoding
-    #: For the method and all that it builds on, in order.
-    phases: dict[str, PretrainSettings | MethodSettings]
-
-    def with_mu(self, mu: float) -> "Resolved":
-        *_, last = self.phases
-        own = self.phases[last].model_copy(update={"mu": mu})
-        return replace(self, phases=self.phases | {last: own})
+class _WeighedStudy(Study):
+    def epoch_ranking(self, class_weights: Array | None) -> tuple[MetricName, Costs | None]:
+        """Errors weigh as they do in the loss, or the best epoch would ignore the class weights."""
+        if self.metric != "error" or class_weights is None:
+            return super().epoch_ranking(class_weights)
+        return "cost", (class_weights[:, None] * (1 - np.eye(len(class_weights)))).tolist()
 
 
-def resolve(
-    arguments: dict[str, Any], layers: list[int] | None, shape: tuple[int, int]
-) -> Resolved:
-    """An argument that is None takes the recipe's value for a table of this shape."""
-    given = {name: value for name, value in arguments.items() if value is not None}
-    optimiser = given.get("optimiser", "adam")
-    plain = optimiser == "sgd"
-    if optimiser == "adam":
-        _refuse_settings_of_sgd(given | given.get("method_settings", {}))
-    recipe = _PLAIN_SGD if plain else table_recipe(*shape, layers, _updates(arguments, shape[0]))
-    chooses_an_epoch = "patience" in given or given.get("metric") != "error"
-    usual = {
-        "optimiser": optimiser,
-        "validation_fraction": 0.1 if plain or chooses_an_epoch else 0.0,
-        "calibrate": not plain,
-        "hidden_units": recipe.hidden_units,
-        "variance": recipe.variance,
+def seed_of(random_state: Any) -> int:
+    is_number = isinstance(random_state, int | np.integer)
+    return int(random_state if is_number else check_random_state(random_state).randint(2**31))
+
+
+def own_arguments(arguments: Given) -> OwnArguments:
+    """With a number for `random_state`."""
+    own = _among(arguments, OwnArguments.model_fields)
+    if (sizes := own.get("hidden_layer_sizes")) is not None:
+        own["hidden_layer_sizes"] = np.atleast_1d(sizes).tolist()
+    return checked(OwnArguments, own | {"random_state": seed_of(own.get("random_state"))})
+
+
+def study_of(arguments: Given, rows: Rows) -> Study:
+    own, given = own_arguments(arguments), _among(arguments, arguments)
+    if own.method not in METHODS:
+        raise BeliefboxError(f"method: {own.method!r} is not one of {', '.join(METHODS)}")
+    if not (by_sgd := given.get("optimiser") == "sgd"):
+        _refuse_settings_of_sgd(given | (own.method_settings or {}))
+    shared, labelled = _among(given, MethodSettings.model_fields), int((rows.codes >= 0).sum())
+    recipe = RECIPES["sgd-1" if by_sgd else DEFAULT_RECIPE](
+        labelled, rows.table.shape[1], own.hidden_layer_sizes, _updates(shared, labelled)
+    )
+
+    chooses_an_epoch = by_sgd or "patience" in given or given.get("metric", "error") != "error"
+    data: Given = {} if chooses_an_epoch else {"validation_fraction": 0.0}
+    if "scaling" in given or "visible_units" in given:  # the other one then follows from it
+        data |= {"scaling": "auto", "visible_units": "auto"}
+    data |= _among(given, SplitSettings.model_fields) | _class_weights(own.class_weight, rows)
+    shared["keep"] = "last" if data.get("validation_fraction") == 0 else "best"
+
+    entries = lineage(own.method, bool(given.get("from_pretrained")))
+    settings = {"calibrate": not by_sgd} | _among(given, Study.model_fields)
+    settings |= {
+        "data": data,
+        "layers": own.hidden_layer_sizes or recipe.layers,
+        "pretrain": _in_passes(pretraining_of(given)),
+        "shared": _in_passes(shared),
+        "methods": {name: {} for name in entries if name != PRETRAINED}
+        | {own.method: _in_passes(own.method_settings or {})},
+        "seeds": [own.random_state],
     }
-    choices = checked(Choices, **usual | _among(given, Choices.model_fields))
-
-    encoding = _among(given, Encoding.model_fields)
-    if "scaling" in encoding or "visible_units" in encoding:  # the other one then follows from it
-        encoding = {"scaling": "auto", "visible_units": "auto"} | encoding
-
-    phases: dict[str, PretrainSettings | MethodSettings] = {}
-    pretrain = _among(given, _OF_EVERY_PHASE) | {
-        name: given[key]
-        for name in ("epochs", "learning_rate")
-        if (key := f"pretrain_{name}") in given
-    }
-    values = _over(recipe.pretrain, pretrain)
-    pretraining = checked(PretrainSettings, ("epochs", "learning_rate"), **values)
-    own = _among(given, MethodSettings.model_fields)
-    own["keep"] = "best" if choices.validation_fraction or plain else "last"
-    for name in lineage(given["method"], bool(given.get("from_pretrained"))):
-        if name == PRETRAINED:
-            phases[name] = pretraining
-        else:
-            further = given.get("method_settings", {}) if name == given["method"] else {}
-            phases[name] = _completed(name, _over(recipe.settings_of(name), own | further))
-    encoded = checked(Encoding, **recipe.encoding | encoding)
-    return Resolved(layers or recipe.layers, choices, encoded, phases)
+    if "costs" in given:
+        settings["costs"] = np.asarray(given["costs"]).tolist()
+        settings |= {"metric": "cost"} if given.get("metric", "error") == "error" else {}
+    settings = _among(expanded(settings, recipe), Study.model_fields)
+    return checked(_WeighedStudy, settings, own.method_settings or {})
 
 
-def _refuse_settings_of_sgd(given: dict[str, Any]) -> None:
+def pretraining_of(arguments: Given) -> Given:
+    given = _among(arguments, (*_OF_EVERY_PHASE, *_OF_PRETRAINING))
+    return {_OF_PRETRAINING.get(name, name): value for name, value in given.items()}
+
+
+def checked(kind: type[Checked], values: Given, method_settings: Iterable[str] = ()) -> Checked:
+    """Settings from arguments. A problem is named by the argument that has it."""
+    try:
+        return kind.model_validate(values, strict=True)
+    except ValidationError as error:
+        key, cause = first_problem(error)
+    match key.split("."):
+        case ["methods", _, name, *_] if name in method_settings:
+            key = f"method_settings: {name}"
+        case ["pretrain", name] if f"pretrain_{name}" in _OF_PRETRAINING:
+            key = f"pretrain_{name}"
+        case [name] if kind is PretrainSettings and f"pretrain_{name}" in _OF_PRETRAINING:
+            key = f"pretrain_{name}"
+        case ["methods", _, *rest] | ["pretrain" | "shared" | "data", *rest]:
+            key = ".".join(rest)
+    raise BeliefboxError(f"{key}: {cause}" if key else cause)
+
+
+def _refuse_settings_of_sgd(given: Given) -> None:
     remedy = 'For the paper\'s recipe, pass optimiser="sgd"'
     if given.get("momentum"):
         raise BeliefboxError(f"momentum: is for SGD, and Adam has its own. {remedy}")
@@ -119,25 +156,27 @@ def _refuse_settings_of_sgd(given: dict[str, Any]) -> None:
             )
 
 
-def _completed(method: str, values: dict[str, Any]) -> MethodSettings:
-    try:
-        return METHODS[method].completed(checked(MethodSettings, **values))
-    except ValidationError as error:
-        raise BeliefboxError(f"method_settings: {': '.join(first_problem(error))}") from None
+def _class_weights(wanted: str | dict[Any, float] | None, rows: Rows) -> Given:
+    if not isinstance(wanted, dict):
+        return {"class_weights": wanted or "none"}
+    classes = np.asarray(rows.labels.categories)
+    weights = compute_class_weight(wanted, classes=classes, y=classes)
+    return {"class_factors": dict(zip(map(str, classes.tolist()), weights.tolist(), strict=True))}
 
 
-def _updates(arguments: dict[str, Any], rows: int) -> int | None:
+def _updates(given: Given, rows: int) -> int | None:
     """How many the caller's own `epochs` allow."""
-    lengths = _among(arguments, ("epochs", "updates_per_epoch", "batch_size"))
-    own = checked(MethodSettings, **{k: v for k, v in lengths.items() if v is not None})
+    own = checked(MethodSettings, _among(given, ("epochs", "updates_per_epoch", "batch_size")))
     each = own.updates_per_epoch or -(-rows // own.batch_size)
-    return None if arguments["epochs"] is None else own.epochs * each
+    return own.epochs * each if "epochs" in given else None
 
 
-def _among(values: dict[str, Any], names: Any) -> dict[str, Any]:
-    return {name: values[name] for name in names if name in values}
+def _among(values: Given, names: Iterable[str]) -> Given:
+    """Those that are not None, with NumPy's numbers as Python's."""
+    found = {name: values[name] for name in names if values.get(name) is not None}
+    return {k: v.item() if isinstance(v, np.generic) else v for k, v in found.items()}
 
 
-def _over(usual: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+def _in_passes(given: Given) -> Given:
     """An epoch that the caller counts is one pass over the rows."""
-    return usual | ({"updates_per_epoch": None} if "epochs" in given else {}) | given
+    return ({"updates_per_epoch": None} if "epochs" in given else {}) | given

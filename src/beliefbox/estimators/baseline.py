@@ -7,21 +7,21 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from beliefbox.core.data import Array, Data, balanced_weights
+from beliefbox.core.data import Array
 from beliefbox.core.decision import Decision, undoing_weights
 from beliefbox.core.metrics import Costs, MetricName
 from beliefbox.core.units import StackUnits
-from beliefbox.estimators.base import input_columns
-from beliefbox.estimators.labels import CALIBRATION_FRACTION, class_numbers, split_rows
+from beliefbox.estimators.frames import class_numbers, labelled_rows, left_out_columns
 from beliefbox.inputs.batch_check import BatchCheck
-from beliefbox.inputs.column_fitting import fit_preprocessing
-from beliefbox.inputs.encoding import Encoding
+from beliefbox.study.rows import Rows
+from beliefbox.study.split_settings import SplitSettings
+from beliefbox.study.splits import FittedSplit
+from beliefbox.study.splitter import for_calibration, with_validation
 from beliefbox.trained.calibration import calibrate
 from beliefbox.trained.model import WAY_ON
 from beliefbox.training.baselines import fitted_members, mean_log_probabilities
 from beliefbox.training.phases import Setup
 
-_VALIDATION_FRACTION = 0.1
 # A forest gives a class no vote at all, and calibration would then answer to those rows alone.
 _LEAST_LOG = float(np.log(1e-4))
 
@@ -47,13 +47,14 @@ class BaselineClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         table, (self.classes_, labels) = _as_table(X), class_numbers(y)
-        seed, classes = self.random_state, len(self.classes_)
-        kept, held = split_rows(table, labels, CALIBRATION_FRACTION, seed, groups)
+        kept, held, _ = for_calibration(
+            _rows(table, self.classes_, labels, groups), self.random_state
+        )
         logs = None
         if len(held):
-            members = self._members(table.iloc[kept], labels[kept], classes)
-            logs = self._logs(members, table.iloc[held], classes).clip(_LEAST_LOG)
-        self.members_ = list(self._members(table, labels, classes))
+            members = self._members(_rows(table.iloc[kept], self.classes_, labels[kept]))
+            logs = self._logs(members, table.iloc[held]).clip(_LEAST_LOG)
+        self.members_ = list(self._members(_rows(table, self.classes_, labels)))
         if logs is not None:
             self.decision_ = calibrate(self.decision_, logs, labels[held])
         return self
@@ -63,39 +64,47 @@ class BaselineClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.preprocessing_.check_columns(table.columns)
         if self.check_inputs:
             BatchCheck(self.preprocessing_).add(table).refuse_faults(WAY_ON)
-        logs = self._logs(iter(self.members_), table, len(self.classes_)).clip(_LEAST_LOG)
+        logs = self._logs(iter(self.members_), table).clip(_LEAST_LOG)
         return np.asarray(np.exp(self.decision_.calibrated(logs)))
 
     def predict(self, X: Any) -> Array:
         return np.asarray(self.classes_[self.decision_.decide(self.predict_proba(X))])
 
     def predict_fold(
-        self, X: Any, labels: Array, classes: int, training: Array, tested: Array
+        self, X: Any, classes: Array, labels: Array, training: Array, tested: Array
     ) -> tuple[Array, Array]:
         """Class numbers and log-probabilities, without ever holding a whole forest."""
-        table = _as_table(X)
-        members = self._members(table.iloc[training], labels[training], classes)
-        logs = self.decision_.calibrated(self._logs(members, table.iloc[tested], classes))
+        table, self.classes_ = _as_table(X), classes
+        members = self._members(_rows(table.iloc[training], classes, labels[training]))
+        logs = self.decision_.calibrated(self._logs(members, table.iloc[tested]))
         return self.decision_.decide(np.exp(logs)), logs
 
-    def _members(self, table: pd.DataFrame, labels: Array, classes: int) -> Iterator[Any]:
-        table = table[input_columns(table)[0]]
+    def _members(self, rows: Rows) -> Iterator[Any]:
+        settings = SplitSettings(
+            class_weights="balanced" if self.metric == "balanced_error" else "none"
+        )
         # Logistic regression alone has a setting to choose.
-        fraction = _VALIDATION_FRACTION * (self.name == "logistic-regression")
-        kept, held = split_rows(table, labels, fraction, self.random_state)
-        held = held if len(held) else kept
-        self.preprocessing_ = fit_preprocessing(table.iloc[kept], Encoding())
-        weights = balanced_weights(labels[kept]) if self.metric == "balanced_error" else None
-        rule = undoing_weights(labels[kept], weights, classes)
-        self.decision_ = rule = rule.model_copy(update={"costs": self.costs})
-        inputs, validation = (self.preprocessing_.transform(table.iloc[e]) for e in (kept, held))
-        data = Data(inputs, labels[kept], validation, labels[held], weights)
+        fraction = settings.validation_fraction * (self.name == "logistic-regression")
+        sides = with_validation(rows, fraction, self.random_state)
+        if fraction and not len(sides.validation):
+            sides = sides._replace(validation=sides.training)
+        split = FittedSplit.fit(rows, sides, settings)
+        self.preprocessing_ = split.preprocessing
+        self.decision_ = undoing_weights(split.class_weights).model_copy(
+            update={"costs": self.costs}
+        )
         aim = (self.random_state, self.metric, self.costs)
-        setup = Setup((), classes, StackUnits(), *aim, decision=rule)
-        return fitted_members(self.name, data, setup, inputs.shape[1])
+        setup = Setup((), len(self.classes_), StackUnits(), *aim, decision=self.decision_)
+        return fitted_members(self.name, split.data, setup, split.preprocessing.width)
 
-    def _logs(self, members: Iterator[Any], table: pd.DataFrame, classes: int) -> Array:
-        return mean_log_probabilities(members, [self.preprocessing_.transform(table)], classes)[0]
+    def _logs(self, members: Iterator[Any], table: pd.DataFrame) -> Array:
+        inputs = self.preprocessing_.transform(table)
+        return mean_log_probabilities(members, [inputs], len(self.classes_))[0]
+
+
+def _rows(table: pd.DataFrame, classes: Array, labels: Array, groups: Any = None) -> Rows:
+    inputs = table.columns.drop(list(left_out_columns(table)))
+    return labelled_rows(table, list(inputs), classes, labels, groups)
 
 
 def _as_table(X: Any) -> pd.DataFrame:

@@ -1,141 +1,61 @@
 """DBNClassifier."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_consistent_length
 
-from beliefbox.core.data import Array, Data
-from beliefbox.core.decision import Decision, undoing_weights
+from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.metrics import rank
-from beliefbox.core.units import HIDDEN_UNITS, StackUnits
-from beliefbox.estimators.arguments import Choices, Resolved, resolve
+from beliefbox.estimators.arguments import seed_of, study_of
 from beliefbox.estimators.base import DBNEstimator, warn_of
-from beliefbox.estimators.labels import (
-    CALIBRATION_FRACTION,
-    class_numbers,
-    class_row_weights,
-    ranking,
-    sample_weights,
-    split_rows,
-)
-from beliefbox.inputs.column_fitting import fit_preprocessing
-from beliefbox.methods import METHODS, PRETRAINED, safe_mu, settings_read_by
-from beliefbox.trained.calibration import calibrate, held_out_evidence
-from beliefbox.trained.forward import log_probabilities
+from beliefbox.estimators.docstrings import with_parameters
+from beliefbox.estimators.frames import class_numbers, labelled_rows, with_unlabelled
+from beliefbox.estimators.runner import run_final_fit
+from beliefbox.methods import REFERENCE, safe_mu
+from beliefbox.study.final_fit import FinalFit
+from beliefbox.study.splits import FittedSplit
+from beliefbox.study.splitter import with_validation
 from beliefbox.trained.model import Model
-from beliefbox.trained.novelty import fit_profile
 from beliefbox.training.health import layer_warnings, majority_warnings
-from beliefbox.training.phases import Phase, Setup, phases_of
+from beliefbox.training.recipes import DEFAULT_RECIPE, RECIPES
 
-_SKIPPED_STEPS = (
-    "X_unlabeled is on another scale than X. A Pipeline does not pass it through its earlier "
-    'steps unless it has transform_input=["X_unlabeled"], so transform it as X was or, to use it '
-    "as it is, set check_inputs=False"
-)
 # Up to format version 2, giving one of these chose SGD.
 _ONCE_OF_SGD = ("learning_rate", "pretrain_learning_rate", "momentum", "weight_decay")
 
 
+def _defaults() -> dict[str, Any]:
+    """The default recipe's, for a small table."""
+    recipe = RECIPES[DEFAULT_RECIPE]()
+    found = recipe.values | recipe.encoding.given | recipe.settings_of("ffn-dbn")
+    found |= recipe.settings_of("dbn-loss") | recipe.settings_of("bl")
+    found |= {f"pretrain_{name}": value for name, value in recipe.pretrain}
+    return found | {
+        "hidden_layer_sizes": recipe.layers,
+        "validation_fraction": 0,
+        "calibrate": True,
+    }
+
+
+@with_parameters(_defaults())
 class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
     """A deep belief network classifier.
 
     A stack of restricted Boltzmann machines (RBMs) first learns the inputs without labels. It is
     then trained as a feed-forward network under a softmax head. X may be an array or a data frame,
-    with gaps, text columns and unscaled numbers.
+    with missing values, text columns and unscaled numbers.
 
-    An argument that is None takes its value from a recipe. The default one suits a table of X's
-    shape, and uses Adam, rectified units and ramps. With `optimiser="sgd"` it is the paper's:
-    plain SGD on sigmoid units. Two values below are the default recipe's and then the paper's.
+    An argument that is None takes the default recipe's value, which is shown below for a small
+    table. A larger or wider table gets more updates or units. If you give `epochs`, an epoch is
+    one pass over the rows. If you give `patience` or another `metric`, a tenth of the rows is held
+    out to choose the epoch. `optimiser="sgd"` selects the paper's recipe instead, with sigmoid
+    units.
 
     Parameters
     ----------
-    hidden_layer_sizes : sequence of int
-        The units of each RBM. (128, 128); (256,).
-    method : str, default="dbn-ffn"
-        "dbn-ffn" pretrains and then fine-tunes. "ffn-dbn" and "el-dbn" stay in a box around the
-        pretrained weights, and "ffn-dbnopt" and "el-dbnopt" around the fine-tuned ones. "dbn-loss"
-        and "bl" add a generative term. "ffn" and "dbn-ffn-longer" are controls. Or a name given to
-        `beliefbox.methods.register`. What a method starts from is trained first.
-    method_settings : dict
-        A registered method's own settings, by name.
-    optimiser : {"adam", "sgd"}
-    hidden_units : {"rectified", "sigmoid"}
-    pretrain_epochs : int
-        Passes over the rows for each RBM. By a count of updates; 30.
-    epochs : int
-        Passes over the labelled rows. By a count of updates; 60.
-    updates_per_epoch : int
-        Makes an epoch this many steps, and not one pass.
-    batch_size : int
-        64; 50.
-    learning_rate : float
-        In the first epoch. About 0.005; 0.5.
-    pretrain_learning_rate : float
-        About 0.001; 0.05, of which a Gaussian first layer takes a tenth.
-    schedule : {"linear", "constant", "cosine", "inverse", "rising"}
-        How the learning rate changes. "linear" in both.
-    delta : float
-        The half-width of a boxed method's box.
-    relative_delta : float
-        In place of `delta`: a share of how far the weights travel without a box.
-    rho : float
-        The weight of the generative loss in "dbn-loss". 0.01.
-    mu : float
-        The weight of the penalty in "bl". 1e-5; by the first layer's size.
-    momentum : float
-        Of SGD after pretraining. Off.
-    weight_decay : float
-        An L2 penalty on the weights after pretraining. Off.
-    dropout, input_dropout : float
-        The shares of hidden units and of inputs that are dropped. 0.3 and 0; both 0.
-    label_smoothing : float
-        The share of each label that is spread over all the classes. 0.1; 0.
-    self_training : float
-        The weight of learning the network's own answers to `X_unlabeled`, under dropout. Off.
-    max_norm : float
-        The greatest length of a hidden unit's incoming weights. Off.
-    from_pretrained : bool, default=False
-        Start "dbn-loss" or "bl" from pretrained weights, and not from random ones.
-    patience : int
-        Stop after this many epochs without a better validation score. Off.
-    gibbs_steps : int, default=1
-        The k of contrastive divergence, CD-k.
-    persistent : bool, default=False
-        Carry the Gibbs chains on from step to step.
-    mean_field : bool, default=True
-        Reconstruct the inputs with means, and not samples.
-    validation_fraction : float
-        Held out to choose the best epoch. With 0 the last is kept. 0, or 0.1 with `patience` or
-        another `metric`; 0.1.
-    metric : {"error", "balanced_error", "log_loss"}, default="error"
-        What chooses that epoch.
-    class_weight : "balanced" or dict
-        Weighs the classes in the loss and in the answers.
-    costs : array of shape (classes, classes)
-        True classes are rows, in the order of `classes_`. `predict` gives the cheapest class.
-    calibrate : bool
-        Calibrate the probabilities on held-out rows. Without validation rows this trains a second
-        network, which nearly doubles the time. True; False.
-    scaling : {"standard", "centred", "minmax", "global", "none", "auto"}
-        Of the columns of numbers. "standard"; "auto".
-    visible_units : {"gaussian", "binary", "auto"}
-        "gaussian"; "auto".
-    variance : {"learned", "fixed"}
-        Of Gaussian visible units.
-    ramps : int
-        The most extra inputs that a column of numbers gets, one for each quantile bin. By size; 0.
-    check_inputs : bool, default=True
-        Refuse a batch of rows in which a column is lost, or has plainly changed its units.
-    xla : bool
-        Compile with XLA. By the size of the job.
-    random_state : int or RandomState
-        A number makes `fit` repeatable.
+    {parameters}
 
     Attributes
     ----------
@@ -169,7 +89,7 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         self,
         hidden_layer_sizes: Sequence[int] | None = None,
         *,
-        method: str = "dbn-ffn",
+        method: str = REFERENCE,
         method_settings: dict[str, Any] | None = None,
         optimiser: str | None = None,
         hidden_units: str | None = None,
@@ -187,17 +107,17 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         momentum: float | None = None,
         weight_decay: float | None = None,
         dropout: float | None = None,
-        input_dropout: float = 0.0,
+        input_dropout: float | None = None,
         label_smoothing: float | None = None,
         self_training: float | None = None,
         max_norm: float | None = None,
-        from_pretrained: bool = False,
+        from_pretrained: bool | None = None,
         patience: int | None = None,
-        gibbs_steps: int = 1,
-        persistent: bool = False,
-        mean_field: bool = True,
+        gibbs_steps: int | None = None,
+        persistent: bool | None = None,
+        mean_field: bool | None = None,
         validation_fraction: float | None = None,
-        metric: str = "error",
+        metric: str | None = None,
         class_weight: str | dict[Any, float] | None = None,
         costs: Any = None,
         calibrate: bool | None = None,
@@ -259,82 +179,33 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         Rows with the same value of `groups` stay on one side when rows are held out. By default,
         an identifier column of X that repeats gives the groups.
         """
-        if self.method not in METHODS:
-            raise BeliefboxError(f"method: {self.method!r} is not one of {', '.join(METHODS)}")
-        shape, given = self._shape(), self._table(X, reset=True)
-        table = self._inputs(given)
-        classes, labels = class_numbers(y)
-        check_consistent_length(table, labels, groups)
-        groups = _group_numbers(groups, given.drop(columns=table.columns))
-        counts = None if sample_weight is None else sample_weights(sample_weight, len(labels))
-        if counts is not None:
-            groups = None if groups is None else groups[counts > 0]
-            table, labels, counts = table[counts > 0], labels[counts > 0], counts[counts > 0]
-        costs = None if self.costs is None else np.asarray(self.costs).tolist()
-        arguments = self.get_params() | {"costs": costs}
-        plan = resolve(arguments, shape.hidden_layer_sizes, table.shape)
-        choices, seed = plan.choices, shape.random_state
+        table = self._table(X, reset=True)
+        inputs, (classes, labels) = self._inputs(table), class_numbers(y)
+        rows = labelled_rows(table, inputs, classes, labels, groups, sample_weight)
+        if X_unlabeled is not None and len(X_unlabeled):
+            rows = with_unlabelled(rows, self._table(X_unlabeled, reset=False), self.check_inputs)
+        seed = seed_of(self.random_state)
+        arguments = self.get_params() | {"random_state": seed}
+        study = study_of(arguments, rows)
 
-        training, validation = split_rows(table, labels, choices.validation_fraction, seed, groups)
-        seen = self._with_unlabelled(table.iloc[training], X_unlabeled)
-        preprocessing = fit_preprocessing(seen, plan.encoding)
-        data = Data(
-            preprocessing.transform(seen),
-            labels[training],
-            preprocessing.transform(table.iloc[validation]),
-            labels[validation],
-            class_row_weights(choices.class_weight, classes, labels[training]),
+        sides = with_validation(rows, study.data.validation_fraction, seed)
+        split = FittedSplit.fit(rows, sides, study.data)
+        if self.method == "bl" and self.optimiser == "sgd" and self.mu is None:
+            gaussian = split.preprocessing.visible_units == "gaussian"
+            mu = safe_mu(split.preprocessing.width, study.layers[0], gaussian)
+            study = study_of(arguments | {"mu": mu}, rows)
+        held = (
+            split.for_calibration(seed) if study.calibrate and not len(sides.validation) else None
         )
-        decision = _decision(choices, data, len(classes))
-        metric, ranked_by = ranking(choices.metric, data, len(classes))
-        if counts is not None:
-            weights = counts[training] * (1 if data.row_weights is None else data.row_weights)
-            data = replace(data, row_weights=np.asarray(weights / weights.mean(), np.float32))
-        if choices.costs and choices.metric == "error":
-            metric, ranked_by = "cost", choices.costs
+        fit = FinalFit.of(study, self.method, seed, split, held)
+        final, calibrated, self.history_ = run_final_fit(fit)
+        self.model_, self.classes_ = fit.model(final, calibrated, split.profile()), classes
 
-        if self.mu is None and choices.optimiser == "sgd" and self.method == "bl":
-            gaussian = preprocessing.visible_units == "gaussian"
-            plan = plan.with_mu(safe_mu(preprocessing.width, plan.layers[0], gaussian))
-        units = StackUnits(preprocessing.units, HIDDEN_UNITS[choices.hidden_units])
-        setup = Setup(tuple(plan.layers), len(classes), units, seed, metric, ranked_by, shape.xla)
-        setup = replace(
-            setup,
-            learned_variance=choices.variance == "learned",
-            decision=decision if choices.costs else None,
+        history, metric = self.history_[self.method], fit.final.phases[-1].setup.metric
+        kept = min(
+            history if len(sides.validation) else history[-1:], key=lambda e: rank(e, metric)
         )
-        self.history_ = {}
-        pretraining, supervised = _phases(setup, plan)
-        stack = self._train(pretraining, data, {}) if pretraining else {}
-        evidence = fit_profile(seen, preprocessing)
-        if choices.calibrate and not len(validation):
-            # A rehearsal on most of the rows shows how far the final network can be believed.
-            kept, validation = split_rows(table, labels, CALIBRATION_FRACTION, seed, groups)
-            held, earlier = data.inputs[validation], dict(self.history_)
-            rehearsed = self._train(supervised, _only(kept, data), stack) if len(held) else {}
-            self.history_ = earlier
-            parameters = self._train(supervised, data, stack)
-        else:
-            held = data.validation_inputs
-            rehearsed = parameters = self._train(supervised, data, stack)
-        if choices.calibrate and len(held):
-            logs, truth = log_probabilities(rehearsed, units, held), labels[validation]
-            decision = calibrate(
-                decision, logs, truth, None if counts is None else counts[validation]
-            )
-            evidence |= held_out_evidence(decision.calibrated(logs), truth)
-
-        stored = plan.phases[self.method].as_json(include=settings_read_by(self.method))
-        about = (self.method, seed, stored, choices.hidden_units, decision)
-        self.model_ = Model(parameters, preprocessing, classes.tolist(), *about, evidence=evidence)
-        self.classes_ = classes
-        history = self.history_[self.method]
-        kept_row = (
-            min(history, key=lambda row: rank(row, metric))
-            if len(data.validation_labels)
-            else history[-1]
-        )
-        warn_of(layer_warnings(self.model_, data) + majority_warnings(kept_row, data, metric))
+        warn_of(layer_warnings(final, split.data) + majority_warnings(kept, split.data, metric))
         return self
 
     def predict_proba(self, X: Any) -> Array:
@@ -349,7 +220,7 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         return predictions
 
     def novelty(self, X: Any) -> Array:
-        """For each row, the share of the training rows that are less strange than it is."""
+        """For each row, the share of the training rows that are less unusual than it is."""
         table = self._fitted_table(X)
         return self.model_.novelty(table)
 
@@ -362,18 +233,6 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         is_old = "check_inputs" not in state and not state.get("optimiser")
         chose_sgd = is_old and any(state.get(name) is not None for name in _ONCE_OF_SGD)
         super().__setstate__(state | {"optimiser": "sgd"} if chose_sgd else state)
-
-    def _with_unlabelled(self, table: pd.DataFrame, X_unlabeled: Any) -> pd.DataFrame:
-        if X_unlabeled is None or not len(X_unlabeled):
-            return table
-        # X alone decides which columns are categories.
-        text = dict.fromkeys(table.select_dtypes(exclude=["number", "bool"]), object)
-        numbers = {name: float for name in table.columns if name not in text}
-        parts = (table, self._table(X_unlabeled, reset=False)[table.columns])
-        labelled, unlabelled = (part.astype(text | numbers) for part in parts)
-        if self.check_inputs and _on_other_scales(labelled[[*numbers]], unlabelled[[*numbers]]):
-            raise BeliefboxError(_SKIPPED_STEPS)
-        return pd.concat([labelled, unlabelled])
 
     def _adopt(self, model: Model, origin: object = None) -> None:
         if not model.has_head:
@@ -390,47 +249,3 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
             | super()._arguments_from(model)
             | own
         )
-
-
-def _group_numbers(given: Any, identifiers: pd.DataFrame) -> Array | None:
-    """A row without a value is a group of its own."""
-    repeating = (cells for _, cells in identifiers.items() if 2 * cells.nunique() <= len(cells))
-    if (values := next(repeating, None) if given is None else pd.Series(np.ravel(given))) is None:
-        return None
-    codes = values.factorize()[0]
-    return np.where(codes < 0, -1 - np.arange(len(codes)), codes)
-
-
-def _on_other_scales(labelled: pd.DataFrame, unlabelled: pd.DataFrame) -> bool:
-    """Whether, in many columns that vary, the two have ranges far apart or of other sizes."""
-    if labelled.empty:
-        return False
-    low, high = labelled.min(), labelled.max()
-    varying, (least, middle, most) = high > low, unlabelled.quantile([0.1, 0.5, 0.9]).to_numpy()
-    apart = (middle < low) | (middle > high) | (most - least > 3 * (high - low))
-    return bool(len(labelled) >= 10 and varying.any() and apart[varying].mean() >= 0.25)
-
-
-def _decision(choices: Choices, data: Data, classes: int) -> Decision:
-    """Without calibration or costs, class weights stay in the probabilities, as SGD leaves them."""
-    if not (choices.calibrate or choices.costs):
-        return Decision()
-    decision = undoing_weights(data.labels, data.row_weights, classes)
-    decision = decision.model_copy(update={"costs": choices.costs})
-    if not decision.suits(classes):
-        raise BeliefboxError(f"costs: needs a row and a column for each of the {classes} classes")
-    return decision
-
-
-def _phases(setup: Setup, plan: Resolved) -> tuple[list[Phase], list[Phase]]:
-    """Those of pretraining, and those that read the labels."""
-    phases = [phase for name, own in plan.phases.items() for phase in phases_of(setup, name, own)]
-    count = sum(phase.name == PRETRAINED for phase in phases)
-    return phases[:count], phases[count:]
-
-
-def _only(rows: Array, data: Data) -> Data:
-    """Those labelled rows, and the unlabelled ones."""
-    inputs = np.concatenate([data.inputs[rows], data.inputs[len(data.labels) :]])
-    weights = None if data.row_weights is None else data.row_weights[rows]
-    return replace(data, inputs=inputs, labels=data.labels[rows], row_weights=weights)

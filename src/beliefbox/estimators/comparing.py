@@ -12,16 +12,15 @@ import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_consistent_length
 from threadpoolctl import threadpool_limits
 
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.metrics import MetricName, row_losses
 from beliefbox.core.settings import Finite, Settings
-from beliefbox.estimators.base import checked
+from beliefbox.estimators.arguments import checked, seed_of
 from beliefbox.estimators.comparison import Comparison, tabulate
-from beliefbox.estimators.contest import Answers, Contest, takes_unlabelled
+from beliefbox.estimators.entry_fitter import EntryFitter, Predictions, takes_unlabelled
 from beliefbox.estimators.folds import (
     Fold,
     group_numbers,
@@ -29,9 +28,10 @@ from beliefbox.estimators.folds import (
     refuse_dependent_rows,
     unlabelled_by_fold,
 )
-from beliefbox.estimators.labels import class_numbers
-from beliefbox.estimators.sharing import sharing_phases
+from beliefbox.estimators.frames import class_numbers
+from beliefbox.estimators.runner import sharing_phases
 from beliefbox.methods import METHODS
+from beliefbox.study.selection import differences_from, select
 from beliefbox.training.baselines import BASELINES
 
 
@@ -60,10 +60,10 @@ def compare(
 
     entries: scikit-learn classifiers by name, ours among them, or a list of the names of methods
         and baselines. By default, every registered method and the baselines logistic-regression,
-        random-forest, boosting and mlp. Those encode text and fill gaps, while a classifier of
+        random-forest, boosting and mlp. Those encode text and fill missing values, while one of
         your own gets X as it is.
     cv: a number of stratified folds, or a scikit-learn splitter that tests no row twice.
-    groups: a value for each row. Rows of one group stay in one fold, and count as one draw. By
+    groups: a value for each row. Rows of one group stay in one fold, and count as one. By
         default, identical rows are a group.
     independent: use random folds even if a column of X shows that the rows come in groups or
         in order of time, which is otherwise refused if it would flatter the scores.
@@ -81,7 +81,10 @@ def compare(
     >>> result.table; result.plot(); result.best_.predict(new_rows)
     """
     matrix = None if costs is None else np.asarray(costs).tolist()
-    scoring, (classes, labels) = checked(_Scoring, metric=metric, costs=matrix), class_numbers(y)
+    scoring, (classes, labels) = (
+        checked(_Scoring, {"metric": metric, "costs": matrix}),
+        class_numbers(y),
+    )
     if (metric == "cost") != (costs is not None):
         raise BeliefboxError('metric="cost" and a matrix of costs go together')
     if matrix and np.shape(matrix) != (len(classes),) * 2:
@@ -89,20 +92,17 @@ def compare(
     if groups is not None and np.size(groups) != len(labels):
         raise BeliefboxError(f"groups: needs a value for each of the {len(labels)} rows")
     check_consistent_length(X, labels)
-    seed = random_state
-    if not isinstance(seed, int | np.integer):
-        seed = check_random_state(seed).randint(2**31)
-    named, draws = _named(entries), group_numbers(X, groups)
+    named, units, seed = _named(entries), group_numbers(X, groups), seed_of(random_state)
     if groups is None and isinstance(cv, int) and isinstance(X, pd.DataFrame) and not independent:
         refuse_dependent_rows(X, labels)
-    folds = make_folds(cv, X, labels, draws, groups, int(seed))
-    own_groups = None if groups is None else draws
-    aim = (scoring.metric, scoring.costs, int(seed))
-    contest = Contest(X, classes, labels, own_groups, X_unlabeled, *aim)
-    contests = [contest] * len(folds)
+    folds = make_folds(cv, X, labels, units, groups, seed)
+    own_groups = None if groups is None else units
+    aim = (scoring.metric, scoring.costs, seed)
+    fitter = EntryFitter(X, classes, labels, own_groups, X_unlabeled, *aim)
+    fitters = [fitter] * len(folds)
     if X_unlabeled is not None and any(map(takes_unlabelled, named.values())):
         kept = unlabelled_by_fold(folds, cv, X, groups, X_unlabeled, groups_unlabeled)
-        contests = list(map(contest.with_unlabelled, kept))
+        fitters = list(map(fitter.with_unlabelled, kept))
 
     fits = _Fits(named, len(folds) * len(named) if progress else 0)
     # One thread a product: on small ones, more only wait for one another.
@@ -113,23 +113,23 @@ def compare(
     ):
         warnings.simplefilter("ignore", ConvergenceWarning)  # the scores judge the result
         try:
-            by_fold = list(threads.map(fits.of_fold, contests, folds))
+            by_fold = list(threads.map(fits.of_fold, fitters, folds))
         finally:
             fits.stopped = True
     tested = np.concatenate([rows for _, rows in folds])
-    truth, losses, errors, answers = labels[tested], {}, {}, {}
+    truth, losses, errors, predicted = labels[tested], {}, {}, {}
     for name in named:
         given, logs = map(np.concatenate, zip(*(each[name] for each in by_fold), strict=True))
         losses[name] = row_losses(given, logs, truth, scoring.metric, scoring.costs)
-        errors[name], answers[name] = float(np.mean(given != truth)), classes[given]
+        errors[name], predicted[name] = float(np.mean(given != truth)), classes[given]
     fold_of_row = np.repeat(np.arange(len(folds)), [len(each.tested) for each in folds])
-    table = tabulate(losses, errors, metric, draws[tested], fold_of_row)
-
-    better = table[table["verdict"] == "better"]
-    pick = str(better[metric].idxmin() if len(better) else table.index[0])
-    best = contest.final(pick, named[pick])
-    predictions = pd.DataFrame(answers, tested).sort_index()
-    return Comparison(table, scoring.metric, next(iter(named)), pick, best, predictions)
+    reference, by_seed = next(iter(named)), {name: own[None] for name, own in losses.items()}
+    differences = differences_from(reference, by_seed, units[tested], fold_of_row)
+    table = tabulate(by_seed, differences, errors, metric, units[tested], fold_of_row)
+    selected = select(reference, differences, lambda name: losses[name].mean())
+    best = fitter.final(selected, named[selected])
+    predictions = pd.DataFrame(predicted, tested).sort_index()
+    return Comparison(table, scoring.metric, reference, selected, best, predictions)
 
 
 @dataclass
@@ -143,13 +143,13 @@ class _Fits:
     def __post_init__(self) -> None:
         self._done = count(1)
 
-    def of_fold(self, contest: Contest, fold: Fold) -> dict[str, Answers]:
+    def of_fold(self, fitter: EntryFitter, fold: Fold) -> dict[str, Predictions]:
         found = {}
         with sharing_phases():
             for name, entry in self.named.items():
                 if self.stopped:
                     break
-                found[name] = contest.answers(name, entry, *fold)
+                found[name] = fitter.predictions(name, entry, *fold)
                 if self.total:
                     end = "\n" if (done := next(self._done)) == self.total else ""
                     print(f"\rFitted {done} of {self.total}", end=end, file=sys.stderr, flush=True)

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from beliefbox.core.data import Array
 from beliefbox.core.metrics import MetricName
-from beliefbox.statistics.paired import mean_margin, paired_difference
+from beliefbox.statistics.paired import Difference, mean_margin
 
 _COLOURS = {"better": "#009e73", "worse": "#d55e00", "tied": "#0072b2", "reference": "0.4"}
 
@@ -25,9 +24,9 @@ class Comparison:
     reference: str
     #: The reference, unless others clearly beat it. Then the best of those.
     pick: str
-    #: The pick, fitted on all rows.
+    #: The selected entry, fitted on all rows.
     best_: Any
-    #: Each entry's answer for each tested row, by the row's position in X.
+    #: Each entry's prediction for each tested row, by the row's position in X.
     predictions: pd.DataFrame
 
     def plot(self, ax: Any = None) -> Any:
@@ -85,28 +84,30 @@ class Comparison:
     @property
     def _caption(self) -> str:
         return (
-            f"The pick is {self.pick}. Differences are from {self.reference}{self._unit}, and "
-            "negative is better. Intervals are 95%. Tied means that these rows cannot tell."
+            f"The selected entry is {self.pick}. Differences are from {self.reference}"
+            f"{self._unit}, and negative is better. Intervals are 95%. Tied means that these rows "
+            "show no difference."
         )
 
 
 def tabulate(
-    losses: dict[str, Array], errors: dict[str, float], metric: str, groups: Array, folds: Array
+    losses: dict[str, Array],
+    differences: dict[str, Difference],
+    errors: dict[str, float],
+    metric: str,
+    groups: Array,
+    folds: Array,
 ) -> pd.DataFrame:
-    """From each entry's loss on each row. The first entry is the reference."""
-    reference = next(iter(losses.values()))[None]
-    rows: list[dict[str, Any]] = []
+    """From each entry's loss on each row. The reference is the one without a difference."""
+    rows = []
     for name, own in losses.items():
-        found = paired_difference(own[None], reference, groups, max(len(losses) - 1, 1), folds)
-        rows.append(
-            {
-                "error": errors[name],
-                metric: float(np.mean(own)),
-                "margin": mean_margin(own[None], groups, folds),
-                "difference": found.value,
-                "low": found.value - found.margin,
-                "high": found.value + found.margin,
-                "verdict": found.verdict if rows else "reference",
-            }
-        )
+        found = differences.get(name)
+        value, margin = (found.value, found.margin) if found else (0.0, 0.0)
+        scores = {
+            "error": errors[name],
+            metric: own.mean(),
+            "margin": mean_margin(own, groups, folds),
+        }
+        interval = {"difference": value, "low": value - margin, "high": value + margin}
+        rows.append({**scores, **interval, "verdict": found.verdict if found else "reference"})
     return pd.DataFrame(rows, pd.Index(list(losses), name="entry"))

@@ -9,7 +9,7 @@ from sklearn.model_selection import TimeSeriesSplit, check_cv
 
 from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
-from beliefbox.estimators.base import input_columns
+from beliefbox.estimators.frames import left_out_columns
 from beliefbox.inputs.splitting import assign_folds, identical_rows, row_groups
 from beliefbox.statistics.dependence import find_dependence
 
@@ -20,7 +20,7 @@ class Fold(NamedTuple):
 
 
 def group_numbers(X: Any, groups: Any) -> Array:
-    """Rows with the same number count as one draw."""
+    """Rows with the same number count as one."""
     if groups is not None:
         codes = pd.Series(np.ravel(groups)).factorize()[0]
         if (codes < 0).any():
@@ -29,25 +29,26 @@ def group_numbers(X: Any, groups: Any) -> Array:
     return row_groups(pd.DataFrame(X)) if _is_table(X) else np.arange(_length(X))
 
 
-def make_folds(cv: Any, X: Any, labels: Array, draws: Array, groups: Any, seed: int) -> list[Fold]:
+def make_folds(cv: Any, X: Any, labels: Array, units: Array, groups: Any, seed: int) -> list[Fold]:
     rows = np.arange(len(labels))
     if isinstance(cv, int | np.integer):
-        if not 2 <= cv <= len(np.unique(draws)):
+        if not 2 <= cv <= len(np.unique(units)):
             raise BeliefboxError(f"cv: needs from 2 folds to one for each group, and is {cv}")
-        homes = assign_folds(labels, draws, int(cv), np.random.default_rng(seed))
+        homes = assign_folds(labels, units, int(cv), np.random.default_rng(seed))
         return [Fold(rows[homes != fold], rows[homes == fold]) for fold in np.unique(homes)]
     folds = [Fold(rows[a], rows[b]) for a, b in check_cv(cv).split(X, labels, groups)]
     if len(folds) < 2 or np.bincount(np.concatenate([each for _, each in folds])).max() > 1:
         raise BeliefboxError("cv: needs two folds or more, and must test no row twice")
-    if groups is not None and any(np.isin(draws[b], draws[a]).any() for a, b in folds):
+    if groups is not None and any(np.isin(units[b], units[a]).any() for a, b in folds):
         raise BeliefboxError("cv: parts the rows of a group. Give a number, or a GroupKFold")
     return folds
 
 
 def refuse_dependent_rows(X: pd.DataFrame, labels: Array) -> None:
     """Where a column of X shows that random folds would flatter every score."""
-    used, left_out = input_columns(table := X.rename(columns=str).infer_objects())
-    if found := find_dependence(table[used], labels, table[list(left_out)], by_row_order=False):
+    left_out = list(left_out_columns(table := X.rename(columns=str).infer_objects()))
+    inputs = table.drop(columns=left_out)
+    if found := find_dependence(inputs, labels, table[left_out], by_row_order=False):
         cure = (
             f"groups=X[{found.column!r}]"
             if found.kind == "group"

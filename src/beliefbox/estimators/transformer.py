@@ -14,40 +14,53 @@ from beliefbox.core.data import Array, Data, chunks
 from beliefbox.core.decision import Decision
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.settings import PretrainSettings
-from beliefbox.estimators.base import DBNEstimator, checked, warn_of
+from beliefbox.estimators.arguments import checked, own_arguments, pretraining_of, seed_of
+from beliefbox.estimators.base import DBNEstimator, warn_of
+from beliefbox.estimators.docstrings import with_parameters
+from beliefbox.estimators.runner import run_phases
 from beliefbox.inputs.column_fitting import fit_preprocessing
 from beliefbox.inputs.encoding import Encoding
 from beliefbox.inputs.preprocessing import as_numbers
 from beliefbox.methods import PRETRAINED
 from beliefbox.trained import generation
 from beliefbox.trained.model import Model
-from beliefbox.trained.novelty import gap_costs, gaps_in
+from beliefbox.trained.novelty import missing_value_costs, missing_values_in
 from beliefbox.training.health import layer_warnings
 from beliefbox.training.phases import Setup, phases_of
+from beliefbox.training.recipes import sgd_recipe
 
-_LAYERS = (256,)
+_PAPER = sgd_recipe()
 _FEWEST_FIRST_ROWS, _ENOUGH_ROWS = 10, 100
 
 
+@with_parameters({})
 class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstimator):  # type: ignore[misc]
-    """A stack of RBMs, whose top hidden layer gives the features.
+    """A stack of restricted Boltzmann machines (RBMs), whose top hidden layer gives the features.
 
-    docs/api.md describes every argument. After `fit`: `model_`, and `history_`, which has each
-    layer's metrics by epoch.
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    model_ : beliefbox.Model
+        What `save` writes.
+    history_ : dict
+        Each layer's metrics by epoch, under "rbm.0" and so on.
     """
 
     def __init__(
         self,
-        hidden_layer_sizes: Sequence[int] = _LAYERS,
+        hidden_layer_sizes: Sequence[int] = tuple(_PAPER.layers),
         *,
-        pretrain_epochs: int = 30,
-        pretrain_learning_rate: float = 0.05,
-        batch_size: int = 50,
-        gibbs_steps: int = 1,
-        persistent: bool = False,
-        mean_field: bool = True,
-        scaling: str = "auto",
-        visible_units: str = "auto",
+        pretrain_epochs: int = _PAPER.pretrain.epochs,
+        pretrain_learning_rate: float = _PAPER.pretrain.learning_rate,
+        batch_size: int = _PAPER.pretrain.batch_size,
+        gibbs_steps: int = _PAPER.pretrain.gibbs_steps,
+        persistent: bool = _PAPER.pretrain.persistent,
+        mean_field: bool = _PAPER.pretrain.mean_field,
+        scaling: str = _PAPER.encoding.scaling,
+        visible_units: str = _PAPER.encoding.visible_units,
         check_inputs: bool = True,
         xla: bool | None = None,
         random_state: Any = None,
@@ -107,19 +120,19 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
     def score_samples(self, X: Any) -> Array:
         """−F(v) of the first RBM: each row's log-likelihood, plus the unknown log Z.
 
-        A gap is filled with the likeliest of values, so it is charged the odds against a gap.
+        A missing value is filled with the likeliest one, so it is charged the odds against it.
         """
         table = self._fitted_table(X)
         model, scores = self.model_, np.empty(len(table))
         for chunk in chunks(len(table), max(model.preprocessing.width, model.layers[0])):
             inputs = model.preprocessing.transform(table.iloc[chunk])
             scores[chunk] = generation.unnormalised_log_likelihood(model, inputs)
-        # A model that kept no count of gaps is taken to have seen one in a thousand.
+        # A model that kept no count of missing values is taken to have seen one in a thousand.
         costs = ({"profile.gap_costs": np.log([1000])} | (model.evidence or {}))[
             "profile.gap_costs"
         ]
         return np.asarray(
-            scores - (gaps_in(table, model.preprocessing) * (costs + 0.5)).sum(axis=1)
+            scores - (missing_values_in(table, model.preprocessing) * (costs + 0.5)).sum(axis=1)
         )
 
     def sample(
@@ -156,40 +169,32 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
         prefixed = {f"pretrain_{name}": value for name, value in own.items()}
         return {**own, **prefixed, **super()._arguments_from(model)}
 
-    def _encoding(self) -> Encoding:
-        return checked(Encoding, scaling=self.scaling, visible_units=self.visible_units)
-
     def _pretrain_settings(self) -> PretrainSettings:
-        shared = ("batch_size", "gibbs_steps", "persistent", "mean_field")
-        return checked(
-            PretrainSettings,
-            prefixed=("epochs", "learning_rate"),
-            epochs=self.pretrain_epochs,
-            learning_rate=self.pretrain_learning_rate,
-            **{name: getattr(self, name) for name in shared},
-        )
+        return checked(PretrainSettings, pretraining_of(self.get_params()))
 
     def _untrained(self, table: pd.DataFrame) -> Model:
         self.history_ = {}
         for name in ("_early_rows", "_sampling"):
             self.__dict__.pop(name, None)
-        preprocessing = fit_preprocessing(self._inputs(table, numbers_too=False), self._encoding())
-        evidence = {"profile.gap_costs": gap_costs(table, preprocessing)}
-        return Model(
-            {}, preprocessing, [], PRETRAINED, self._shape().random_state, evidence=evidence
-        )
+        encoding = checked(Encoding, {"scaling": self.scaling, "visible_units": self.visible_units})
+        preprocessing = fit_preprocessing(table[self._inputs(table, numbers_too=False)], encoding)
+        evidence = {"profile.gap_costs": missing_value_costs(table, preprocessing)}
+        seed = seed_of(self.random_state)
+        return Model({}, preprocessing, [], PRETRAINED, seed, evidence=evidence)
 
     def _continue(
         self, model: Model, table: pd.DataFrame, settings: PretrainSettings, calls: int
     ) -> tuple[Model, Data]:
-        shape, inputs = self._shape(), model.preprocessing.transform(table)
+        own, inputs = own_arguments(self.get_params()), model.preprocessing.transform(table)
         no_labels = np.zeros(0, np.int32)
         data = Data(inputs, no_labels, inputs[:0], no_labels)
-        layers = model.layers or tuple(shape.hidden_layer_sizes or _LAYERS)
+        layers = model.layers or tuple(own.hidden_layer_sizes or _PAPER.layers)
         # Each call has randomness of its own.
-        setup = Setup(layers, 0, model.units, model.seed + calls * 2**32, xla=shape.xla)
+        setup = Setup(layers, 0, model.units, model.seed + calls * 2**32, xla=self.xla)
         stack = {name: each for name, each in model.parameters.items() if name.startswith("rbm.")}
-        parameters = self._train(phases_of(setup, PRETRAINED, settings), data, stack)
+        parameters, history = run_phases(phases_of(setup, PRETRAINED, settings), data, stack)
+        for name, rows in history.items():
+            self.history_.setdefault(name, []).extend(rows)
         stored = settings.as_json() | {"calls": calls + 1}
         self.model_ = replace(
             model,

@@ -5,14 +5,14 @@ import tensorflow as tf
 
 from beliefbox.core.data import Array, Parameters
 
-#: The lower and upper wall of each boxed tensor.
-Walls = dict[str, tuple[Array, Array]]
+#: The lower and upper bound of each boxed tensor.
+Bounds = dict[str, tuple[Array, Array]]
 
 
-def walls(centre: Parameters, delta: float) -> Walls:
+def walls(centre: Parameters, delta: float) -> Bounds:
     """θ* ± δ, rounded inwards, so that float32 never carries a weight past δ."""
 
-    def wall(middle: Array, offset: float) -> Array:
+    def bound(middle: Array, offset: float) -> Array:
         with np.errstate(over="ignore"):
             rounded = (middle.astype(np.float64) + offset).astype(middle.dtype)
         outside = np.abs(rounded.astype(np.float64) - middle) > delta
@@ -20,7 +20,7 @@ def walls(centre: Parameters, delta: float) -> Walls:
 
     if np.isinf(delta):
         return {}
-    return {name: (wall(value, -delta), wall(value, delta)) for name, value in centre.items()}
+    return {name: (bound(value, -delta), bound(value, delta)) for name, value in centre.items()}
 
 
 def project(values: tf.Tensor, lower: tf.Tensor, upper: tf.Tensor) -> tf.Tensor:
@@ -28,8 +28,8 @@ def project(values: tf.Tensor, lower: tf.Tensor, upper: tf.Tensor) -> tf.Tensor:
     return tf.minimum(tf.maximum(values, lower), upper)
 
 
-def share_at_wall(parameters: Parameters, box: Walls) -> float:
-    """The share of the RBMs' weights, biases aside, that touch a wall."""
+def share_at_bound(parameters: Parameters, box: Bounds) -> float:
+    """The share of the RBMs' weights, biases aside, that are at a bound."""
     touching = [
         (parameters[name] <= lower) | (parameters[name] >= upper)
         for name, (lower, upper) in box.items()

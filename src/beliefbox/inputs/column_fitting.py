@@ -20,7 +20,7 @@ from beliefbox.inputs.preprocessing import (
     compress,
 )
 from beliefbox.inputs.ramps import fit_ramps
-from beliefbox.inputs.spelling import plain_spelling, tidy
+from beliefbox.inputs.spelling import MISSING_MARKS, plain_spelling, tidy
 
 # Beyond six deviations a value says no more, and it can make a Gaussian RBM diverge.
 _CLIPS = {"standard": (-6.0, 6.0), "centred": (-1.0, 1.0), "none": None}
@@ -109,17 +109,17 @@ def _resolve(encoding: Encoding, summaries: list[_Summary]) -> tuple[Units, str]
 
 
 def _summarise(numbers: Array, may_compress: bool) -> _Summary:
-    gaps = np.isnan(numbers)
-    fill = 0.0 if gaps.all() else float(np.median(numbers[~gaps]))
-    values = np.where(gaps, fill, numbers)
+    missing = np.isnan(numbers)
+    fill = 0.0 if missing.all() else float(np.median(numbers[~missing]))
+    values = np.where(missing, fill, numbers)
     low, high = values.min(), values.max()
     fits_binary = bool((low >= 0 and high <= 1) or ((values == low) | (values == high)).all())
-    sizes = np.abs(numbers[~gaps & (numbers != 0)])
+    sizes = np.abs(numbers[~missing & (numbers != 0)])
     seen = SeenNumbers(
         low=low,
         high=high,
-        whole=bool((numbers[~gaps] % 1 == 0).all()),
-        missing=float(gaps.mean()),
+        whole=bool((numbers[~missing] % 1 == 0).all()),
+        missing=float(missing.mean()),
         usual_size=float(np.median(sizes)) if len(sizes) else None,
     )
     knee = _knee(values) if may_compress and not fits_binary else None
@@ -155,4 +155,6 @@ def _fit_categories(values: "pd.Series[Any]", one_hot: bool) -> CategoryColumn:
     names = [first.setdefault(plain_spelling(text), tidy(text)) for text in found]
     counts = pd.Series(np.bincount(codes), index=names).groupby(level=0).sum()
     kept = counts.nlargest(MOST_CATEGORIES).index
-    return CategoryColumn(name=str(values.name), categories=sorted(kept), one_hot=one_hot)
+    # A file's NA and a data frame's NaN then take the same place.
+    ordered = sorted(kept, key=lambda name: (name.lower() not in MISSING_MARKS, name))
+    return CategoryColumn(name=str(values.name), categories=ordered, one_hot=one_hot)

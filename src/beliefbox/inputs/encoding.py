@@ -8,12 +8,29 @@ from beliefbox.core.settings import Settings
 
 
 class Encoding(Settings):
-    scaling: Literal["auto", "minmax", "standard", "centred", "global", "none"] = "auto"
-    visible_units: Literal["auto", "binary", "gaussian"] = "auto"
-    categories: Literal["one-hot", "softmax", "ordinal"] = "one-hot"
-    #: The most that a column of numbers gets.
-    ramps: int = Field(0, ge=0, le=64)
-    log_skewed: bool = True
+    scaling: Literal["auto", "minmax", "standard", "centred", "global", "none"] = Field(
+        "auto",
+        description="How the columns of numbers are scaled. `centred` is the distance from the "
+        "mean over the range, and `global` takes one range for all columns.",
+    )
+    visible_units: Literal["auto", "binary", "gaussian"] = Field(
+        "auto", description="The kind of the first RBM's input units."
+    )
+    categories: Literal["one-hot", "softmax", "ordinal"] = Field(
+        "one-hot",
+        description="How a text column is encoded. `softmax` is one-hot, and makes the RBM treat "
+        "the column as one unit. `ordinal` codes it as one number.",
+    )
+    ramps: int = Field(
+        0,
+        ge=0,
+        le=64,
+        description="The most quantile bins in the piecewise-linear encoding of a column of "
+        "numbers. Each is a further input.",
+    )
+    log_skewed: bool = Field(
+        True, description="Put long-tailed columns on a log scale before scaling by column."
+    )
 
     @model_validator(mode="after")
     def _suits_the_units(self) -> "Encoding":

@@ -3,9 +3,12 @@
 import re
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from beliefbox.inputs.spelling import GAPS
+from beliefbox.core.data import Array
+from beliefbox.inputs.numerals import holds_numbers
+from beliefbox.inputs.spelling import MISSING_MARKS
 
 ADDRESSES = "it holds e-mail addresses"
 
@@ -37,7 +40,7 @@ def why_identifier(name: str, cells: "pd.Series[Any]", numeric: bool) -> str | N
     filled = cells.dropna()
     if not pd.api.types.is_numeric_dtype(cells):
         filled = filled.astype("str").str.strip()
-        filled = filled[~filled.str.lower().isin(GAPS)]
+        filled = filled[~filled.str.lower().isin(MISSING_MARKS)]
     if not numeric:
         return ADDRESSES if holds_addresses(filled) else _of_text(name, filled)
     if not pd.api.types.is_numeric_dtype(filled):
@@ -52,6 +55,22 @@ def why_identifier(name: str, cells: "pd.Series[Any]", numeric: bool) -> str | N
         if filled.is_monotonic_increasing:
             return "it rises with every row, like an identifier or a time"
     return _by_name(name, filled)
+
+
+def repeating_identifier(left_out: pd.DataFrame) -> Array | None:
+    """Each row's group, by the first identifier that has several rows a value."""
+    for name, cells in left_out.items():
+        if 2 * cells.nunique() <= len(cells) and why_identifier(
+            str(name), cells, holds_numbers(cells)
+        ):
+            return group_numbers(cells)
+    return None
+
+
+def group_numbers(cells: "pd.Series[Any]") -> Array:
+    """A row without a value is a group of its own."""
+    codes = cells.mask(cells.eq("")).factorize()[0]
+    return np.where(codes < 0, -1 - np.arange(len(codes)), codes)
 
 
 def _of_text(name: str, filled: "pd.Series[str]") -> str | None:

@@ -16,7 +16,7 @@ from beliefbox.core.settings import Finite, Pickled, Positive
 from beliefbox.core.units import VISIBLE_UNITS
 from beliefbox.core.units import Units as UnitKind
 from beliefbox.inputs.ramps import Ramps
-from beliefbox.inputs.spelling import GAPS, match_spellings
+from beliefbox.inputs.spelling import MISSING_MARKS, match_spellings
 
 # Sums and squares of anything larger would overflow.
 _LARGEST = 1e150
@@ -47,11 +47,12 @@ class SeenNumbers(Pickled):
 
 
 class NumberColumn(Pickled):
-    """input = (x − offset)·factor, after filling gaps and, given a knee, taking a logarithm."""
+    """input = (x − offset)·factor, after filling missing values and any change to a log scale."""
 
     kind: Literal["number"] = "number"
     name: str
     fill: Finite
+    #: Where the log scale sets in, if the column has one.
     knee: Positive | None = None
     offset: Finite = 0.0
     factor: Finite = 1.0
@@ -116,7 +117,7 @@ class Preprocessing(Pickled):
 
     @cached_property
     def places(self) -> list[int]:
-        """Each column's first input, and then the first ramp's."""
+        """Each column's first input, and then the first quantile bin's."""
         return [0, *accumulate(column.width for column in self.columns)]
 
     @cached_property
@@ -148,14 +149,14 @@ class Preprocessing(Pickled):
         return inputs
 
     def inputs_by_column(self) -> list[list[int]]:
-        """The places of each column's inputs, its ramps included."""
+        """The places of each column's inputs, its quantile bins included."""
         own = {start: list(range(start, end)) for start, end in pairwise(self.places)}
         for place, ramp in enumerate(self.ramps.each if self.ramps else (), self.places[-1]):
             own[ramp.source].append(place)
         return list(own.values())
 
     def scaled(self, rows: pd.DataFrame) -> Array:
-        """The columns' own inputs, without the ramps."""
+        """The columns' own inputs, without the quantile bins."""
         # Column by column, so each column's numbers lie together until the caller copies them.
         block = np.concatenate([self._encode(column, rows).T for column in self.columns]).T
         return np.asarray(block, np.float32)
@@ -222,7 +223,9 @@ def expand(values: Array, knee: float | None) -> Array:
 def as_numbers(values: "pd.Series[Any]") -> Array:
     """float64, with NaN for an empty cell, and for text such as `?` that marks one."""
     if not pd.api.types.is_numeric_dtype(values):
-        values = values.astype(object).mask(values.astype("str").str.strip().str.lower().isin(GAPS))
+        values = values.astype(object).mask(
+            values.astype("str").str.strip().str.lower().isin(MISSING_MARKS)
+        )
     try:
         numbers = values.to_numpy(np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:
@@ -244,5 +247,5 @@ def as_categories(values: "pd.Series[Any]") -> tuple[Array, list[str]]:
 def _category(value: Any) -> str:
     if pd.isna(value):
         return ""
-    # One gap in a column of whole numbers makes them all floats.
+    # One missing value in a column of whole numbers makes them all floats.
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

@@ -1,4 +1,4 @@
-"""Ramps: the piecewise-linear encoding of Gorishniy, Rubachev and Babenko (2022).
+"""The piecewise-linear encoding of Gorishniy, Rubachev and Babenko (2022).
 
 A number gets an input for each quantile bin, which rises from 0 to 1 across that bin. A network
 can then put a step or a bend anywhere, as a tree does.

@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-GAPS = ["", "?", "-", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"]
+MISSING_MARKS = ["", "?", "-", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"]
 _FLAGS = {"true": "1", "false": "0"}
 _WHOLE = re.compile(r"(-?[0-9]+)(?:\.0+|,0{1,2})")
 _NUMBER = re.compile(r"\+?(-?)([0-9]+)(?:[.,]([0-9]*))?")
@@ -31,7 +31,7 @@ def loose_spelling(text: str) -> str:
         sign, whole, fraction = number.groups("")
         return f"{sign}{whole.lstrip('0') or 0}.{fraction.rstrip('0')}".removesuffix(".")
     # A lone minus is as often a value, beside a plus.
-    return "" if text in GAPS and text != "-" else _FLAGS.get(text, text)
+    return "" if text in MISSING_MARKS and text != "-" else _FLAGS.get(text, text)
 
 
 def match_spellings(found: Iterable[str], known: Sequence[str]) -> list[str | None]:
@@ -51,7 +51,7 @@ def usual_respellings(name: str) -> set[str]:
     """What tools commonly make of `name`, for a runtime that can only look text up."""
     forms = {name, tidy(name), plain_spelling(name), loose_spelling(name)}
     if not loose_spelling(name):
-        forms |= {*GAPS, "NaN"}
+        forms |= {*MISSING_MARKS, "NaN"}
     for word, digit in _FLAGS.items():
         if digit in forms:
             forms.add(word)

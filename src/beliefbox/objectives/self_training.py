@@ -1,7 +1,7 @@
-"""Self-training: under dropout, the network learns its own clean answers to unlabelled rows.
+"""Self-training: under dropout, the network learns its own predictions for unlabelled rows.
 
-Answers are squared, which makes them surer (Xie, Girshick and Farhadi, 2016). They are then scaled
-towards the labelled rows' class shares, or one class would swallow its neighbours.
+The probabilities are squared, which makes them surer (Xie, Girshick and Farhadi, 2016). They are
+then scaled towards the labelled rows' class shares, or one class would take over the others.
 """
 
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Comparing classifiers across tables, each of which is one draw.
+"""Comparing classifiers across tables, each of which is one observation.
 
 After Demšar (2006) and Benavoli, Corani, Demšar and Zaffalon (2017).
 """
@@ -53,14 +53,16 @@ def told_apart(scores: Array) -> Array:
     """
     from scipy.stats import wilcoxon
 
-    chances = {}
+    probabilities = {}
     for first, second in combinations(range(len(scores)), 2):
-        gaps = (scores[first] - scores[second]).round(12)
-        gaps = gaps[gaps != 0]
-        chances[first, second] = wilcoxon(gaps, method="exact").pvalue if len(gaps) else 1.0
+        differences = (scores[first] - scores[second]).round(12)
+        differences = differences[differences != 0]
+        probabilities[first, second] = (
+            wilcoxon(differences, method="exact").pvalue if len(differences) else 1.0
+        )
     apart = np.zeros((len(scores),) * 2, bool)
-    for done, pair in enumerate(sorted(chances, key=chances.__getitem__)):
-        if chances[pair] > (1 - CONFIDENCE) / (len(chances) - done):
+    for done, pair in enumerate(sorted(probabilities, key=probabilities.__getitem__)):
+        if probabilities[pair] > (1 - CONFIDENCE) / (len(probabilities) - done):
             break
         apart[pair] = apart[pair[::-1]] = True
     return apart

@@ -44,11 +44,15 @@ class Dependence:
 
     kind: Kind
     column: str | None
-    error: float
-    error_apart: float
+    error: float = 0.0
+    error_apart: float = 0.0
+    #: The share of the test rows that are copies, where that is evidence enough.
+    copied: float | None = None
 
     @property
     def evidence(self) -> str:
+        if self.copied:
+            return f"{self.copied:.0%} of the test rows are copies of training rows."
         apart = {
             "group": f"when rows with the same {self.column!r} stay on one side",
             "time": f"when it is tested on other periods, by {self.column!r}, than it learnt from",
@@ -111,6 +115,10 @@ def find_overlap(
             keys = np.where(keys > keys[is_test].max(), 0, np.searchsorted(edges, keys, "right"))
         if not (shared := np.isin(keys[is_test], keys[~is_test])).any():
             continue
+        # However easy the table, far more copies than its own rows have are no test at all.
+        repeats = pd.Series(same[~is_test]).duplicated(keep=False).mean()
+        if candidate.kind == "copies" and shared.mean() > repeats + 0.25:
+            return Dependence("copies", None, copied=float(shared.mean()))
         rows = _sample(candidate, random)
         keys, usual, apart = keys[rows], [], []
         tested, training = np.flatnonzero(is_test[rows]), np.flatnonzero(~is_test[rows])
@@ -118,10 +126,7 @@ def find_overlap(
             fold, kept = tested[np.isin(keys[tested], own)], training[~np.isin(keys[training], own)]
             apart.append((kept, fold))
             usual.append((random.choice(training, len(kept), replace=False), fold))
-        # However easy the table, far more copies than its own rows have are no test at all.
-        repeats = pd.Series(same[~is_test]).duplicated(keep=False).mean()
-        is_plain = candidate.kind == "copies" and shared.mean() > repeats + 0.25
-        if found := _judged(candidate, numbers[rows], labels[rows], usual, apart, is_plain):
+        if found := _judged(candidate, numbers[rows], labels[rows], usual, apart):
             return found
     return None
 
@@ -144,7 +149,6 @@ def _judged(
     labels: Array,
     usual: list[Fold],
     apart: list[Fold],
-    is_plain: bool = False,
 ) -> Dependence | None:
     wrong = np.array([_wrong(numbers, labels, folds) for folds in (usual, apart)])
     if not (both := ~np.isnan(wrong).any(axis=0)).any():
@@ -152,12 +156,14 @@ def _judged(
     losses = wrong[:, both]
     if is_imbalanced(labels):
         losses = losses * balanced_weights(labels[both])
-    # Each row is a draw, as it would be if the rows were independent.
-    gap = paired_difference(losses[1:], losses[:1], np.flatnonzero(both), _COMPARISONS)
+    # Each row counts alone, as it would if the rows were independent.
+    difference = paired_difference(losses[1:], losses[:1], np.flatnonzero(both), _COMPARISONS)
     error, error_apart = map(float, losses.mean(axis=1))
-    matters = gap.verdict == "worse" and gap.value > max(_LEAST_GAP, _LEAST_SHARE * error)
+    matters = difference.verdict == "worse" and difference.value > max(
+        _LEAST_GAP, _LEAST_SHARE * error
+    )
     found = Dependence(candidate.kind, candidate.column, error, error_apart)
-    return found if matters or is_plain else None
+    return found if matters else None
 
 
 def _wrong(numbers: Array, labels: Array, folds: list[Fold]) -> Array:
@@ -191,7 +197,7 @@ def _sample(candidate: _Candidate, random: np.random.Generator) -> Array:
     if candidate.kind in ("time", "order"):
         starts = np.linspace(0, len(keys) - _MOST_ROWS // 10, 10).astype(int)
         order = np.lexsort((random.random(len(keys)), keys))
-        return np.take(order, (starts[:, None] + np.arange(_MOST_ROWS // 10)).ravel())
+        return np.asarray(order[(starts[:, None] + np.arange(_MOST_ROWS // 10)).ravel()])
     codes, found = pd.factorize(keys)
     rows = random.permutation(len(keys))
     within = pd.Series(codes[rows]).groupby(codes[rows]).cumcount().to_numpy()

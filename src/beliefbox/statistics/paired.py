@@ -20,7 +20,7 @@ class Difference:
     margin: float
     #: The smallest true difference that this comparison would find four times in five.
     detectable: float
-    #: The first release's results lack these.
+    #: Results of format version 1 lack these.
     standard_error: float | None = None
     freedom: float | None = None
 
@@ -36,7 +36,7 @@ def paired_difference(
 ) -> Difference:
     """Compare two (seeds, rows) arrays of losses, each scaled so that its mean is the metric.
 
-    Rows of one group, such as copies of one input, count as a single draw. The variance over
+    Rows of one group, such as copies of one input, count as a single one. The variance over
     groups is taken about zero, as in McNemar's test, so that a handful of rows on which two
     methods disagree never settles anything. The variance over seeds is added to it, and
     Bonferroni's correction makes all `comparisons` intervals hold together. Seeds are paired if
@@ -106,13 +106,13 @@ def _over_rows(
     rows = values.shape[1]
     _, groups = np.unique(groups, return_inverse=True)
     by_group = np.bincount(groups, values.mean(axis=0) - centre) / rows
-    row_variance, row_freedom = float(by_group @ by_group), max(len(by_group) - 1, 1)
-    parts = [(correction * row_variance, row_freedom)] + [
+    row_variance, row_degrees = float(by_group @ by_group), max(len(by_group) - 1, 1)
+    parts = [(correction * row_variance, row_degrees)] + [
         (float(each.mean(axis=1).var(ddof=1) / len(each)), len(each) - 1)
         for each in (values, other)
         if each is not None and len(each) > 1
     ]
     if (variance := sum(each for each, _ in parts)) == 0:
-        return 0.0, row_freedom
+        return 0.0, row_degrees
     # Welch and Satterthwaite's degrees of freedom for a sum of variances.
     return float(np.sqrt(variance)), variance**2 / sum(each**2 / count for each, count in parts)

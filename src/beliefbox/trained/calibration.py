@@ -13,7 +13,7 @@ from beliefbox.core.decision import Decision, Threshold
 # Where the slope may change, as multiples of 1 / classes. Label smoothing of 0.1 trains no
 # probability to go below the first, so the truly small ones crowd just above it.
 _KNOTS = np.array([0.1, 0.3, 1.0])
-# Priors, so that a few held-out rows, all of them right, do not make every answer certain.
+# Priors, so that a few held-out rows, all of them right, do not make the model certain.
 # The slopes' logarithms, lowest piece first, vary each alone and all together. The lowest starts
 # at half the others, as differences down there are mostly noise.
 _SLOPE_MEANS = np.log([0.5, 1, 1, 1])
@@ -68,8 +68,8 @@ def threshold_for(
 ) -> Threshold | None:
     """The highest that keeps a recall of `level`, or the lowest that keeps that precision."""
     order = np.argsort(-probabilities[:, label], kind="stable")
-    chances = probabilities[order, label].astype(np.float64)
-    ends = np.flatnonzero(np.diff(chances, append=-1))  # equal rows count together
+    own_probabilities = probabilities[order, label].astype(np.float64)
+    ends = np.flatnonzero(np.diff(own_probabilities, append=-1))  # equal rows count together
     hits = np.cumsum(labels[order] == label)[ends]
     reached = hits >= level * (hits[-1] if goal == "recall" else ends + 1) - 1e-9
     if not (hits[-1] and reached.any()):
@@ -78,8 +78,8 @@ def threshold_for(
     # Of two that find the same rows of the class, the higher raises fewer false alarms.
     end = ends[good[0] if goal == "recall" else good[hits[good].argmax()]]
     # Halfway to the next row, so that rounding cannot move a row across it.
-    below = chances[end + 1] if end + 1 < len(chances) else 0.0
-    return Threshold(label=label, probability=float(chances[end] + below) / 2)
+    below = own_probabilities[end + 1] if end + 1 < len(own_probabilities) else 0.0
+    return Threshold(label=label, probability=float(own_probabilities[end] + below) / 2)
 
 
 def held_out_evidence(log_probabilities: Array, labels: Array) -> Parameters:

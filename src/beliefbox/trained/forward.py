@@ -1,4 +1,4 @@
-"""A classifier's answers from its weights, a few megabytes at a time."""
+"""A classifier's predictions from its weights, a few megabytes at a time."""
 
 import numpy as np
 

@@ -17,6 +17,7 @@ from beliefbox.core.units import HIDDEN_UNITS, StackUnits
 from beliefbox.inputs.batch_check import BatchCheck
 from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.inputs.unusual import unusual_rows
+from beliefbox.trained.card import Card
 from beliefbox.trained.forward import log_probabilities
 from beliefbox.trained.mixture import without_rows
 from beliefbox.trained.novelty import novelty
@@ -37,12 +38,12 @@ class Model:
     method: str
     seed: int
     settings: dict[str, Any] = field(default_factory=dict)
-    # The first release's pickles lack the rest, and find these defaults on the class.
+    # Pickles of format version 1 lack the rest, and find these defaults on the class.
     hidden_units: HiddenUnits = "sigmoid"
     decision: Decision = _LIKELIEST
-    #: Its data, its recipe and its expected error, if it was handed over.
-    card: dict[str, Any] | None = None
-    #: What is known of rows: the training rows' `profile.…`, `held_out.…` answers, and `usual.…`.
+    #: Its data, its recipe and its expected error, if it is a final model.
+    card: Card | None = None
+    #: What is known of rows: the training rows' `profile.…`, `held_out.…` and `usual.…`.
     evidence: Parameters | None = None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -111,7 +112,7 @@ class Model:
         return np.asarray(np.asarray(self.classes)[self.decision.decide(probabilities)])
 
     def novelty(self, table: pd.DataFrame) -> Array:
-        """For each row, the share of the training rows that are less strange than it is."""
+        """For each row, the share of the training rows that are less unusual than it is."""
         self.check_profile()
         self.preprocessing.check_columns(table.columns)
         return novelty(self.evidence or {}, self.preprocessing, table)

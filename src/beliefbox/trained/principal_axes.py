@@ -41,7 +41,7 @@ class PrincipalAxes(NamedTuple):
     def named(self, prefix: str) -> Parameters:
         return {prefix + name: values for name, values in self._asdict().items()}
 
-    def strangeness(self, inputs: Array) -> Array:
+    def anomaly_scores(self, inputs: Array) -> Array:
         """Each row's −log density, up to a constant."""
         centred, variances = (inputs - self.means) * self.factors, self.variances
         along = np.square(centred @ self.axes.T)

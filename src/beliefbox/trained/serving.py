@@ -17,11 +17,13 @@ _WAY_ON = 'send "params": {"check_inputs": false}'
 def prediction_table(model: Model, table: pd.DataFrame) -> pd.DataFrame:
     """`prediction`, `probability_<class>` for each class, and `unusual`. Check the batch first."""
     probabilities = model.predict_proba(table, check_inputs=False)
-    answers = pd.DataFrame(probabilities, columns=[f"probability_{name}" for name in model.classes])
-    answers.insert(
+    predictions = pd.DataFrame(
+        probabilities, columns=[f"probability_{name}" for name in model.classes]
+    )
+    predictions.insert(
         0, "prediction", np.array(model.classes, str)[model.decision.decide(probabilities)]
     )
-    return answers.assign(unusual=model.unusual(table))
+    return predictions.assign(unusual=model.unusual(table))
 
 
 @dataclass(frozen=True)
@@ -40,12 +42,12 @@ class _Served:
         try:
             if (params or {}).get("check_inputs", True):
                 self.model.check_inputs(table, _WAY_ON)
-            answers = prediction_table(self.model, table)
+            predictions = prediction_table(self.model, table)
         except BeliefboxError as error:
             # The server passes on the message of MLflow's own errors alone.
             refusal = import_module("mlflow.exceptions").MlflowException.invalid_parameter_value
             raise refusal(str(error)) from None
-        return answers if self.marks_rows else answers.drop(columns="unusual")
+        return predictions if self.marks_rows else predictions.drop(columns="unusual")
 
 
 def _load_pyfunc(data_path: str, model_config: dict[str, Any] | None = None) -> _Served:

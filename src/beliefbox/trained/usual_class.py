@@ -1,7 +1,7 @@
 """A class, such as "normal", that is only for rows like its own training rows.
 
 A network gives every row some class, and is often surest far from its data. So a new kind of fault
-or attack passes as normal. Here each nat of strangeness past a limit costs that class a nat.
+or attack passes as normal. Here each nat of anomaly past a limit costs that class a nat.
 """
 
 from typing import NamedTuple
@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from beliefbox.core.arithmetic import log_sum_exp
-from beliefbox.core.data import Array, Data, Parameters, chunks, spread_sample
-from beliefbox.trained.principal_axes import PrincipalAxes, enough_rows
+from beliefbox.core.data import Array, Parameters, chunks
+from beliefbox.trained.principal_axes import PrincipalAxes
 
 PREFIX = "usual."
 
@@ -22,12 +22,10 @@ class UsualClass(NamedTuple):
     charged: Array
 
     @classmethod
-    def fit(cls, data: Data, label: int, classes: int, share: float) -> "UsualClass":
-        """`share` of the class's training rows lie within the limit."""
-        rows = np.flatnonzero(data.labels == label)
-        inputs = data.inputs[rows[spread_sample(len(rows), enough_rows(data.inputs.shape[1]))]]
+    def fit(cls, inputs: Array, label: int, classes: int, share: float) -> "UsualClass":
+        """`share` of the `inputs`, which are the class's training rows, lie within the limit."""
         density = PrincipalAxes.fit(inputs)
-        limit = np.quantile(density.strangeness(inputs), [share]).astype(np.float32)
+        limit = np.quantile(density.anomaly_scores(inputs), [share]).astype(np.float32)
         return cls(density, limit, (np.arange(classes) == label).astype(np.float32))
 
     @classmethod
@@ -45,6 +43,6 @@ class UsualClass(NamedTuple):
     def applied(self, log_probabilities: Array, inputs: Array) -> Array:
         scores = log_probabilities.copy()
         for chunk in chunks(*inputs.shape):
-            excess = (self.density.strangeness(inputs[chunk]) - self.limit).clip(0)
+            excess = (self.density.anomaly_scores(inputs[chunk]) - self.limit).clip(0)
             scores[chunk] -= excess[:, None] * self.charged
         return np.asarray(scores - log_sum_exp(scores))

@@ -33,10 +33,10 @@ def advance(phase: Phase, state: State, data: Data, epochs: int) -> tuple[State,
     (pool, _), monitor = phase.rows(data), Monitor(phase, data, state.parameters)
     wide = Widening.of(phase, data)
     program, delta = _program(phase, len(pool), wide), phase.delta_from(state)
-    walls = box.walls(_stack(state.centre), delta)
-    wide_walls = box.walls(wide.widened(_stack(state.centre)), delta) if wide.spare else walls
+    bounds = box.walls(_stack(state.centre), delta)
+    wide_bounds = box.walls(wide.widened(_stack(state.centre)), delta) if wide.spare else bounds
     columns = _columns(phase, state.parameters, replace(data, inputs=wide.inputs(data.inputs)))
-    fixed = Fixed(columns, as_tensors(wide_walls), _constants(phase, data, pool))
+    fixed = Fixed(columns, as_tensors(wide_bounds), _constants(phase, data, pool))
     loop, moving = Loop(program, fixed), _moving(phase, program, state, wide)
     rows: list[Row] = []
 
@@ -44,7 +44,7 @@ def advance(phase: Phase, state: State, data: Data, epochs: int) -> tuple[State,
         parameters = {**state.parameters, **wide.narrowed(as_arrays(moving.parameters))}
         row = {"epoch": epoch, **terms, **monitor.measure(parameters)}
         if phase.method.boxed:
-            row["share_at_wall"] = box.share_at_wall(parameters, walls)
+            row["share_at_wall"] = box.share_at_bound(parameters, bounds)
         _check_finite(phase, row, parameters)
         rows.append(row)
         return _keep_best(phase, replace(state, parameters=parameters, epoch=epoch), row, data)

@@ -1,4 +1,4 @@
-"""Classifiers that a DBN should beat to be worth its cost, on the same rows, without the ramps."""
+"""Classifiers that a DBN should beat to be worth its cost. They get no quantile bins."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -27,7 +27,9 @@ _MOST_BOOSTED_TREES = 3000
 _FOREST_CELLS = 2**23
 
 
-def baseline_answers(name: str, data: Data, setup: Setup, width: int, test: Array) -> list[Array]:
+def baseline_predictions(
+    name: str, data: Data, setup: Setup, width: int, test: Array
+) -> list[Array]:
     """Log-probabilities of the validation and the test rows, from their first `width` inputs."""
     asked = [data.validation_inputs[:, :width], test[:, :width]]
     return mean_log_probabilities(fitted_members(name, data, setup, width), asked, setup.classes)

@@ -57,7 +57,7 @@ class Fixed(NamedTuple):
 
     #: inputs; labels, row_weights.
     data: Tensors
-    walls: dict[str, tuple[tf.Tensor, tf.Tensor]]
+    bounds: dict[str, tuple[tf.Tensor, tf.Tensor]]
     #: class_shares.
     constants: Tensors
 
@@ -113,7 +113,7 @@ def _signature(moving: Moving, fixed: Fixed, epoch: _Epoch) -> _Signature:
 
     specs = (
         exact(moving),
-        Fixed(any_length(fixed.data), exact(fixed.walls), exact(fixed.constants)),
+        Fixed(any_length(fixed.data), exact(fixed.bounds), exact(fixed.constants)),
         exact(epoch)._replace(steps=any_length(epoch.steps)),
     )
     # Sorted, as a state that went through a checkpoint lists its tensors in another order.
@@ -165,8 +165,8 @@ def _step(
         parameters[name] -= rates["learning_rate"] * direction
         if "max_norm" in rates and name.startswith("rbm.") and name.endswith(".weights"):
             parameters[name] = tf.clip_by_norm(parameters[name], rates["max_norm"], axes=[0])
-        if name in fixed.walls:
-            parameters[name] = project(parameters[name], *fixed.walls[name])
+        if name in fixed.bounds:
+            parameters[name] = project(parameters[name], *fixed.bounds[name])
     return Moving(parameters, moments, {**moving.chains, **loss.chains}), dict(loss.terms)
 
 

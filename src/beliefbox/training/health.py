@@ -22,7 +22,7 @@ _EXTREME_SHARE = 0.99
 _USEFUL_SHARE = 0.8
 _RARE_SHARE = 0.2
 
-NO_BETTER = "no better than always answering the majority class"
+NO_BETTER = "no better than always predicting the majority class"
 _TOO_LARGE = "Lower the learning rate, and keep the inputs scaled"
 _TOO_SMALL = "Its weights are too small, so pretrain for more epochs or use fewer layers"
 _OVERFITTED = (
@@ -60,7 +60,7 @@ def layer_warnings(model: "Model", data: Data) -> list[str]:
 
 @dataclass(frozen=True)
 class Majority:
-    """What always answering the commonest class scores on some rows."""
+    """What always predicting the commonest class scores on some rows."""
 
     #: The rows of each class that has any.
     counts: Array
@@ -94,7 +94,7 @@ class Majority:
 
 
 def majority_warnings(best: Row, data: Data, metric: MetricName) -> list[str]:
-    """Compare the best checkpoint's scores with always answering the commonest class."""
+    """Compare the best checkpoint's scores with always predicting the commonest class."""
     counts = np.bincount(data.validation_labels if len(data.validation_labels) else data.labels)
     majority = Majority.of(counts, metric, data.row_weights is not None)
     if not (remedy := majority.remedy(best, "validation")):

@@ -28,7 +28,7 @@ class Monitor:
                 rows = spread_sample(len(labels), _TRAINING_ROWS)
                 inputs, labels = inputs[rows], labels[rows]
         self._labelled, self._labels, self._sample = inputs[: len(labels)], labels, None
-        if isinstance(phase, Pretraining) or phase.method.is_generative:
+        if isinstance(phase, Pretraining) or phase.method.generative:
             below = list(stack_of(start, phase.setup.units).values())[: phase.trained_layers[0]]
             self._sample = upward(below, inputs[spread_sample(len(inputs), _SAMPLE_ROWS)])[-1]
 
@@ -56,8 +56,8 @@ def pseudo_likelihood(rbm: RBM, visible: Array, flipped: Array) -> Array:
     other[rows, flipped] += change
     total = hidden_input(rbm, visible)
     other_total = total + change[:, None] * rbm.weights[flipped]
-    gap = free_energy(rbm, other, other_total) - free_energy(rbm, visible, total)
-    return np.asarray(-visible.shape[1] * softplus(-gap))
+    difference = free_energy(rbm, other, other_total) - free_energy(rbm, visible, total)
+    return np.asarray(-visible.shape[1] * softplus(-difference))
 
 
 def _generative_scores(rbm: RBM, visible: Array) -> Row:

@@ -24,8 +24,8 @@ from beliefbox.training.schedules import scheduled
 
 #: One epoch's metrics, with its number under "epoch". Epoch 0 is the starting point.
 Row = dict[str, float]
-#: Among stored tensors: how far the weights travel without a box.
-TRAVEL = "box.travel"
+#: Among stored tensors: the distance that the weights move without a box.
+DISTANCE_MOVED = "box.travel"
 _OWN = "own."
 Value = TypeVar("Value")
 
@@ -45,7 +45,7 @@ class Setup:
     #: Whether the validation rows are among the training rows.
     refit: bool = False
     learned_variance: bool = False
-    #: The rule by which epochs are scored. Without one, the likeliest class is the answer.
+    #: The rule by which epochs are scored. Without one, the likeliest class is predicted.
     decision: Decision | None = None
 
 
@@ -202,7 +202,7 @@ class Supervised(Phase):
         if not self.method.boxed:
             return math.inf
         share = self.settings.relative_delta
-        return share * state.centre[TRAVEL].item() if share else self.settings.delta
+        return share * state.centre[DISTANCE_MOVED].item() if share else self.settings.delta
 
     @property
     def choices(self) -> dict[str, Any]:
@@ -241,7 +241,7 @@ class Supervised(Phase):
             input_dropout=own.input_dropout,
             max_norm=own.max_norm,
             label_smoothing=own.label_smoothing,
-            # It starts small, as the first answers are little better than guesses.
+            # It starts small, as the first predictions are little better than guesses.
             self_training=scheduled(own.self_training, "rising", epoch, max(own.epochs, 1)),
         )
 
@@ -258,8 +258,8 @@ class Supervised(Phase):
 
 
 @dataclass(frozen=True)
-class Scouting(Supervised):
-    """A boxed method's run without its box, which shows how far the weights would travel."""
+class Unconstrained(Supervised):
+    """A boxed method's run without its box, which shows how far the weights would move."""
 
     def delta_from(self, state: State) -> float:
         return math.inf
@@ -272,7 +272,7 @@ class Scouting(Supervised):
         """The start again, with the root mean square of the RBMs' weights' moves by the end."""
         names = [f"rbm.{layer}.weights" for layer in self.trained_layers]
         moves = np.concatenate([(state.parameters[k] - state.centre[k]).ravel() for k in names])
-        return state.centre | {TRAVEL: np.sqrt(np.square(moves).mean(keepdims=True))}
+        return state.centre | {DISTANCE_MOVED: np.sqrt(np.square(moves).mean(keepdims=True))}
 
 
 def own_rates(rates: Mapping[str, Value]) -> dict[str, Value]:
@@ -281,7 +281,7 @@ def own_rates(rates: Mapping[str, Value]) -> dict[str, Value]:
 
 
 def phases_of(setup: Setup, name: str, settings: DescentSettings) -> list[Phase]:
-    """A phase a layer for pretraining. A method has one, after scouting if its δ is relative."""
+    """One for each layer in pretraining. A relative δ adds an unconstrained run first."""
     if isinstance(settings, PretrainSettings):
         return [Pretraining(setup, settings, PRETRAINED, at) for at in range(len(setup.layers))]
     assert isinstance(settings, MethodSettings)
@@ -289,7 +289,7 @@ def phases_of(setup: Setup, name: str, settings: DescentSettings) -> list[Phase]
     if not (own.method.boxed and own.settings.relative_delta):
         return [own]
     free = own.settings.model_copy(update={"relative_delta": None, "delta": math.inf})
-    return [Scouting(setup, free, name), own]
+    return [Unconstrained(setup, free, name), own]
 
 
 def _set(**values: float | None) -> dict[str, float]:

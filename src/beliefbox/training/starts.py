@@ -6,7 +6,7 @@ import numpy as np
 
 from beliefbox.core.data import Array, Data, Parameters, spread_sample
 from beliefbox.core.units import BINARY, Units
-from beliefbox.training.phases import TRAVEL, Phase, Scouting, State, Supervised
+from beliefbox.training.phases import DISTANCE_MOVED, Phase, State, Supervised, Unconstrained
 
 _RBM_WEIGHT_DEVIATION = 0.01
 # A sigmoid's slope at 0 is a quarter of tanh's, for which Glorot's range was derived.
@@ -19,7 +19,7 @@ def initial_state(phase: Phase, data: Data, stored: Parameters) -> State:
     """The state at epoch 0. `stored` is the outcome of the phase before, or empty."""
     setup, random = phase.setup, phase.random(epoch=0)
     depth, supervised = phase.trained_layers.stop, isinstance(phase, Supervised)
-    parameters = {name: value for name, value in stored.items() if name != TRAVEL}
+    parameters = {name: value for name, value in stored.items() if name != DISTANCE_MOVED}
     for layer, shape in enumerate(pairwise((data.inputs.shape[1], *setup.layers[:depth]))):
         if f"rbm.{layer}.weights" in parameters:
             continue
@@ -42,7 +42,7 @@ def initial_state(phase: Phase, data: Data, stored: Parameters) -> State:
     parameters = {name: value.astype(np.float32) for name, value in parameters.items()}
 
     centre = {name: value for name, value in parameters.items() if name.startswith("rbm.")}
-    centre |= {TRAVEL: stored[TRAVEL]} if TRAVEL in stored else {}
+    centre |= {DISTANCE_MOVED: stored[DISTANCE_MOVED]} if DISTANCE_MOVED in stored else {}
     chains = phase.batch_size(len(phase.rows(data)[0]))
     return State(
         parameters,
@@ -50,7 +50,11 @@ def initial_state(phase: Phase, data: Data, stored: Parameters) -> State:
             f"rbm.{layer}": np.zeros((chains, units), np.float32)
             for layer, units in enumerate(setup.layers[:depth])
         },
-        centre=parameters if isinstance(phase, Scouting) else centre if phase.method.boxed else {},
+        centre=parameters
+        if isinstance(phase, Unconstrained)
+        else centre
+        if phase.method.boxed
+        else {},
     )
 
 

@@ -1,6 +1,6 @@
 """Spare inputs that are always 0, so that tables of nearly one width share a compiled loop.
 
-Ramps make the width differ from fold to fold, and compiling takes longer than a small fit.
+Quantile bins make the width differ from fold to fold, and compiling takes longer than a small fit.
 """
 
 from dataclasses import dataclass, replace

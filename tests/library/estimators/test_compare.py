@@ -13,7 +13,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import ExtraTreeClassifier
 
 from beliefbox import BeliefboxError, DBNClassifier, compare
-from beliefbox.estimators import sharing
+from beliefbox.estimators import runner
 
 X, Y = load_wine(return_X_y=True, as_frame=True)
 Y = Y.map(dict(enumerate("abc")))
@@ -53,8 +53,8 @@ def test_the_pick_is_the_reference_unless_another_clearly_beats_it():
 def test_shared_pretraining_and_threads_change_no_answer(monkeypatch):
     entries = {name: ours(name) for name in ("dbn-ffn", "ffn-dbn", "ffn-dbnopt")}
     alone = {name: cross_val_predict(each, X, Y, cv=FOLDS) for name, each in entries.items()}
-    phases, train = [], sharing._train
-    monkeypatch.setattr(sharing, "_train", lambda *own: phases.append(own[0].name) or train(*own))
+    phases, train = [], runner._train
+    monkeypatch.setattr(runner, "_train", lambda *own: phases.append(own[0].name) or train(*own))
     result = compare(X, Y, entries, cv=FOLDS, n_jobs=2)
     assert result.predictions.to_dict("list") == {k: list(v) for k, v in alone.items()}
     # One for each fold, and one for the pick.

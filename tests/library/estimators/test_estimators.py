@@ -2,7 +2,6 @@ import gc
 import pickle
 import subprocess
 import sys
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -90,7 +89,9 @@ def test_unlabelled_rows_reach_pretraining():
 def test_a_one_unit_layer_and_a_batch_larger_than_the_data(method):
     labels = PATTERNS[:, :4].sum(axis=1) > PATTERNS[:, 4:].sum(axis=1)
     more = {"hidden_layer_sizes": (1,), "batch_size": 5000, "epochs": 150, "delta": 5.0}
-    fitted = classifier(method=method, learning_rate=2.0, **more).fit(PATTERNS, labels)
+    fitted = classifier(method=method, optimiser="sgd", learning_rate=2.0, **more).fit(
+        PATTERNS, labels
+    )
     assert fitted.score(PATTERNS, labels) > 0.9
 
 
@@ -101,8 +102,8 @@ def test_the_transformer_as_a_generative_model():
     assert ((restored > 12.5) == PATTERNS).mean() > 0.85
 
     first = [np.float64(each) for name, each in fitted.model_.parameters.items() if ".0." in name]
-    gaps = fitted.score_samples(oracle.states(8) * 5 + 10) - np.log(oracle.marginal(*first))
-    assert np.ptp(gaps) < 1e-6
+    missing = fitted.score_samples(oracle.states(8) * 5 + 10) - np.log(oracle.marginal(*first))
+    assert np.ptp(missing) < 1e-6
 
     samples = fitted.sample(300, gibbs_steps=50) > 12.5
     assert (np.abs(samples[:, :4].sum(1) - samples[:, 4:].sum(1)) >= 3).mean() > 0.8
@@ -155,15 +156,17 @@ def test_useless_models_warn():
 
 
 def test_hundreds_of_fits_do_not_leak():
-    def resident_after(fits):
+    def memory_after(fits):
         for index in range(fits):
             more = {"epochs": 1, "pretrain_epochs": 1, "learning_rate": 0.1 + index / 1000}
-            classifier(**more, random_state=index).fit(X[index % 40 :], Y[index % 40 :])
+            classifier(**more, optimiser="sgd", random_state=index).fit(
+                X[index % 40 :], Y[index % 40 :]
+            )
         gc.collect()
         return psutil.Process().memory_info().rss
 
-    before = resident_after(20)
-    assert resident_after(200) - before < 20 * 2**20
+    before = memory_after(20)
+    assert memory_after(200) - before < 20 * 2**20
 
 
 def test_the_library_prints_nothing_and_imports_no_pipeline():
@@ -216,13 +219,11 @@ print("still heard", file=sys.stderr)
     assert done.stderr == "still heard\n"
 
 
-def test_unlabelled_rows_that_skipped_a_pipelines_steps_are_noticed():
+def test_unlabelled_rows_that_skipped_a_pipelines_steps_are_refused():
     pipeline = make_pipeline(StandardScaler(), classifier())
-    with pytest.warns(TrainingWarning, match="transform_input"):
+    with pytest.raises(BeliefboxError, match="transform_input"):
         pipeline.fit(X.to_numpy(), Y, dbnclassifier__X_unlabeled=X.to_numpy())
-    with warnings.catch_warnings():
-        warnings.filterwarnings("error", "X_unlabeled")
-        assert classifier().fit(X[::9], Y[::9], X_unlabeled=X).score(X, Y) > 0.7
+    assert classifier().fit(X[::9], Y[::9], X_unlabeled=X).score(X, Y) > 0.7
 
 
 def test_samples_are_new_at_each_call_and_start_in_the_datas_modes():

@@ -47,11 +47,11 @@ def test_gibbs_chain_reaches_the_models_distribution():
 def test_gaussian_gibbs_chain_has_the_mixtures_moments():
     w, b, c = oracle.random_rbm(2, scale=0.5)
     masses, means = oracle.gaussian_mixture(w, b, c)
-    chances = masses / masses.sum()
+    probabilities = masses / masses.sum()
     model = rbm.RBM(*map(tf.constant, (w, b, c)), GAUSSIAN)
     visible = gibbs(model, tf.zeros((40_000, 3), tf.float64), 30, NOISE)[0].numpy()
-    np.testing.assert_allclose(visible.mean(0), chances @ means, atol=0.03)
-    np.testing.assert_allclose((visible**2).mean(0), 1 + chances @ means**2, rtol=0.03)
+    np.testing.assert_allclose(visible.mean(0), probabilities @ means, atol=0.03)
+    np.testing.assert_allclose((visible**2).mean(0), 1 + probabilities @ means**2, rtol=0.03)
 
 
 def test_pseudo_likelihood_averages_to_the_exact_one():

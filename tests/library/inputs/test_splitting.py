@@ -54,13 +54,16 @@ def test_the_latest_rows_are_held_out_and_a_moment_is_not_parted():
 
 
 def test_scores_agree_with_scikit_learn():
-    labels, chances = random().choice(3, 200, p=[0.7, 0.2, 0.1]), random(1).dirichlet([1] * 3, 200)
-    guesses, costs = chances.argmax(axis=1), [[0, 1, 2], [3, 0, 5], [7, 11, 0]]
-    assert scores(np.log(chances), labels, costs) == pytest.approx(
+    labels, probabilities = (
+        random().choice(3, 200, p=[0.7, 0.2, 0.1]),
+        random(1).dirichlet([1] * 3, 200),
+    )
+    guesses, costs = probabilities.argmax(axis=1), [[0, 1, 2], [3, 0, 5], [7, 11, 0]]
+    assert scores(np.log(probabilities), labels, costs) == pytest.approx(
         {
             "error": peer.zero_one_loss(labels, guesses),
             "balanced_error": 1 - peer.balanced_accuracy_score(labels, guesses),
-            "log_loss": peer.log_loss(labels, chances),
+            "log_loss": peer.log_loss(labels, probabilities),
             "cost": np.mean(
                 [costs[true][guess] for true, guess in zip(labels, guesses, strict=True)]
             ),

@@ -36,13 +36,13 @@ def test_the_gradient_is_cross_entropys_towards_held_targets_and_padding_has_no_
         value = self_training.term(step, tf.constant(priors))
 
     hidden = expit(inputs[:6] @ weights["rbm.0.weights"] + weights["rbm.0.hidden_bias"])
-    answers = softmax(hidden @ weights["head.weights"] + weights["head.bias"], axis=1)
-    surer = answers**2 / (answers**2).sum(axis=1, keepdims=True)
+    predictions = softmax(hidden @ weights["head.weights"] + weights["head.bias"], axis=1)
+    surer = predictions**2 / (predictions**2).sum(axis=1, keepdims=True)
     targets = surer * priors / surer.sum(axis=0)
     targets /= targets.sum(axis=1, keepdims=True)
-    np.testing.assert_allclose(value, -(targets * np.log(answers)).sum() / 8, rtol=1e-3)
+    np.testing.assert_allclose(value, -(targets * np.log(predictions)).sum() / 8, rtol=1e-3)
     slopes = tape.gradient(value, tensors["head.weights"])
-    np.testing.assert_allclose(slopes, hidden.T @ (answers - targets) / 8, atol=1e-3)
+    np.testing.assert_allclose(slopes, hidden.T @ (predictions - targets) / 8, atol=1e-3)
 
 
 def test_unlabelled_rows_lower_the_error_of_fifty_labels():

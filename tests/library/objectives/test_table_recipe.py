@@ -53,9 +53,12 @@ def test_smoothed_cross_entropy_through_rectified_units_and_scales():
 def test_the_smoothed_expected_loss_over_binary_states():
     def exact(w, b, c, head, bias):
         p = expit(ROWS @ w + c)
-        chances = [np.where(h, p, 1 - p).prod(1) for h in oracle.states(2)]
+        probabilities = [np.where(h, p, 1 - p).prod(1) for h in oracle.states(2)]
         return np.mean(
-            sum(q * losses(h, head, bias) for q, h in zip(chances, oracle.states(2), strict=True))
+            sum(
+                q * losses(h, head, bias)
+                for q, h in zip(probabilities, oracle.states(2), strict=True)
+            )
         )
 
     found = gradient(expected, StackUnits(), copies=10_000, **SMOOTHED)

@@ -4,14 +4,14 @@ import pytest
 from beliefbox.statistics.paired import mean_margin, paired_difference
 
 
-def share_told_apart(gap, rows, seeds, copies=1, seed_spread=0.0, trials=400):
+def share_told_apart(difference, rows, seeds, copies=1, seed_spread=0.0, trials=400):
     """Two methods that err on different rows, the second `gap` more often."""
     random, found = np.random.default_rng(0), 0
     groups = np.repeat(np.arange(rows), copies)
     for _ in range(trials):
         losses = [
             random.random(rows) < 0.1 + extra + seed_spread * random.normal(size=(seeds, 1))
-            for extra in (gap, 0)
+            for extra in (difference, 0)
         ]
         first, second = (each[:, groups].astype(float) for each in losses)
         found += paired_difference(first, second, groups, comparisons=1).verdict != "tied"
@@ -39,8 +39,8 @@ def test_a_real_difference_is_found_only_with_enough_rows():
 def test_the_detectable_difference_is_found_about_four_times_in_five():
     random = np.random.default_rng(1)
     first, second = (np.tile(random.random(4000) < rate, (3, 1)) * 1.0 for rate in (0.11, 0.1))
-    gap = paired_difference(first, second, np.arange(4000), comparisons=1).detectable
-    assert 0.72 < share_told_apart(gap, rows=4000, seeds=3) < 0.88
+    difference = paired_difference(first, second, np.arange(4000), comparisons=1).detectable
+    assert 0.72 < share_told_apart(difference, rows=4000, seeds=3) < 0.88
 
 
 def test_eight_comparisons_of_equal_methods_hold_together():

@@ -43,7 +43,7 @@ def test_label_smoothing_leaves_no_floor(biases, balanced):
     truth, labels = drawn(biases, 2.5)
     weights = 1 / truth.mean(axis=0) if balanced else np.ones(len(biases))
     logs = smoothed(softmax(np.log(truth * weights), axis=1))
-    start = undoing_weights(labels, weights[labels], len(biases))
+    start = undoing_weights(weights)
     assert worst_ratio(np.exp(calibrate(start, logs, labels).calibrated(logs)), truth) < 2
 
 

@@ -11,9 +11,9 @@ from beliefbox.trained.calibration import calibrate, threshold_for
 
 
 def test_two_costs_put_the_boundary_at_their_ratio():
-    chances = np.array([1 / 21 - 1e-6, 1 / 21 + 1e-6, 0.4])
+    probabilities = np.array([1 / 21 - 1e-6, 1 / 21 + 1e-6, 0.4])
     rule = Decision(costs=[[0, 1], [20, 0]])
-    assert rule.decide(np.column_stack([1 - chances, chances])).tolist() == [0, 1, 1]
+    assert rule.decide(np.column_stack([1 - probabilities, probabilities])).tolist() == [0, 1, 1]
 
 
 def test_a_threshold_decides_its_class_and_leaves_the_others_to_the_rule():
@@ -25,7 +25,7 @@ def test_calibration_recovers_the_truth_from_weighted_and_flattened_scores():
     random = np.random.default_rng(0)
     truth = softmax(2 * random.normal(size=(20_000, 3)) + [1, 0, -1], axis=1)
     labels, weights = random.multinomial(1, truth).argmax(1), np.array([0.3, 1.0, 4.0])
-    start = undoing_weights(labels, weights[labels], 3)
+    start = undoing_weights(weights)
     weighted = log_softmax(np.log(truth * weights), axis=1)
     np.testing.assert_allclose(np.exp(start.calibrated(weighted)), truth)
     assert (start.decide(truth) == weighted.argmax(1)).all()
@@ -42,13 +42,15 @@ def test_a_few_right_answers_do_not_make_it_certain():
 @pytest.mark.parametrize("goal", ["recall", "precision"])
 @given(st.lists(st.tuples(st.integers(1, 9), st.booleans()), min_size=1), st.integers(1, 10))
 def test_a_threshold_is_the_best_cut_that_meets_its_goal(goal, rows, tenths):
-    chances, truth = np.array([p / 10 for p, _ in rows]), np.array([y for _, y in rows])
+    probabilities, truth = np.array([p / 10 for p, _ in rows]), np.array([y for _, y in rows])
 
     def merit(alarms):
         hits = (alarms & truth).sum()
         meets = hits and 10 * hits >= tenths * (truth if goal == "recall" else alarms).sum()
         return meets and ((-alarms.sum(),) if goal == "recall" else (hits, -alarms.sum()))
 
-    best = max(filter(None, (merit(chances >= cut) for cut in chances)), default=None)
-    found = threshold_for(np.column_stack([1 - chances, chances]), truth * 1, 1, goal, tenths / 10)
-    assert (found and merit(chances >= found.probability)) == best
+    best = max(filter(None, (merit(probabilities >= cut) for cut in probabilities)), default=None)
+    found = threshold_for(
+        np.column_stack([1 - probabilities, probabilities]), truth * 1, 1, goal, tenths / 10
+    )
+    assert (found and merit(probabilities >= found.probability)) == best

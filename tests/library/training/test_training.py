@@ -350,8 +350,8 @@ def test_a_relative_box_is_a_share_of_the_unboxed_travel(share):
     stored = run(PRETRAINED)[1].parameters
     start, free, _ = run("dbn-ffn", stored=stored, keep="last")
     names = ["rbm.0.weights", "rbm.1.weights"]
-    travel = np.sqrt(np.mean(oracle.flat([free.parameters[k] - start[k] for k in names]) ** 2))
+    distance = np.sqrt(np.mean(oracle.flat([free.parameters[k] - start[k] for k in names]) ** 2))
     own = MethodSettings(epochs=3, batch_size=20, relative_delta=share, keep="last")
     end = train(phases_of(SETUP, "ffn-dbn", own), DATA, stored, lambda *_: None)
     furthest = max(np.abs(end[name] - start[name]).max() for name in names)
-    assert furthest == pytest.approx(share * travel, rel=1e-3)
+    assert furthest == pytest.approx(share * distance, rel=1e-3)

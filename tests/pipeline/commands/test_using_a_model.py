@@ -121,13 +121,13 @@ def test_a_served_mlflow_model_takes_raw_columns_and_agrees_with_predict(tmp_pat
 
 def test_no_row_is_dropped_or_added(tmp_path):
     model = load_model(MODEL)
-    gappy = TABLE.iloc[:6, 1:4].copy()
-    gappy.iloc[0, 1:], gappy.iloc[3] = None, None
-    expected = model.predict_proba(gappy)
-    np.testing.assert_allclose(predict(tmp_path, gappy).iloc[:, 1:-1], expected, atol=1e-6)
+    incomplete = TABLE.iloc[:6, 1:4].copy()
+    incomplete.iloc[0, 1:], incomplete.iloc[3] = None, None
+    expected = model.predict_proba(incomplete)
+    np.testing.assert_allclose(predict(tmp_path, incomplete).iloc[:, 1:-1], expected, atol=1e-6)
     save_model(by_position(model, start=1), tmp_path / "model")
     for header in (False, ["0", "1", "2"]):
-        found = predict(tmp_path, gappy, model="model", header=header)
+        found = predict(tmp_path, incomplete, model="model", header=header)
         np.testing.assert_allclose(found.iloc[:, 1:-1], expected, atol=1e-6)
 
 

@@ -84,6 +84,7 @@ def prepared(tmp_path, monkeypatch):
             file["addresses"] = []  # a gap in the mirror must fail, and not reach a publisher
         manifest[source].pop("archive", None)
         (tmp_path / "data/sources.json").write_text(json.dumps(manifest))
+        cli(tmp_path, "select", experiment)
         cli(tmp_path, "download", source)
         assert "warning" not in cli(tmp_path, "stratify", experiment)
         folder = tmp_path / "data" / "splits" / experiment

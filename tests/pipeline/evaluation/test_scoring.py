@@ -1,7 +1,9 @@
 import numpy as np
+import pytest
 from sklearn.metrics import precision_recall_curve
 
 from beliefbox_pipeline.evaluation.scoring import precisions
+from beliefbox_pipeline.evaluation.suite_table import _scores_of_guessing
 from beliefbox_pipeline.stored.results import RECALLS
 
 
@@ -12,3 +14,9 @@ def test_precision_at_each_recall_agrees_with_scikit_learn():
     precision, recall, _ = precision_recall_curve(truth, confidence)
     expected = [precision[recall >= level - 1e-12].max() for level in RECALLS]
     np.testing.assert_allclose(precisions(confidence, truth), expected)
+
+
+def test_a_guess_scores_as_the_shares_of_the_classes_that_are_present():
+    entropy = -(0.75 * np.log(0.75) + 0.25 * np.log(0.25))
+    expected = {"error": 0.25, "balanced_error": 0.5, "log_loss": entropy}
+    assert _scores_of_guessing(np.array([0, 2, 2, 2], np.int8)) == pytest.approx(expected)

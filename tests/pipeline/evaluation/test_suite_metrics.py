@@ -7,7 +7,7 @@ import pytest
 
 from beliefbox.methods import BUILT_IN
 from beliefbox_pipeline.evaluation.suite_metrics import verdicts_of
-from beliefbox_pipeline.evaluation.suite_table import TableResult
+from beliefbox_pipeline.stored.result_types import TableScores
 from beliefbox_pipeline.study.claims import CLAIMS, MARGIN, REPRESENTATION
 from beliefbox_pipeline.study.params import Experiment
 from studies import small_experiment
@@ -26,8 +26,8 @@ def simulated(seed, ratios, spread, kept=None, count=24):
             k: usual * ratios.get(k, 1) * v - 0.01 for k, v in zip(BUILT_IN, noise, strict=True)
         }
         shares = {name: mean + random.normal(0, 0.1) for name, mean in (kept or {}).items()}
-        unused = {"key": "", "rows": 1, "diverged": [], "kept_start": {}, "never_bound": {}}
-        tables[str(table)] = TableResult(scores=scores, likelihood_kept=shares, **unused)
+        unused = {"rows": 1, "diverged": [], "kept_start": {}, "never_bound": {}}
+        tables[str(table)] = TableScores(scores=scores, likelihood_kept=shares, **unused)
     return {k: v["verdict"] for k, v in verdicts_of(EXPERIMENT, tables, MARGIN).items()}
 
 

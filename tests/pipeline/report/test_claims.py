@@ -4,7 +4,7 @@ import pytest
 
 from beliefbox.methods import METHODS
 from beliefbox_pipeline.report.claims import judge
-from beliefbox_pipeline.report.judgement import judgement_tables
+from beliefbox_pipeline.report.comparison_tables import comparison_tables
 
 TRAINED = {"best_epoch": 5, "most_at_wall": 0.1}
 
@@ -56,7 +56,7 @@ def test_an_interval_inside_the_margin_is_no_difference_that_matters():
 
 
 @pytest.mark.parametrize(("name", "flaw"), [("best_epoch", "start"), ("most_at_wall", "bound")])
-def test_a_run_that_stayed_put_or_never_met_its_box_tests_nothing(name, flaw):
+def test_a_run_that_stayed_put_or_never_reached_the_bound_tests_nothing(name, flaw):
     found = metrics(ffn_dbn=0.02, el_dbn=0.02)
     for seed in "01":
         found["methods"]["el-dbn"]["seeds"][seed][name] = 0
@@ -91,7 +91,7 @@ def test_the_delta_path_shows_seeds_that_disagree_beyond_the_annealing_error():
     point = {"validation_error": 0.1, "log_likelihood": -790.0, "log_likelihood_error": 0.5}
     path = {"points": {"0": point | {"seeds": seeds}}}
     found = {"test_rows": 0, "metric": "error", "methods": {}, "delta_path": path}
-    (row,) = judgement_tables(found, None)["delta-path"].rows
+    (row,) = comparison_tables(found, None)["delta-path"].rows
     assert {"−790.00 ± 0.98", "−960.0 to −620.0"} <= set(row)
 
 
@@ -107,6 +107,6 @@ def test_the_label_curve_judges_only_runs_that_test_their_method(change, mark):
     }
     found = {"metric": "error", "test_rows": 100, "methods": {}}
     found["label_curve"] = {"100": {"ffn-dbn": entry}}
-    table = judgement_tables(found, None)["label-curve"]
+    table = comparison_tables(found, None)["label-curve"]
     assert table.rows[0][1].endswith(f"({mark})") and table.records[0]["verdict"] == mark
     assert ("†" in table.rows[0][1]) == ("best_epoch" in change)

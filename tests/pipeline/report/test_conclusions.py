@@ -3,8 +3,8 @@
 import pytest
 
 from beliefbox_pipeline.report import conclusions
-from beliefbox_pipeline.report.judgement import judgement_tables
-from beliefbox_pipeline.report.summary import method_table, time_table
+from beliefbox_pipeline.report.comparison_tables import comparison_tables
+from beliefbox_pipeline.report.experiment_tables import method_table, time_table
 
 
 def row_of(table, title):
@@ -24,7 +24,7 @@ def test_a_baseline_has_one_verdict_in_the_text_and_the_table(results, value, ve
 
 
 @pytest.mark.parametrize(
-    ("pick", "rival", "words"),
+    ("selected", "rival", "words"),
     [
         ("dbn-ffn", (0.09, 0.5), "tied with the 9.00% of BL, and a tie goes to DBN-FFN"),
         ("dbn-ffn", (0.11, 0.5), None),
@@ -33,18 +33,18 @@ def test_a_baseline_has_one_verdict_in_the_text_and_the_table(results, value, ve
         ("el-dbn", (0.11, 0.6), None),
     ],
 )
-def test_a_tie_on_validation_is_told_with_what_broke_it(results, pick, rival, words):
-    results.details["best"]["method"] = pick
+def test_a_tie_on_validation_is_told_with_what_broke_it(results, selected, rival, words):
+    results.details["best"]["method"] = selected
     for key, entry in results.metrics["methods"].items():
-        scores = {pick: (0.1, 0.5), "bl": rival}.get(key, (0.3, 0.9))
+        scores = {selected: (0.1, 0.5), "bl": rival}.get(key, (0.3, 0.9))
         entry["validation_error"], entry["validation_log_loss"] = scores
-    _, *ties = conclusions.why_the_pick(results)
+    _, *ties = conclusions.why_selected(results)
     assert [words in each for each in ties] == [True] * bool(words)
 
 
 def test_the_model_to_use_has_its_own_seeds_score(results):
-    pick, seed = results.best
-    results.metrics["methods"][pick]["seeds"][str(seed)]["test_error"] = 0.9876
+    selected, seed = results.best
+    results.metrics["methods"][selected]["seeds"][str(seed)]["test_error"] = 0.9876
     assert "Its own test error is 98.76%" in conclusions.about_the_model(results)[0]
 
 
@@ -59,7 +59,7 @@ def test_the_model_to_use_names_the_rows_that_chose_its_seed(results, refit, whi
 def test_every_table_gives_the_same_margin(results):
     entry = results.metrics["methods"]["bl"]
     expected = f"{entry['test_error']:.2%} ± {100 * entry['test_margin']:.2f}"
-    differences = judgement_tables(results.metrics, None)["differences"]
+    differences = comparison_tables(results.metrics, None)["differences"]
     assert row_of(method_table(results, None), "BL")[1] == row_of(differences, "BL")[1] == expected
 
 
@@ -69,7 +69,7 @@ def test_a_method_that_never_left_its_start_is_marked_in_every_table(workspace, 
             scores["best_epoch"] = int(key != "el-dbnopt")
     nothing = {"value": 0.0, "margin": 0.0, "detectable": 0.0}
     results.metrics["methods"]["el-dbnopt"]["against"]["dbn-ffn"] = nothing
-    tables = judgement_tables(results.metrics, None)
+    tables = comparison_tables(results.metrics, None)
     for table in (
         method_table(results, None),
         tables["differences"],

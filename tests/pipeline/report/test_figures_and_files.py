@@ -8,12 +8,11 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
-from beliefbox.core.data import balanced_weights
 from beliefbox.core.decision import undoing_weights
-from beliefbox_pipeline.evaluation.entrants import _baselines_of, _rule_of
+from beliefbox_pipeline.evaluation.entries import _baselines_of, _rule_of
 from beliefbox_pipeline.report import figures, heat_maps
 from beliefbox_pipeline.report.drawing import as_svg
-from beliefbox_pipeline.report.summary import insight_tables, method_table
+from beliefbox_pipeline.report.experiment_tables import insight_tables, method_table
 from beliefbox_pipeline.study.params_file import read_experiment
 
 
@@ -26,14 +25,13 @@ def test_the_majority_class_is_a_baseline_that_leaves_plots_and_suites_alone(wor
         for each in results.details["against_best"].values():
             each.update(value=0.01, margin=0.02)
         results.details["against_best"]["majority-class"]["value"] = value
-        assert (b"Majority class" in figures.against_the_pick(results)) == is_drawn
+        assert (b"Majority class" in figures.against_the_selected(results)) == is_drawn
     experiment = read_experiment(workspace.params, "small")
     assert "majority-class" not in _baselines_of(experiment, workspace.of_suite("many"))
 
 
 def test_class_weights_do_not_change_the_majority_class():
-    labels = np.array([0, 1, 1, 1])
-    rule = _rule_of("majority-class", undoing_weights(labels, balanced_weights(labels), 2))
+    rule = _rule_of("majority-class", undoing_weights(np.array([2, 2 / 3])))
     assert rule.decide(np.exp(rule.calibrated(np.log([[0.501, 0.499]])))).tolist() == [1]
 
 
@@ -53,7 +51,7 @@ def test_the_confusions_of_a_thousand_classes_are_a_small_vector_file(results):
     counts = np.random.default_rng(0).integers(3, size=(1000, 1000))
     counts[900, 17] = 500
     results.details["classes"] = [f"class {k}" for k in range(1000)]
-    results.details["confusions"] = dict.fromkeys(results.entrants, counts[None])
+    results.details["confusions"] = dict.fromkeys(results.entries, counts[None])
     svg = heat_maps.confusions(results)
     assert b"<image" not in svg and len(svg) < 150_000
     assert b">class 900<" in svg and b">class 17<" in svg

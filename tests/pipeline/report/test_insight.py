@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 from beliefbox.core.decision import Decision
-from beliefbox_pipeline.datasets.dataset import Rows
+from beliefbox.study.rows import Rows
 from beliefbox_pipeline.evaluation import scoring
-from beliefbox_pipeline.evaluation.calibration_check import calibration_bands
 from beliefbox_pipeline.evaluation.importance import effort, importance
+from beliefbox_pipeline.evaluation.probabilities import calibration_bands
 from beliefbox_pipeline.report.trust import about_the_probabilities
 
 NAMES = ["coin", "flag", "idle"]

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from beliefbox_pipeline.report.colours import BAND, INK
+from beliefbox_pipeline.report.drawing import BAND, INK
 from beliefbox_pipeline.report.suite_figures import critical_difference_diagram, forest_plot
 from beliefbox_pipeline.report.suite_tables import suite_tables
 

@@ -11,11 +11,18 @@ from beliefbox_pipeline.report.tabular import Row, Table
 
 
 def test_csv_has_numbers_and_keeps_users_text_from_running():
-    records = [{"class": "=SUM(A1)", "gap": -1e-9}, {"class": "-x", "gap": None, "rows": 3}]
+    records = [
+        {"class": "=SUM(A1)", "difference": -1e-9},
+        {"class": "-x", "difference": None, "rows": 3},
+    ]
     text = Table(["Class"], [], records).as_csv()
     found = pd.read_csv(io.BytesIO(text.encode()))
     assert found["class"].tolist() == ["'=SUM(A1)", "'-x"]
-    assert found["gap"][0] == -1e-9 and pd.isna(found["gap"][1]) and found["rows"][1] == 3
+    assert (
+        found["difference"][0] == -1e-9
+        and pd.isna(found["difference"][1])
+        and found["rows"][1] == 3
+    )
 
 
 def test_latex_has_true_minus_signs_and_keeps_users_text_from_running():
@@ -24,10 +31,15 @@ def test_latex_has_true_minus_signs_and_keeps_users_text_from_running():
     assert r"{[}a]\textbackslash{}input\{x\}\_\& & 0 \\" in as_latex(table)
 
 
+def test_latex_escapes_names_in_headings_and_footnotes():
+    text = as_latex(Table(["Table", r"\x{a}_%"], [["a", "0"]], footnotes=["† a_b & c"]))
+    assert r"\textbackslash{}x\{a\}\_\%" in text and r"\dag{} a\_b \& c" in text
+
+
 def test_latex_wraps_long_words_within_the_line():
     row = Row({"Claim": "word " * 40, "Verdict": "undecided", "Evidence": "x" * 300})
     text = as_latex(Table.of_rows([row], worded=("Verdict", "Evidence")))
-    shares = [float(each) for each in re.findall(r"p\{([\d.]+)\\linewidth\}", text)]
+    shares = [float(each) for each in re.findall(r"parbox\[t\]\{([\d.]+)\\linewidth\}", text)]
     assert len(shares) == 2 and 0.6 < sum(shares) < 0.85
     assert "x" * 16 not in text
 

@@ -20,7 +20,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def do_GET(self):
         self.server.paths.append(self.path)
-        answer = self.server.answers.pop(0) if self.server.answers else 404
+        answer = self.server.predictions.pop(0) if self.server.predictions else 404
         if isinstance(answer, int):
             return self.send_error(answer)
         body = answer if isinstance(answer, bytes) else CONTENT
@@ -39,7 +39,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 @pytest.fixture
 def server():
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.answers, server.paths, server.released = [], [], threading.Event()
+        server.predictions, server.paths, server.released = [], [], threading.Event()
         server.address = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
@@ -60,7 +60,7 @@ def fetched(folder):
 
 
 def test_a_broken_transfer_is_retried_and_a_whole_file_is_not_fetched_again(tmp_path, server):
-    folder, server.answers = workspace(tmp_path, [f"{server.address}/a"]), [503, "cut", CONTENT]
+    folder, server.predictions = workspace(tmp_path, [f"{server.address}/a"]), [503, "cut", CONTENT]
     cli(folder, "download", "isolet")
     cli(folder, "download", "isolet")
     assert fetched(folder) == CONTENT and len(server.paths) == 3
@@ -68,7 +68,7 @@ def test_a_broken_transfer_is_retried_and_a_whole_file_is_not_fetched_again(tmp_
 
 @pytest.mark.parametrize("kind", ["folder", "address"])
 def test_the_mirror_comes_first(tmp_path, server, monkeypatch, kind):
-    folder, server.answers = workspace(tmp_path, [f"{server.address}/publisher"]), [CONTENT]
+    folder, server.predictions = workspace(tmp_path, [f"{server.address}/publisher"]), [CONTENT]
     (tmp_path / "mirror/isolet").mkdir(parents=True)
     (tmp_path / "mirror/isolet" / NAME).write_bytes(CONTENT)
     monkeypatch.setenv("BELIEFBOX_MIRROR", "../mirror" if kind == "folder" else server.address)
@@ -79,7 +79,7 @@ def test_the_mirror_comes_first(tmp_path, server, monkeypatch, kind):
 
 def test_failure_names_the_file_each_cause_and_the_way_to_supply_it(tmp_path, server):
     addresses = [f"{server.address}/a", f"{server.address}/b", f"http://127.0.0.1:{free_port()}/c"]
-    folder, server.answers = workspace(tmp_path, addresses), [b"other"] * 3 + ["huge"]
+    folder, server.predictions = workspace(tmp_path, addresses), [b"other"] * 3 + ["huge"]
     output = cli(folder, "download", "isolet", fails=True)
     for words in ("/a: wrong checksum", "/b: larger than the limit", "/c: no answer"):
         assert words in output
@@ -93,13 +93,13 @@ def test_the_publishers_archive_is_the_last_resort(tmp_path, server):
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         archive.writestr(NAME, CONTENT)
     about = {"address": server.address, "sha256": hashlib.sha256(packed.getvalue()).hexdigest()}
-    folder, server.answers = workspace(tmp_path, [], archive=about), [packed.getvalue()]
+    folder, server.predictions = workspace(tmp_path, [], archive=about), [packed.getvalue()]
     cli(folder, "download", "isolet")
     assert fetched(folder) == CONTENT
 
 
 def test_a_killed_download_is_never_taken_for_a_whole_file(tmp_path, server):
-    folder, server.answers = workspace(tmp_path, [server.address]), ["stall", CONTENT]
+    folder, server.predictions = workspace(tmp_path, [server.address]), ["stall", CONTENT]
     with running(folder, "beliefbox", "download", "isolet"):
         wait_until(lambda: any(contents(folder, ".beliefbox/downloads").values()))
     assert contents(folder, "data/raw") == {}

@@ -129,8 +129,10 @@ def test_finished_experiments_are_compared_only_on_the_same_test_rows(study):
     for folder in ("results", "data/splits"):
         shutil.copytree(study / folder / "small", study / folder / "twin")
     path = study / "results/twin/details/predictions.parquet"
-    answers = pd.read_parquet(path)
-    answers.assign(**{f"ffn/seed-{n}": answers[f"bl/seed-{n}"] for n in (0, 1)}).to_parquet(path)
+    predictions = pd.read_parquet(path)
+    predictions.assign(**{f"ffn/seed-{n}": predictions[f"bl/seed-{n}"] for n in (0, 1)}).to_parquet(
+        path
+    )
     assert "twin/ffn" in cli(study, "compare", "small", "twin", "--output", "both.csv")
     found = pd.read_csv(study / "both.csv", index_col="entry")["difference"]
     scores = json.loads((study / "results/small/metrics.json").read_text())["methods"]
@@ -146,7 +148,7 @@ def test_finished_experiments_are_compared_only_on_the_same_test_rows(study):
     shutil.copytree(study / "results/small", study / "results/moved")
     path = study / "results/moved/details/predictions.parquet"
     rows = read_test_rows(Workspace(study), "moved")
-    answers.assign(label=rows.labels).to_parquet(path)
+    predictions.assign(label=rows.labels).to_parquet(path)
     assert "not tested on the same rows" in cli(study, "compare", "small", "moved", fails=True)
 
 

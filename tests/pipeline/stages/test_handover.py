@@ -1,4 +1,4 @@
-"""From a table with costs to a handed-over model, by the real DVC, and what is done with it."""
+"""From a table with costs to a final model, by the real DVC, and what is done with it."""
 
 import json
 import os
@@ -17,9 +17,10 @@ from sklearn.metrics import roc_auc_score
 from beliefbox import DBNClassifier, load_model
 from beliefbox.core.data import Data
 from beliefbox.core.units import StackUnits
-from beliefbox.estimators.arguments import resolve
+from beliefbox.estimators.arguments import study_of
+from beliefbox.study.rows import Rows
 from beliefbox.training import baselines
-from beliefbox.training.baselines import baseline_answers
+from beliefbox.training.baselines import baseline_predictions
 from beliefbox.training.phases import Setup
 from beliefbox_pipeline.study.params_file import read_params, read_yaml
 from beliefbox_pipeline.tracking.store import open_client
@@ -38,8 +39,8 @@ def faults(rows, seed):
             "noise": random.normal(size=rows).round(3),
         }
     )
-    chances = expit(1.5 * table["heat"] + (table["mode"] == "run") - 2.8)
-    return table.assign(state=np.where(random.random(rows) < chances, "failed", "fine"))
+    probabilities = expit(1.5 * table["heat"] + (table["mode"] == "run") - 2.8)
+    return table.assign(state=np.where(random.random(rows) < probabilities, "failed", "fine"))
 
 
 TABLE, NEW = faults(1500, 0), faults(4000, 1)
@@ -65,26 +66,26 @@ def folder(tmp_path_factory):
     return folder
 
 
-def cost(truth, answers):
-    return COSTS[(truth == "fine") * 1, (answers == "fine") * 1].mean()
+def cost(truth, predictions):
+    return COSTS[(truth == "fine") * 1, (predictions == "fine") * 1].mean()
 
 
 def test_every_row_is_tested_once_by_a_model_that_never_saw_it(folder):
     metrics = json.loads((folder / "results/faults/metrics.json").read_text())
     assert (metrics["test_rows"], metrics["folds"], len(metrics["baselines"])) == (1500, 3, 5)
     notes = pd.read_parquet(folder / "data/splits/faults/test/labels.parquet")
-    answers = pd.Series("", TABLE.index)
+    predictions = pd.Series("", TABLE.index)
     for fold, rows in notes.groupby("fold")["row"]:
         model = load_model(folder / f"artifacts/faults/dbn-ffn/seed-0-fold-{fold}.safetensors")
-        answers[rows - 2] = model.predict(TABLE.iloc[rows - 2])
+        predictions[rows - 2] = model.predict(TABLE.iloc[rows - 2])
         seen = np.load(folder / f"data/splits/faults/training/shared-fold-{fold}/inputs.npy")
         tested = model.preprocessing.transform(TABLE.iloc[rows - 2])
         assert not {row.tobytes() for row in seen} & {row.tobytes() for row in tested}
     assert metrics["methods"]["dbn-ffn"]["test_cost"] == pytest.approx(
-        cost(TABLE["state"], answers)
+        cost(TABLE["state"], predictions)
     )
     wrong = pd.read_csv(folder / "results/faults/details/wrong_rows.csv")
-    assert sorted(wrong["id"]) == TABLE["unit"][answers != TABLE["state"]].tolist()
+    assert sorted(wrong["id"]) == TABLE["unit"][predictions != TABLE["state"]].tolist()
     assert (TABLE["unit"].iloc[wrong["row"] - 2].to_numpy() == wrong["id"]).all()
 
 
@@ -104,10 +105,10 @@ def test_the_model_saw_every_row_is_calibrated_and_decides_by_cost(folder):
     model = load_model(folder / MODEL)
     assert sum(model.card["data"]["rows_by_class"]) == 1500
     assert "3-fold cross-validation over 1,500 rows" in model.card["expected"]["estimated_by"]
-    chances, answers = model.predict_proba(NEW)[:, 0], model.predict(NEW)
-    assert chances.mean() == pytest.approx((NEW["state"] == "failed").mean(), abs=0.02)
-    assert ((answers == "failed") == (chances > 1 / 21)).all()
-    found, expected = cost(NEW["state"], answers), model.card["expected"]
+    probabilities, predictions = model.predict_proba(NEW)[:, 0], model.predict(NEW)
+    assert probabilities.mean() == pytest.approx((NEW["state"] == "failed").mean(), abs=0.02)
+    assert ((predictions == "failed") == (probabilities > 1 / 21)).all()
+    found, expected = cost(NEW["state"], predictions), model.card["expected"]
     assert abs(found - expected["value"]) < expected["margin"]
     assert found < 0.9 * (NEW["state"] == "fine").mean()  # the cost of alarming on every row
     assert f"cost {found:.4f}" in cli(folder, "score", MODEL, "new.csv")
@@ -120,30 +121,32 @@ def test_a_threshold_is_obeyed_by_predict_the_estimator_and_both_exports(folder,
     cli(tmp_path, "threshold", folder / MODEL, *goal)
     cli(tmp_path, "predict", "strict", folder / "new.csv", "-o", "out.csv", "--keep", "unit")
     found = pd.read_csv(tmp_path / "out.csv")
-    answers = found["prediction"].tolist()
+    predictions = found["prediction"].tolist()
     assert found["unit"].tolist() == NEW["unit"].tolist()
     assert (found["prediction"][NEW["state"] == "failed"] == "failed").mean() == pytest.approx(
         0.6, abs=0.08
     )
     estimator = DBNClassifier.load(tmp_path / "strict")
-    assert estimator.predict(NEW[["mode", "heat", "noise"]]).tolist() == answers
+    assert estimator.predict(NEW[["mode", "heat", "noise"]]).tolist() == predictions
 
     inputs = {
         "numbers": NEW[["heat", "noise"]].to_numpy(),
         "categories": NEW[["mode"]].to_numpy(object),
     }
     for model, expected in (
-        ("strict", answers),
+        ("strict", predictions),
         (folder / MODEL, load_model(folder / MODEL).predict(NEW)),
     ):
         cli(tmp_path, "export", model, "--format", "onnx", "-o", "model.onnx")
-        chances, names = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, inputs)
-        np.testing.assert_allclose(chances[:, 0], found["probability_failed"], atol=1e-5)
+        probabilities, names = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(
+            None, inputs
+        )
+        np.testing.assert_allclose(probabilities[:, 0], found["probability_failed"], atol=1e-5)
         assert (names != expected).sum() <= 1  # a row may lie within rounding of the boundary
     cli(tmp_path, "export", "strict", "--format", "mlflow", "-o", "served")
     program = "import sys, mlflow, pandas as pd; rows = pd.read_csv(sys.argv[1])\n"
     program += "print(*mlflow.pyfunc.load_model('served').predict(rows)['prediction'])"
-    assert " ".join(answers) in run(tmp_path, sys.executable, "-c", program, folder / "new.csv")
+    assert " ".join(predictions) in run(tmp_path, sys.executable, "-c", program, folder / "new.csv")
 
 
 def test_one_absurd_value_is_named_and_is_the_most_novel(folder, tmp_path):
@@ -187,12 +190,13 @@ def test_add_and_the_classifier_take_the_same_defaults(tmp_path):
     cli(tmp_path, "add", "t.csv", "--label", "state")
     experiment = read_params(tmp_path / "params.yaml").experiments["t"]
 
+    rows = Rows(TABLE[["mode", "heat", "noise"]][:90], pd.Categorical(TABLE["state"][:90]))
     for method in experiment.methods:
-        plan = resolve(DBNClassifier(method=method).get_params(), None, (90, 3))
-        assert (plan.layers, plan.encoding.ramps) == (experiment.layers, experiment.data.ramps)
-        for name, settings in plan.phases.items():
-            own, recipe = settings.as_json(), experiment.entry(name).recipe
-            assert all(own[key] == recipe[key] for key in own.keys() & recipe.keys()), name
+        study = study_of(DBNClassifier(method=method).get_params(), rows)
+        assert study.data.given.items() >= {"ramps": experiment.data.ramps}.items()
+        for name in study.jobs:  # `add` scores a skewed table by balanced error
+            own, usual = (each.entry(name).recipe | {"metric": ""} for each in (study, experiment))
+            assert own == usual, name
 
 
 @pytest.mark.slow
@@ -222,6 +226,6 @@ def test_the_forests_memory_does_not_grow_with_its_trees():
         for part in baselines._forest_in_parts(1500, program[1])
     ]
     assert max(held) < 70e6 < sum(held) / 3
-    _, answers = baseline_answers("random-forest", *program, 2, inputs[:200])
-    assert (answers.argmax(axis=1) == labels[:200]).mean() > 0.95
-    np.testing.assert_allclose(np.exp(answers).sum(axis=1), 1)
+    _, predictions = baseline_predictions("random-forest", *program, 2, inputs[:200])
+    assert (predictions.argmax(axis=1) == labels[:200]).mean() > 0.95
+    np.testing.assert_allclose(np.exp(predictions).sum(axis=1), 1)

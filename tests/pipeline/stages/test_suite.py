@@ -70,7 +70,7 @@ def test_a_suite_trains_only_a_new_table_and_counts_what_diverged_or_kept_its_st
     [
         ({"tables": "pmlb"}, "suites.mine.tables: should be pmlb-tuning or"),
         ({"tables": ["a/x.csv", "b/X.tsv"]}, "two files would be named X"),
-        ({"shared": {"epoch": 3}}, "epoch: dbn-ffn has no such setting"),
+        ({"shared": {"epoch": 3}}, "shared.epoch: no method has such a setting"),
         ({"layer": [3]}, "suites.mine.layer: there is no such setting"),
         ({"handover": True}, "suites.mine.handover: a suite has no such setting"),
     ],

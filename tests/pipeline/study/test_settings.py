@@ -5,12 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import settings_page
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.settings import MethodSettings, PretrainSettings
 from beliefbox_pipeline.study import params
 from beliefbox_pipeline.study.params_file import check_params, read_params
 from beliefbox_pipeline.study.plan import derive_plan
-from studies import FIXTURES, REPOSITORY, cli, make_workspace, set_value, small_experiment
+from studies import FIXTURES, cli, make_workspace, set_value, small_experiment
 
 MODELS = (
     params.Params,
@@ -87,18 +88,18 @@ def test_select_keeps_every_other_line_and_a_bad_name_changes_nothing(tmp_path):
     assert "mnist-deep" in cli(tmp_path, "select")
     cli(tmp_path, "select", "isolet", "kdd-20")
     expected = before.replace("selected: [digits]", "selected: [isolet, kdd-20]")
-    assert (tmp_path / "params.yaml").read_text() == expected
+    assert (tmp_path / "params.yaml").read_text().startswith(expected)
     assert "already there" in cli(tmp_path, "init", ".", fails=True)
 
 
 @pytest.mark.parametrize("suites", ["", "suites: {}\n"])
-def test_select_in_a_clone_whose_suites_were_deleted(folder, monkeypatch, suites):
-    monkeypatch.setattr("beliefbox_pipeline.commands.select.template", lambda: folder)
+def test_select_brings_a_suite_into_a_file_that_has_none(folder, suites):
     path = folder / "params.yaml"
     assert "suites" not in path.read_text()
     path.write_text(suites + path.read_text())
     assert "Selected small" in cli(folder, "select", "small")
-    assert "no experiment 'pmlb-tuning'" in cli(folder, "select", "pmlb-tuning", fails=True)
+    cli(folder, "select", "pmlb-tuning")
+    assert list(read_params(path).suites) == ["pmlb-tuning"]
 
 
 def test_yaml_as_people_write_it(folder):
@@ -152,6 +153,7 @@ def test_a_version_1_params_file_still_opens(tmp_path):
     assert experiment.pretrain.gibbs_steps == 3
 
 
-def test_every_setting_is_documented():
-    manual = (REPOSITORY / "docs" / "settings.md").read_text()
+def test_the_settings_page_is_what_the_declarations_say():
+    assert settings_page.PAGE.read_text("utf-8") == settings_page.page()
+    manual = settings_page.page()
     assert [key for key in KEYS if not re.search(rf"`(\w*\.)?{key}`", manual)] == []

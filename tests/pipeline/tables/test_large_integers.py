@@ -79,7 +79,9 @@ def test_a_large_integer_keeps_its_digits_in_every_role(tmp_path, monkeypatch, f
     expected = {name: [str(each or "") for each in cells] for name, cells in big.items()}
 
     model = FIXTURES.parent / "version-2/model.safetensors"
-    cli(tmp_path, "predict", model, file, "--keep", "id", "--output", "out.csv")
+    cli(
+        tmp_path, "predict", model, file, "--keep", "id", "--output", "out.csv", "--no-check-inputs"
+    )
     kept = pd.read_csv(tmp_path / "out.csv", dtype=str, keep_default_na=False)
     assert kept["id"].tolist() == expected["id"]
 

@@ -105,8 +105,8 @@ def test_infinity_is_a_gap_and_a_repeated_name_is_numbered(folder):
 
 
 def test_numbers_mixed_with_words_are_an_identifier_or_categories(folder):
-    tickets = [f"{'' if row % 4 else 'QX '}{row * 7919 % 9973}" for row in range(40)]
-    mixed = TABLE.assign(ticket=tickets, doors=["2", "3", "4", "more"] * 10)
+    statuses = [f"{'' if row % 4 else 'QX '}{row * 7919 % 9973}" for row in range(40)]
+    mixed = TABLE.assign(ticket=statuses, doors=["2", "3", "4", "more"] * 10)
     assert "Left out 'ticket'" in add(folder, mixed, label="state")
     assert dataset(folder).rows.table["doors"].tolist() == mixed["doors"].tolist()
 
@@ -147,7 +147,7 @@ def test_r_s_missing_label_is_an_unlabelled_row(folder):
 def test_a_test_file_is_read_to_match(folder):
     training, options = (
         TABLE.assign(flag=["FALSE", "TRUE"] * 20),
-        ("--test", "new.csv", "--replace"),
+        ("--test", "new.csv", "--replace", "--independent"),
     )
     later = TABLE.assign(flag=[False, True] * 20, state=["ok.", "Worn."] * 20)
     later.to_csv(folder / "new.csv", index=False)

@@ -110,7 +110,8 @@ def with_cell(row, column, text):
         (LINES[0], "has no rows"),
         ("\n\n", "is empty"),
         (TABLE.assign(status="a").to_csv(), "at least two classes"),
-        (TABLE.assign(status=TABLE["load"]).to_csv(), "does not hold classes"),
+        (TABLE.assign(status=TABLE["load"]).to_csv(), "it is a quantity"),
+        (TABLE.assign(status="x" + TABLE["load"].astype(str)).to_csv(), "does not hold classes"),
     ],
     ids=lambda value: value[:30] if len(value) < 80 else "file",
 )

@@ -12,6 +12,9 @@ from beliefbox_pipeline.study.plugins import use_plugins
 from beliefbox_pipeline.tracking.store import open_client
 from studies import FIXTURES, cli, free_port, make_workspace, run, small_experiment, tracked
 
+# Every process that reads these settings imports TensorFlow for the plug-in.
+pytestmark = pytest.mark.slow
+
 PLUGIN = """
 from beliefbox.methods import register
 from beliefbox.objectives import Loss, cross_entropy

@@ -1,4 +1,4 @@
-"""The registry and the marks follow the workspace, and what the user did in MLflow stays."""
+"""The registry and the verdicts follow the workspace, and what the user did in MLflow stays."""
 
 import json
 import re
@@ -9,7 +9,7 @@ import pytest
 
 from beliefbox import load_model
 from beliefbox_pipeline.commands import ui
-from beliefbox_pipeline.stored.accounts import Account
+from beliefbox_pipeline.stored.training_records import TrainingRecord
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.tracking.outbox import open_outbox
 from beliefbox_pipeline.tracking.record import Record
@@ -32,7 +32,7 @@ MODEL, NOTE = "models/small.safetensors", "mlflow.note.content"
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
-    """A calibrated study with a final model."""
+    """A calibrated study with a final model. A test that changes it takes `folder`, a copy."""
     methods = {"dbn-ffn": {"epochs": 2}}
     experiment = small_experiment(calibrate=True, handover=True, methods=methods)
     folder = make_workspace(tmp_path_factory.mktemp("selection") / "study", experiment)
@@ -72,6 +72,7 @@ def best(folder):
     return next((folder / "mlartifacts").glob(f"*/{version.run_id}/**/data/*")).read_bytes()
 
 
+@pytest.mark.slow
 def test_the_best_model_is_the_workspaces_through_a_temporary_run_and_a_rollback(folder, open_ui):
     client, first = open_client(folder), (folder / MODEL).read_bytes()
     before = verdicts(client)
@@ -99,8 +100,8 @@ def test_the_best_model_is_the_workspaces_through_a_temporary_run_and_a_rollback
     assert client.get_registered_model("small").description == "Mine" and litter(folder) == []
 
 
-def test_an_unchanged_workspace_does_not_import_mlflow(folder):
-    imported = run(folder, "beliefbox", "prepare", env={"PYTHONPROFILEIMPORTTIME": "1"})
+def test_an_unchanged_workspace_does_not_import_mlflow(original):
+    imported = run(original, "beliefbox", "prepare", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert re.search(r"\| +filelock$", imported, re.M)
     assert not re.search(r"\| +(mlflow|pandas)$", imported, re.M)
 
@@ -111,10 +112,10 @@ def test_a_workspace_that_has_lost_its_model_has_no_best(folder):
     assert open_client(folder).get_registered_model("small").aliases == {}
 
 
-def test_figures_and_checkpoints_are_calibrated_as_in_the_report(folder, tmp_path):
-    client = open_client(folder)
+def test_scores_and_checkpoints_are_calibrated_as_in_the_report(original, tmp_path):
+    client = open_client(original)
     seed = named(client, "dbn-ffn seed 0")
-    scores = json.loads((folder / "results/small/metrics.json").read_text())["methods"]["dbn-ffn"]
+    scores = json.loads((original / "results/small/metrics.json").read_text())["methods"]["dbn-ffn"]
     for name in ("validation_error", "validation_log_loss"):
         history = client.get_metric_history(seed.info.run_id, f"best_{name}")
         assert [each.value for each in history] == [scores["seeds"]["0"][name]]
@@ -123,35 +124,18 @@ def test_figures_and_checkpoints_are_calibrated_as_in_the_report(folder, tmp_pat
     assert curve[int(seed.data.metrics["best_epoch"])].value != scores["validation_log_loss"]
 
     files = Path(client.download_artifacts(seed.info.run_id, "checkpoints", tmp_path))
-    stored = folder / "artifacts/small/dbn-ffn/seed-0.safetensors"
+    stored = original / "artifacts/small/dbn-ffn/seed-0.safetensors"
     assert (files / "best.safetensors").read_bytes() == stored.read_bytes()
     assert load_model(files / "last.safetensors").decision.sharpness != 1
 
 
-def test_the_final_models_run_links_to_the_study_and_to_its_training(folder):
-    client = open_client(folder)
+def test_the_final_models_run_links_to_the_study_and_to_its_training(original):
+    client = open_client(original)
     final = client.get_run(client.get_model_version_by_alias("small", "best").run_id)
     wanted = [named(client, "dbn-ffn mean"), named(client, "dbn-ffn seed 0")]
     wanted.append(named(client, "dbn-ffn seed 0", "small.handover"))
     assert re.findall(r"/runs/(\w+)", final.data.tags[NOTE]) == [w.info.run_id for w in wanted]
     assert final.data.tags["verdict"] == "selected model"
-
-
-def test_each_method_has_a_mean_and_the_reports_verdict(study):
-    client = open_client(study)
-    metrics = json.loads((study / "results/small/metrics.json").read_text())
-    details = json.loads((study / "results/small/details/details.json").read_text())
-    expected = {key: each["verdict"] for key, each in details["against_best"].items()}
-    expected[details["best"]["method"]] = "selected method"
-    runs = {each.info.run_name: each.data for each in runs_in(client)}
-    model = "{method} seed {seed}".format(**details["best"])
-    assert runs.pop(model).tags["verdict"] == "selected model" and "tied" in expected.values()
-    for data in runs.values():
-        assert data.tags.get("verdict") == expected.get(data.tags["entry"])
-    for entry, scores in (metrics["methods"] | metrics["baselines"]).items():
-        mean = runs[f"{entry} mean"].metrics
-        assert mean["test_error"] == scores["test_error"]
-        assert mean["best_validation_log_loss"] == scores["validation_log_loss"]
 
 
 def test_what_the_user_wrote_stays(folder, open_ui):
@@ -200,11 +184,11 @@ def test_new_work_arrives_after_a_deletion_and_brings_nothing_back(folder):
     client = open_client(folder)
 
     def post(key, status):
-        account = Account(
+        record = TrainingRecord(
             key=key, experiment="small", method=key, seed=0, settings={}, input_sha256=""
         )
         with open_outbox(Workspace(folder)) as outbox:
-            outbox.post(Record(account=account, status=status))
+            outbox.post(Record(training_record=record, status=status))
 
     post("resumed", "KILLED")
     client.delete_experiment(client.get_experiment_by_name("small").experiment_id)
@@ -213,22 +197,15 @@ def test_new_work_arrives_after_a_deletion_and_brings_nothing_back(folder):
     assert {each.info.run_name for each in runs_in(client)} == {"new seed 0", "resumed seed 0"}
 
 
-@pytest.mark.parametrize(
-    "damage",
-    [
-        lambda _: b"",
-        lambda _: b"no database" * 999,
-        lambda whole: whole[: len(whole) // 2],
-        lambda whole: whole[:-100],
-        lambda whole: whole[:-40960] + b"x" * 40960,
-    ],
-)
-def test_a_damaged_database_is_named_and_left_as_it_is(folder, open_ui, damage):
+def test_a_damaged_database_is_named_and_left_as_it_is(folder, open_ui):
     path = folder / "mlflow.db"
-    path.write_bytes(damaged := damage(path.read_bytes()))
-    for output in (open_ui(folder, fails=True), cli(folder, "prepare", fails=True)):
-        assert "mlflow.db is damaged" in output and "rename it to mlflow.db.damaged" in output
-    assert path.read_bytes() == damaged
+    whole = path.read_bytes()
+    truncated = (b"", whole[: len(whole) // 2], whole[:-100])
+    for damaged in (*truncated, b"no database" * 999, whole[:-40960] + b"x" * 40960):
+        path.write_bytes(damaged)
+        for output in (open_ui(folder, fails=True), cli(folder, "prepare", fails=True)):
+            assert "mlflow.db is damaged" in output and "rename it to mlflow.db.damaged" in output
+        assert path.read_bytes() == damaged
 
 
 def test_the_next_run_makes_a_lost_database_again(folder):

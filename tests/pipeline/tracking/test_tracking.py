@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import sys
 import threading
 from contextlib import ExitStack, contextmanager
@@ -13,8 +14,9 @@ import pytest
 from playwright.sync_api import expect
 
 from beliefbox import load_model
-from beliefbox_pipeline.stored.accounts import Account
-from beliefbox_pipeline.study.code import file_digest
+from beliefbox.core.digests import file_digest
+from beliefbox.core.files import write_whole
+from beliefbox_pipeline.stored.training_records import TrainingRecord
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.tracking.outbox import deliver_leftovers, open_outbox
 from beliefbox_pipeline.tracking.record import Record
@@ -25,7 +27,6 @@ from studies import (
     group_members,
     listening,
     litter,
-    make_workspace,
     query,
     run,
     running,
@@ -39,21 +40,41 @@ from studies import (
 CURVE = "curves/uncalibrated_validation_error"
 
 
+@pytest.fixture(scope="module")
+def moved(finished, tmp_path_factory):
+    """One copy of the finished study, under an awkward name, for the tests that only read it."""
+    return shutil.copytree(finished, tmp_path_factory.mktemp("tracking") / "moved study 100%")
+
+
+@pytest.fixture(scope="module")
+def split(tmp_path_factory):
+    return stratified(tmp_path_factory.mktemp("split") / "study", small_experiment())
+
+
+@pytest.fixture
+def folder(split, tmp_path):
+    """A workspace that is ready to train, and has no runs yet."""
+    return shutil.copytree(split, tmp_path / "study")
+
+
+def all_runs(client):
+    return client.search_runs([client.get_experiment_by_name("small").experiment_id])
+
+
 def runs_of(client):
-    found = client.search_runs([client.get_experiment_by_name("small").experiment_id])
-    seeds = [each for each in found if "mean" not in each.data.tags]
+    seeds = [each for each in all_runs(client) if "mean" not in each.data.tags]
     return {(each.data.tags["method"], int(each.data.tags["seed"])): each for each in seeds}
 
 
-def test_every_run_has_its_settings_metrics_links_and_files_after_a_move(study, tmp_path):
-    client = open_client(study)
+def test_every_run_has_its_settings_metrics_links_and_files_after_a_move(moved, tmp_path):
+    client = open_client(moved)
     runs = runs_of(client)
     assert {each.info.status for each in runs.values()} == {"FINISHED"}
-    boxed, commit = runs["el-dbnopt", 1], run(study, "git", "rev-parse", "HEAD").strip()
+    boxed, commit = runs["el-dbnopt", 1], run(moved, "git", "rev-parse", "HEAD").strip()
     assert boxed.data.params["delta"] == "0.05"
     assert boxed.data.tags["mlflow.source.git.commit"] == commit
     assert boxed.data.tags["start_run_id"] == runs["dbn-ffn", 1].info.run_id
-    split = study / "data/splits/small/training/shared/split.json"
+    split = moved / "data/splits/small/training/shared/split.json"
     assert boxed.data.tags["input_sha256"] == file_digest(split)
 
     wanted = {
@@ -64,24 +85,24 @@ def test_every_run_has_its_settings_metrics_links_and_files_after_a_move(study, 
     }
     for method, names in wanted.items():
         assert names <= runs[method, 0].data.metrics.keys()
-    scores = json.loads((study / "results/small/metrics.json").read_text())["methods"]["el-dbnopt"]
+    scores = json.loads((moved / "results/small/metrics.json").read_text())["methods"]["el-dbnopt"]
     assert boxed.data.metrics["test_error"] == scores["seeds"]["1"]["test_error"]
     history = client.get_metric_history(boxed.info.run_id, CURVE)
     assert [each.step for each in history] == [0, 1, 2, 3, 4]
 
-    assert boxed.info.artifact_uri.startswith(study.as_uri())
+    assert boxed.info.artifact_uri.startswith(moved.as_uri())
     names = {"epoch-0002", "epoch-0004", "best", "last"}
     files = Path(client.download_artifacts(boxed.info.run_id, "", tmp_path))
     assert {path.stem for path in (files / "checkpoints").iterdir()} == names
-    artifact = study / "artifacts/small/el-dbnopt/seed-1.safetensors"
+    artifact = moved / "artifacts/small/el-dbnopt/seed-1.safetensors"
     assert (files / "checkpoints" / "best.safetensors").read_bytes() == artifact.read_bytes()
     assert pd.read_csv(files / "confusion_matrix.csv", index_col=0).shape == (10, 10)
     layer = client.list_artifacts(runs["pretrained", 0].info.run_id, "checkpoints/rbm.1")
     assert {Path(each.path).stem for each in layer} == names
 
 
-def test_a_runs_times_are_those_of_its_training(study):
-    client, database = open_client(study), study / "mlflow.db"
+def test_a_runs_times_are_those_of_its_training(moved):
+    client, database = open_client(moved), moved / "mlflow.db"
     trained = [each for each in runs_of(client).values() if "baseline" not in each.data.tags]
     assert len(trained) == 20
     for info, tags in ((each.info, each.data.tags) for each in trained):
@@ -96,18 +117,18 @@ def test_a_runs_times_are_those_of_its_training(study):
     assert query(database, outside) == []
 
 
-def test_a_baseline_has_a_run_for_each_seed(study):
-    forest = runs_of(open_client(study))["random-forest", 1].data.metrics
-    metrics = json.loads((study / "results/small/metrics.json").read_text())
+def test_a_baseline_has_a_run_for_each_seed(moved):
+    forest = runs_of(open_client(moved))["random-forest", 1].data.metrics
+    metrics = json.loads((moved / "results/small/metrics.json").read_text())
     scores = metrics["baselines"]["random-forest"]["seeds"]["1"]
     assert forest["test_error"] == scores["test_error"] and "test_recall/7" in forest
     assert forest["best_validation_error"] == scores["validation_error"]
 
 
-def test_without_a_handover_the_picks_best_seed_is_registered(study):
-    details = json.loads((study / "results/small/details/details.json").read_text())
+def test_without_a_handover_the_selected_methods_best_seed_is_registered(moved):
+    details = json.loads((moved / "results/small/details/details.json").read_text())
     best = details["best"]["method"]
-    client = open_client(study)
+    client = open_client(moved)
     version = client.get_model_version_by_alias("small", "best")
     assert version.tags["method"] == best
     assert "64-24-16-10" in version.description == client.get_registered_model("small").description
@@ -117,14 +138,32 @@ model = mlflow.pyfunc.load_model("models:/small@best")
 print(*model.predict(pd.read_parquet("data/splits/small/test/rows.parquet"))["prediction"])
 """
     output = run(
-        study, sys.executable, "-c", program, env={"MLFLOW_TRACKING_URI": "sqlite:///mlflow.db"}
+        moved, sys.executable, "-c", program, env={"MLFLOW_TRACKING_URI": "sqlite:///mlflow.db"}
     )
     seed = client.get_run(version.run_id).data.tags["seed"]
-    model = load_model(study / f"artifacts/small/{best}/seed-{seed}.safetensors")
-    rows = pd.read_parquet(study / "data/splits/small/test/rows.parquet")
+    model = load_model(moved / f"artifacts/small/{best}/seed-{seed}.safetensors")
+    rows = pd.read_parquet(moved / "data/splits/small/test/rows.parquet")
     assert " ".join(model.predict(rows)) in output
 
 
+def test_each_method_has_a_mean_and_the_reports_verdict(moved):
+    client = open_client(moved)
+    metrics = json.loads((moved / "results/small/metrics.json").read_text())
+    details = json.loads((moved / "results/small/details/details.json").read_text())
+    expected = {key: each["verdict"] for key, each in details["against_best"].items()}
+    expected[details["best"]["method"]] = "selected method"
+    runs = {each.info.run_name: each.data for each in all_runs(client)}
+    model = "{method} seed {seed}".format(**details["best"])
+    assert runs.pop(model).tags["verdict"] == "selected model" and "tied" in expected.values()
+    for data in runs.values():
+        assert data.tags.get("verdict") == expected.get(data.tags["entry"])
+    for entry, scores in (metrics["methods"] | metrics["baselines"]).items():
+        mean = runs[f"{entry} mean"].metrics
+        assert mean["test_error"] == scores["test_error"]
+        assert mean["best_validation_log_loss"] == scores["validation_log_loss"]
+
+
+@pytest.mark.slow
 def test_the_ui_opens_on_the_best_runs_even_with_the_database_deleted(study, browser, tmp_path):
     before, port, log = tracked(study / "mlflow.db"), free_port(), tmp_path / "ui.log"
     errors = {(value, name) for name, key, _, value in before[1] if key == "test_error"}
@@ -156,8 +195,8 @@ def test_the_ui_opens_on_the_best_runs_even_with_the_database_deleted(study, bro
     assert tracked(study / "mlflow.db") == before
 
 
-def test_two_stages_at_once_in_a_fresh_workspace(tmp_path):
-    folder = stratified(tmp_path / "study", small_experiment())
+@pytest.mark.slow
+def test_two_stages_at_once_in_a_fresh_workspace(folder):
     with ExitStack() as stack:
         commands = (("pretrain", "small"), ("finetune", "small", "ffn"), ("pretrain", "small"))
         stages = [stack.enter_context(running(folder, "beliefbox", *each)) for each in commands]
@@ -169,8 +208,8 @@ def test_two_stages_at_once_in_a_fresh_workspace(tmp_path):
 
 
 @pytest.mark.parametrize("command", [("prepare",), ("finetune", "small", "ffn")])
-def test_a_server_that_is_down_at_the_start_is_reported(tmp_path, monkeypatch, command):
-    folder, port = stratified(tmp_path / "study", small_experiment()), free_port()
+def test_a_server_that_is_down_at_the_start_is_reported(folder, monkeypatch, command):
+    port = free_port()
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://name:secret@127.0.0.1:{port}")
     output = cli(folder, *command, fails=True)
     assert f"server at http://127.0.0.1:{port} does not answer" in output
@@ -185,8 +224,9 @@ def mlflow_server(folder, port):
         yield
 
 
-def test_a_server_that_dies_costs_no_training_and_gets_its_metrics_later(tmp_path):
-    folder, port = stratified(tmp_path / "study", small_experiment()), free_port()
+@pytest.mark.slow
+def test_a_server_that_dies_costs_no_training_and_gets_its_metrics_later(folder, tmp_path):
+    port = free_port()
     set_value(folder, "methods.ffn.epochs", 400)
     set_value(folder, "checkpoint_every", 100)
     env, log = {"MLFLOW_TRACKING_URI": f"http://127.0.0.1:{port}"}, tmp_path / "log"
@@ -216,17 +256,13 @@ class Unauthorised(BaseHTTPRequestHandler):
     do_POST = do_GET
 
 
-def test_a_store_that_would_take_no_runs_is_refused_at_the_start(tmp_path):
-    folder = make_workspace(tmp_path / "study", small_experiment())
+def test_a_store_that_would_take_no_runs_is_refused_at_the_start(folder, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Unauthorised) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        for uri in (
-            f"http://me:secret@127.0.0.1:{server.server_port}",
-            (tmp_path / "runs").as_uri(),
-        ):
-            output = run(
-                folder, "beliefbox", "prepare", fails=True, env={"MLFLOW_TRACKING_URI": uri}
-            )
+        with_password = f"http://me:secret@127.0.0.1:{server.server_port}"
+        for uri in (with_password, (folder / "runs").as_uri()):
+            monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+            output = cli(folder, "prepare", fails=True)
             assert "MLflow cannot use" in output and "secret" not in output
         server.shutdown()
 
@@ -236,17 +272,32 @@ def test_a_refused_upload_holds_up_nothing_and_arrives_later(tmp_path, capsys):
     (tmp_path / "mlartifacts").mkdir()
     (tmp_path / "mlartifacts" / "first").write_text("a file, where its folder should be")
     for name in ("first", "second"):
-        account = Account(
+        record = TrainingRecord(
             key=name, experiment=name, method=name, seed=0, settings={}, input_sha256=""
         )
         with open_outbox(workspace) as outbox:
-            outbox.post(Record(account=account, status="FINISHED"), {"note.txt": name.encode()})
+            outbox.post(
+                Record(training_record=record, status="FINISHED"), {"note.txt": name.encode()}
+            )
     assert "could not write to MLflow" in capsys.readouterr().err
     assert [status for _, status in tracked(tmp_path / "mlflow.db")[0]] == ["FINISHED"] * 2
     assert [path.read_text() for path in tmp_path.glob("mlartifacts/**/note.txt")] == ["second"]
     (tmp_path / "mlartifacts" / "first").unlink()
     deliver_leftovers(workspace)
     assert len(list(tmp_path.glob("mlartifacts/**/note.txt"))) == 2 and litter(tmp_path) == []
+
+
+def test_a_record_that_an_earlier_release_left_in_the_outbox_is_delivered(tmp_path):
+    training = {"key": "old", "experiment": "small", "method": "ffn", "seed": 0}
+    training |= {"settings": {}, "input_sha256": "", "history": {"": [{"epoch": 1, "rho": 0.5}]}}
+    timeline = {"began": 1.0, "marks": [[0, 0.0], [1, 2.0]]}
+    record = {"account": training, "status": "RUNNING", "timeline": timeline, "retired": None}
+    path = tmp_path / ".beliefbox/outbox/1-old/000000/record.json"
+    write_whole(path, json.dumps(record))
+    deliver_leftovers(Workspace(tmp_path))
+    runs, values = tracked(tmp_path / "mlflow.db")
+    assert runs == [("ffn seed 0", "KILLED")] and values == [("ffn seed 0", "rho", 1, 0.5)]
+    assert litter(tmp_path) == []
 
 
 def test_an_older_mlflows_database_is_backed_up_and_migrated(tmp_path):

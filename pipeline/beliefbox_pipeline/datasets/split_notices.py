@@ -1,0 +1,88 @@
+"""What a user should know about a split of their rows."""
+
+import numpy as np
+
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.inputs.spelling import MISSING_MARKS
+from beliefbox.inputs.splitting import has_few_patterns, identical_rows
+from beliefbox.inputs.unusual import UnusualCounts
+from beliefbox.study.rows import Dataset, Rows
+from beliefbox.study.splits import FittedSplit
+from beliefbox.study.splitter import TooFewRowsError
+from beliefbox_pipeline.datasets.labels import lookalike_notices
+from beliefbox_pipeline.study.data_settings import DataSettings
+
+_REPEATS = "If the repeats are separate observations, set `identical_rows: apart` under `data`"
+
+
+def split_notices(
+    dataset: Dataset, settings: DataSettings, split: FittedSplit, test: Rows
+) -> list[str]:
+    classes = list(map(str, split.classes))
+    notices = [
+        *dataset.notices,
+        *_overlap(dataset, settings),
+        *lookalike_notices(classes, "classes"),
+    ]
+    for column in split.preprocessing.columns:
+        if column.kind == "category":
+            notices += lookalike_notices(column.categories, f"categories of {column.name!r}")[:1]
+    own_file = settings.test_file
+    unusual = UnusualCounts(split.preprocessing).count(test.table, numbers=bool(own_file))
+    notices += [f"{own_file or 'test rows'}, {each}" for each in unusual.notices(0.25)]
+    if patterns := _few_patterns(dataset.rows, settings):
+        notices.append(
+            f"there are only {patterns} distinct rows, and the held-out ones are patterns that "
+            f"training never sees. {_REPEATS}"
+        )
+    notices += [
+        f"{name!r} is taken for a class. If it marks a missing label, "
+        "list it under `unlabelled` in params.yaml"
+        for name in classes
+        if name.lower() in MISSING_MARKS
+    ]
+    sides = {
+        "training": set(split.rows.labels[split.sides.training].unique()),
+        "validation": set(split.rows.labels[split.sides.validation].unique()),
+        "test": set(test.labels.unique()),
+    }
+    for name in dict.fromkeys([*classes, *sorted(sides["test"])]):
+        if empty := [side for side, present in sides.items() if name not in present]:
+            effect = "can never be predicted" if "training" in empty else "cannot be scored there"
+            notices.append(f"class {name!r} has no {' or '.join(empty)} rows, so it {effect}")
+    return notices
+
+
+def with_origin(error: BeliefboxError, rows: Rows, settings: DataSettings) -> BeliefboxError:
+    """An error of splitting, with the file and the column that it is about."""
+    cause = str(error)
+    if isinstance(error, TooFewRowsError):
+        column = settings.group or settings.time
+        what = f"values in column {column!r}" if column else "rows"
+        remedy = f". {_REPEATS}" if _few_patterns(rows, settings) else ""
+        cause = f"too few distinct {what} to {error.purpose}{remedy}"
+    return BeliefboxError(f"{settings.file or settings.source}: {cause}")
+
+
+def _few_patterns(rows: Rows, settings: DataSettings) -> int:
+    """Their number, if the split keeps the copies of so few rows together."""
+    if settings.group or settings.time or settings.identical_rows == "apart":
+        return 0
+    copies = identical_rows(rows.table) if rows.groups is None else rows.groups
+    return len(np.unique(copies)) if has_few_patterns(rows.table, copies) else 0
+
+
+def _overlap(dataset: Dataset, settings: DataSettings) -> list[str]:
+    """What a user's own test file shares with the other rows, even if that flatters no score."""
+    rows, test = dataset.rows, dataset.test
+    if test is None or not settings.test_file:
+        return []
+    if test.times is not None and rows.times is not None:
+        shared, what = test.times <= rows.times.max(), "are no later than rows in"
+    elif test.groups is not None and rows.groups is not None:
+        shared, what = np.isin(test.groups, rows.groups), f"share a {settings.group!r} with"
+    else:
+        shared = np.isin(identical_rows(test.table), identical_rows(rows.table))
+        what = "are also in"
+    found = f"{shared.sum():,} rows of {settings.test_file} {what} {settings.file}"
+    return [found] if shared.any() else []

@@ -1,0 +1,52 @@
+"""The training record that lies beside each stored model."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from beliefbox.core.digests import file_digest
+from beliefbox.core.files import write_whole
+from beliefbox.core.settings import Settings
+from beliefbox.training.phases import Row
+
+
+class TrainingRecord(Settings):
+    """How a model came about: enough to make its MLflow run again. It holds no time or run id."""
+
+    #: A digest of the settings, inputs and code.
+    key: str
+    experiment: str
+    method: str
+    #: Its name in the experiment, which may not be its method's.
+    entry: str | None = None
+    seed: int
+    fold: int | None = None
+    settings: dict[str, Any]
+    input_sha256: str
+    start_sha256: str | None = None
+    artifact_sha256: str | None = None
+    #: Each epoch's metrics, by a prefix for their names: "" for a method, `rbm.<i>/` for a layer.
+    history: dict[str, list[Row]] = Field(default_factory=dict)
+    best_epoch: int | None = None
+    warnings: list[str] = Field(default_factory=list)
+
+
+def record_path(artifact: Path) -> Path:
+    return artifact.with_suffix(".json")
+
+
+def write_artifact(path: Path, model: bytes, record: TrainingRecord) -> None:
+    write_whole(path, model)
+    # Sorted, because metrics that went through a checkpoint come back in another order.
+    write_whole(record_path(path), json.dumps(record.as_json(), sort_keys=True))
+
+
+def read_record(artifact: Path) -> TrainingRecord | None:
+    """None unless the record is whole and speaks of this very file."""
+    try:
+        record = TrainingRecord.model_validate_json(record_path(artifact).read_bytes())
+        return record if record.artifact_sha256 == file_digest(artifact) else None
+    except (FileNotFoundError, ValidationError):
+        return None

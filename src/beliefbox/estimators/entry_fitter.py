@@ -1,0 +1,118 @@
+"""One entry of `compare` on one fold: fitting it, and taking its predictions."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import has_fit_parameter
+
+from beliefbox.core.data import Array
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.metrics import LOG_FLOOR, Costs, MetricName
+from beliefbox.estimators.baseline import BaselineClassifier
+from beliefbox.estimators.classifier import DBNClassifier
+from beliefbox.methods import METHODS
+
+#: Class numbers, and log-probabilities if the metric needs them.
+Predictions = tuple[Array, Array]
+
+
+@dataclass(frozen=True)
+class EntryFitter:
+    """An entry is a classifier, or the name of a method or a baseline."""
+
+    X: Any
+    classes: Array
+    labels: Array
+    #: The caller's own, which an entry then keeps apart in the rows that it holds out.
+    groups: Array | None
+    unlabelled: Any
+    metric: MetricName
+    costs: Costs | None
+    seed: int
+
+    def with_unlabelled(self, kept: Array) -> "EntryFitter":
+        rows = np.flatnonzero(kept)
+        return replace(
+            self, unlabelled=_safe_indexing(self.unlabelled, rows) if len(rows) else None
+        )
+
+    def final(self, name: str, entry: Any) -> Any:
+        """Fitted on all the rows."""
+        return self._fitted(name, self._estimator(entry), np.arange(len(self.labels)))
+
+    def predictions(self, name: str, entry: Any, training: Array, tested: Array) -> Predictions:
+        own, needs_probabilities = self._estimator(entry), self.metric == "log_loss"
+        if isinstance(own, BaselineClassifier):
+            return own.predict_fold(self.X, self.classes, self.labels, training, tested)
+        if needs_probabilities and not hasattr(own, "predict_proba"):
+            raise BeliefboxError(f"{name}: has no predict_proba, which log_loss needs")
+        if isinstance(entry, str) and self.metric not in ("log_loss", "cost"):
+            own.set_params(calibrate=False)  # it would double the work, and hardly change a class
+        # A later period or another group may look unlike the rest, and must still be scored.
+        own.set_params(**dict.fromkeys(_named(own, "check_inputs"), False))
+        own, rows = self._fitted(name, own, training), _safe_indexing(self.X, tested)
+        numbers = pd.Index(self.classes)
+        probabilities = np.zeros((len(tested), len(self.classes) * needs_probabilities))
+        if needs_probabilities:  # a fold may lack a rare class
+            probabilities[:, numbers.get_indexer(own.classes_)] = own.predict_proba(rows)
+        if ((given := numbers.get_indexer(own.predict(rows))) < 0).any():
+            raise BeliefboxError(f"{name}: predicts values that are no classes of y")
+        return given, np.log(np.maximum(probabilities, np.exp(LOG_FLOOR)))
+
+    def _estimator(self, entry: Any) -> Any:
+        """Unfitted and seeded. One that is given by name is aimed at the metric."""
+        if not isinstance(entry, str):
+            own = clone(entry)
+        elif entry in METHODS:
+            weights = "balanced" if self.metric == "balanced_error" else None
+            own = DBNClassifier(method=entry, class_weight=weights, costs=self.costs)
+        else:
+            return BaselineClassifier(entry, self.metric, self.costs, random_state=self.seed)
+        unseeded = [key for key, value in _named(own, "random_state").items() if value is None]
+        return own.set_params(**dict.fromkeys(unseeded, self.seed))
+
+    def _fitted(self, name: str, estimator: Any, rows: Array) -> Any:
+        X, y = _safe_indexing(self.X, rows), self.classes[self.labels[rows]]
+        groups = None if self.groups is None else self.groups[rows]
+        try:
+            return _fit(estimator, X, y, self.unlabelled, groups)
+        except ValueError as error:
+            raise BeliefboxError(f"{name}: {error}{self._advice_on_text(estimator)}") from error
+
+    def _advice_on_text(self, estimator: Any) -> str:
+        is_ours = isinstance(estimator, DBNClassifier | BaselineClassifier)
+        if is_ours or not isinstance(self.X, pd.DataFrame):
+            return ""
+        text = self.X.select_dtypes(exclude=["number", "bool"]).columns
+        advice = "It gets X as it is, so encode that in a Pipeline, or name a baseline in its place"
+        return f". The column {text[0]!r} holds text. {advice}" if len(text) else ""
+
+
+def takes_unlabelled(entry: Any) -> bool:
+    if isinstance(entry, Pipeline):
+        return takes_unlabelled(entry[-1])
+    return entry in METHODS if isinstance(entry, str) else has_fit_parameter(entry, "X_unlabeled")
+
+
+def _fit(estimator: Any, X: Any, y: Array, unlabelled: Any, groups: Array | None) -> Any:
+    """A pipeline's earlier steps transform the unlabelled rows too."""
+    if isinstance(estimator, Pipeline) and takes_unlabelled(estimator):
+        if len(estimator) > 1:
+            X = (steps := estimator[:-1]).fit_transform(X, y)
+            unlabelled = None if unlabelled is None else steps.transform(unlabelled)
+            estimator.steps[:-1] = steps.steps
+        _fit(estimator[-1], X, y, unlabelled, groups)
+        return estimator
+    further = {"X_unlabeled": unlabelled, "groups": groups}
+    taken = {k: v for k, v in further.items() if v is not None and has_fit_parameter(estimator, k)}
+    return estimator.fit(X, y, **taken)
+
+
+def _named(estimator: Any, name: str) -> dict[str, Any]:
+    """The parameters of this name, those of inner estimators too."""
+    return {k: v for k, v in estimator.get_params().items() if k.split("__")[-1] == name}

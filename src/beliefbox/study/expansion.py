@@ -1,0 +1,78 @@
+"""From short settings to every entry's own: a recipe first, then `shared`, then the entry's."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+from beliefbox.core import limits
+from beliefbox.core.settings import SettingError
+from beliefbox.methods import METHODS, settings_read_by
+from beliefbox.training.recipes import RECIPES, Recipe
+
+#: As a YAML file or a caller gave them, before they are checked.
+Given = dict[str, Any]
+
+_MOST_GRID_POINTS = 1000
+
+
+def expanded(given: Given, recipe: Recipe | None = None) -> Given:
+    """Without a `recipe`, the one that `given` names is taken as for a small table.
+
+    Whatever is malformed stays as it is, for the check that follows to name.
+    """
+    shared, methods = given.get("shared", {}), given.get("methods")
+    if recipe is None and isinstance(name := given.get("recipe"), str) and name in RECIPES:
+        recipe = RECIPES[name]()
+    usual = recipe.values if recipe else {}
+    # A recipe does not stand in for `data` or `pretrain`, which DVC looks for in params.yaml.
+    found = {key: usual[key] for key in usual if key not in ("data", "pretrain")} | given
+    for key, own in usual.items():
+        if isinstance(own, dict) and isinstance(given.get(key), dict):
+            found[key] = own | given[key]
+    if isinstance(shared, dict) and isinstance(methods, dict):
+        if unread := sorted(set(shared).difference(*map(settings_read_by, METHODS)), key=str):
+            raise SettingError(f"shared.{unread[0]}", "no method has such a setting")
+        found["methods"] = {name: _entry(name, methods, shared, recipe) for name in methods}
+    return found
+
+
+def _entry(name: str, methods: Given, shared: Given, recipe: Recipe | None) -> Any:
+    own = methods[name]
+    method = own.get("method", name) if isinstance(own, dict) else None
+    # One that mirrors another entry takes that entry's settings instead.
+    if not isinstance(method, str) or method not in METHODS or METHODS[method].mirrors in methods:
+        return own
+    usual = (recipe.settings_of(method) if recipe else {}) | shared
+    read = settings_read_by(method)
+    # A box takes one kind of δ.
+    if "delta" in own:
+        read -= {"relative_delta"}
+    elif (usual | own).get("relative_delta"):
+        read -= {"delta"}
+    return {key: value for key, value in usual.items() if key in read} | own
+
+
+def grid_points(methods: dict[str, Given]) -> dict[str, Given]:
+    """An entry with a `grid` becomes `<name>-1`, `<name>-2` and so on, one for each point."""
+    found = {}
+    for name, own in methods.items():
+        if "grid" not in own:
+            found[name] = own
+            continue
+        base: Given = {"method": name} | {key: value for key, value in own.items() if key != "grid"}
+        for number, point in enumerate(_points(f"methods.{name}.grid", own["grid"]), start=1):
+            limits.check_limit(f"methods.{name}.grid", number, "points", _MOST_GRID_POINTS)
+            pretrain = {k.removeprefix("pretrain."): point.pop(k) for k in [*point] if "." in k}
+            more = {"pretrain": dict(base.get("pretrain", {})) | pretrain} if pretrain else {}
+            found[f"{name}-{number}"] = base | point | more
+    return found
+
+
+def _points(where: str, grids: Any) -> Iterator[Given]:
+    """As in scikit-learn, a grid has every combination of its values, and a list has several."""
+    for grid in grids if isinstance(grids, list) else [grids]:
+        if not (isinstance(grid, dict) and all(isinstance(e, list) and e for e in grid.values())):
+            raise SettingError(where, "should give each setting a list, as in {rho: [0.01, 0.1]}")
+        yield from (
+            dict(zip(map(str, grid), each, strict=True)) for each in product(*grid.values())
+        )

@@ -1,0 +1,148 @@
+"""A split: some rows' sides, with the preprocessing and the weights that they are trained under."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from beliefbox.core.data import Array, Data, Parameters, balanced_weights, spread_sample
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.memory import check_memory
+from beliefbox.inputs.column_fitting import fit_preprocessing
+from beliefbox.inputs.preprocessing import Preprocessing
+from beliefbox.inputs.splitting import with_stand_ins
+from beliefbox.study.rows import Rows
+from beliefbox.study.split_settings import SplitSettings
+from beliefbox.study.splitter import Sides, for_calibration
+from beliefbox.trained.model import ClassName
+from beliefbox.trained.novelty import fit_profile
+from beliefbox.trained.principal_axes import enough_rows
+from beliefbox.trained.usual_class import UsualClass
+
+_FEWEST_USUAL_ROWS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class FittedSplit:
+    """It holds its rows in memory. The pipeline writes it to files, a chunk of rows at a time."""
+
+    rows: Rows
+    sides: Sides
+    preprocessing: Preprocessing
+    #: By class, with a mean of 1 over the training rows.
+    class_weights: Array | None
+    settings: SplitSettings
+
+    @classmethod
+    def fit(cls, rows: Rows, sides: Sides, settings: SplitSettings) -> "FittedSplit":
+        if settings.refit:
+            sides = sides._replace(training=np.sort(np.concatenate(sides[:2])))
+        seen = np.concatenate([sides.training, sides.unlabelled])
+        fitted = fit_preprocessing(rows.table, settings, seen)
+        remedy = "drop text columns with many values, or set `categories: ordinal`"
+        check_memory("the encoded table", 4 * len(seen) * fitted.width, remedy)
+        weights = _class_weights(rows, sides.training, settings)
+        own = cls(
+            rows, sides, fitted.model_copy(update={"reading": rows.reading}), weights, settings
+        )
+        return own._with_stand_ins()
+
+    def for_calibration(self, seed: int) -> "FittedSplit | None":
+        """The same inputs and weights with a fifth of the rows held out, if there are enough."""
+        sides = for_calibration(self.rows, seed)
+        return replace(self, sides=sides)._with_stand_ins() if len(sides.validation) else None
+
+    @property
+    def classes(self) -> list[ClassName]:
+        return list(self.rows.labels.categories.tolist())
+
+    @property
+    def seen(self) -> Array:
+        """The rows that training reads, the labelled ones first."""
+        return np.concatenate([self.sides.training, self.sides.unlabelled])
+
+    def arrays(self) -> dict[str, Array]:
+        """The fields of `Data`, but for the inputs."""
+        (training, validation, _), codes, counts = self.sides, self.rows.codes, self.rows.weights
+        found = {"labels": codes[training], "validation_labels": codes[validation]}
+        if self.class_weights is not None:
+            found["row_weights"] = self.class_weights[codes[training]].astype(np.float32)
+        if counts is not None:
+            weights = counts[training] * found.get("row_weights", 1)
+            found["row_weights"] = np.asarray(weights / weights.mean(), np.float32)
+            found["validation_weights"] = counts[validation]
+        return found
+
+    @cached_property
+    def data(self) -> Data:
+        tables = (self.rows.table.iloc[each] for each in (self.seen, self.sides.validation))
+        inputs, validation_inputs = map(self.preprocessing.transform, tables)
+        return Data(inputs=inputs, validation_inputs=validation_inputs, **self.arrays())
+
+    def profile(self) -> Parameters:
+        """What a final model keeps of its training rows, to judge novelty."""
+        with threadpool_limits(1):  # the same bytes on any number of cores
+            return fit_profile(self.rows.table.iloc[self.seen], self.preprocessing)
+
+    @property
+    def usual_class(self) -> Parameters | None:
+        if not (usual := self.settings.usual_class):
+            return None
+        if usual.name not in self.classes:
+            raise BeliefboxError(f"usual_class: {usual.name!r} is not one of {self.classes[:30]}")
+        label, training = self.classes.index(usual.name), self.sides.training
+        if len(own := training[self.rows.codes[training] == label]) < _FEWEST_USUAL_ROWS:
+            raise BeliefboxError(
+                f"usual_class: {usual.name!r} has {len(own)} training rows, "
+                f"and needs {_FEWEST_USUAL_ROWS}"
+            )
+        sample = own[spread_sample(len(own), enough_rows(self.preprocessing.width))]
+        inputs = self.preprocessing.transform(self.rows.table.iloc[sample])
+        with threadpool_limits(1):
+            return UsualClass.fit(inputs, label, len(self.classes), usual.share).tensors
+
+    def _with_stand_ins(self) -> "FittedSplit":
+        training, validation, _ = self.sides
+        if len(validation):
+            validation = with_stand_ins(self.rows.codes, training, validation)
+        return replace(self, sides=self.sides._replace(validation=validation))
+
+
+class Split(Protocol):
+    """What a job reads of a split, whether that lies in memory or in files."""
+
+    @property
+    def classes(self) -> Sequence[ClassName]: ...
+
+    @property
+    def preprocessing(self) -> Preprocessing: ...
+
+    @property
+    def class_weights(self) -> Array | None: ...
+
+    @property
+    def data(self) -> Data: ...
+
+    @property
+    def usual_class(self) -> Parameters | None: ...
+
+
+def _class_weights(rows: Rows, training: Array, settings: SplitSettings) -> Array | None:
+    names, labels = list(map(str, rows.labels.categories)), rows.codes[training]
+    if unknown := [name for name in settings.class_factors if name not in names]:
+        raise BeliefboxError(f"class_factors: {unknown[0]!r} is not one of {names[:30]}")
+    if settings.class_weights == "none" and not settings.class_factors:
+        return None
+    own = np.array([settings.class_factors.get(name, 1.0) for name in names])[labels]
+    own *= balanced_weights(labels) if settings.class_weights == "balanced" else 1
+    return weights_by_class(labels, np.asarray(own / own.mean(), np.float32), len(names))
+
+
+def weights_by_class(labels: Array, row_weights: Array, classes: int) -> Array:
+    """A class that has no training rows gets 1."""
+    weights = np.ones(classes)
+    weights[labels] = row_weights
+    return weights
