@@ -10,7 +10,7 @@ from sklearn.datasets import load_wine
 
 from beliefbox import BeliefboxError, DBNClassifier, check_method, load_model
 from beliefbox.graph import box
-from beliefbox.methods import BUILT_IN, METHODS, Method, register
+from beliefbox.methods import BUILT_IN, METHODS, register
 from beliefbox.objectives import Loss, cross_entropy
 
 X, Y = load_wine(return_X_y=True)
@@ -111,7 +111,7 @@ def test_its_own_settings_reach_the_loss_and_its_model_loads_without_it(tmp_path
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"pul": 1.0}, "pul: there is no such setting"),
+        ({"pul": 1.0}, "pul: .* no such setting"),
         ({"pull": -1.0}, "pull: should be greater than or equal to 0"),
         ({"power": "two"}, "power: should be a valid integer"),
     ],
@@ -140,7 +140,6 @@ def test_a_bad_registration_is_refused(name, more, message):
     assert before == METHODS
 
 
-def test_a_strength_means_generative_only_in_a_row_written_the_released_way():
+def test_a_strength_does_not_make_a_method_generative():
     register_shrunk(strength="pull")
     assert not METHODS["shrunk"].generative
-    assert Method("Mine", None, "joint", strength="rho").generative

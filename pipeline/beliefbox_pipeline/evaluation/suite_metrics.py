@@ -24,10 +24,9 @@ from beliefbox_pipeline.stored.result_types import (
     RepresentationClaim,
     SuiteMetrics,
     TableScores,
-    Verdict,
 )
 from beliefbox_pipeline.stored.results import BASELINES, VERSION
-from beliefbox_pipeline.study.claims import CLAIMS, Claim, of_all, of_representation
+from beliefbox_pipeline.study.claims import CLAIMS, Claim, Verdict, of_all, of_representation
 from beliefbox_pipeline.study.params import Experiment
 
 FEWEST_TABLES = 5

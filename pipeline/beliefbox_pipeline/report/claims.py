@@ -18,8 +18,15 @@ from beliefbox_pipeline.report.marks import (
 )
 from beliefbox_pipeline.report.tabular import Record, Row, Table
 from beliefbox_pipeline.report.words import as_difference, in_units, with_minus
-from beliefbox_pipeline.stored.result_types import EntryScores, Metrics, Verdict, score_name
-from beliefbox_pipeline.study.claims import CLAIMS, MARGIN, Claim, of_all, of_representation
+from beliefbox_pipeline.stored.result_types import EntryScores, Metrics, score_name
+from beliefbox_pipeline.study.claims import (
+    CLAIMS,
+    MARGIN,
+    Claim,
+    Verdict,
+    of_all,
+    of_representation,
+)
 
 FEWEST_SEEDS = 3
 NEVER_BOUND = "no weight reached the bound"

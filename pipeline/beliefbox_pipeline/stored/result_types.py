@@ -7,9 +7,9 @@ from typing import Literal, NotRequired, TypedDict, cast
 
 from beliefbox.core.metrics import MetricName
 from beliefbox.study.entries import EntryDescription
+from beliefbox_pipeline.study.claims import Verdict
 
 Side = Literal["test", "validation"]
-Verdict = Literal["supported", "contradicted", "no difference that matters", "undecided"]
 ScoreName = Literal[
     "test_error", "test_balanced_error", "test_log_loss", "test_cost",
     "validation_error", "validation_balanced_error", "validation_log_loss", "validation_cost",

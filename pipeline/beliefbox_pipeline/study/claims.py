@@ -8,7 +8,8 @@ from typing import Literal
 
 from beliefbox.methods import REFERENCE
 from beliefbox.statistics.across import Interval
-from beliefbox_pipeline.stored.result_types import Verdict
+
+Verdict = Literal["supported", "contradicted", "no difference that matters", "undecided"]
 
 LONGER = "dbn-ffn-longer"
 #: A difference of less than this share of the reference's score does not matter.

@@ -36,8 +36,10 @@ def study_runs(workspace: Workspace, results: Results) -> Iterator[StoredRun]:
     name, details = results.name, results.details
     for stack in filter(is_stack, details["keys"]):
         yield from map(StoredRun, _trained(workspace.artifacts(name, stack), results))
-    verdicts = {key: each["verdict"] for key, each in details.get("against_best", {}).items()}
-    verdicts[results.best[0]] = SELECTED_METHOD
+    against = details.get("against_best", {})
+    verdicts = {k: str(v["verdict"]) for k, v in against.items()} | {
+        results.selected: SELECTED_METHOD
+    }
     for entry, scores in results.entries.items():
         if entry in results.metrics["methods"]:
             records = list(_trained(workspace.artifacts(name, entry), results))
@@ -65,13 +67,13 @@ def series_runs(workspace: Workspace, results: Results) -> Iterator[StoredRun]:
 
 
 def final_record(name: str, path: Path, model: Model) -> Record:
-    card, sha256 = model.card or {}, file_digest(path)
-    expected = card.get("expected")
+    card, sha256 = model.card, file_digest(path)
+    expected = card["expected"] if card else None
     record = TrainingRecord(
         key=sha256,
         experiment=name,
         method=model.method,
-        entry=card.get("entry"),
+        entry=card["entry"] if card else None,
         seed=model.seed,
         settings={key: each for key, each in model.settings.items() if key != "arguments"},
         input_sha256="",
@@ -88,7 +90,7 @@ def suite_runs(workspace: Workspace, name: str) -> Iterator[StoredRun]:
     for entry, found in metrics["methods"].items():
         scores = {table: each["scores"][entry] for table, each in metrics["tables"].items()}
         summary = {f"test_{metrics['metric']}": sum(scores.values()) / len(scores)}
-        summary |= {key: value for key, value in found.items() if value is not None}
+        summary |= {key: value for key, value in found.items() if isinstance(value, int | float)}
         summary |= {f"test_{metrics['metric']}/{table}": each for table, each in scores.items()}
         own = metrics["entries"].get(entry, {"method": entry})
         record = TrainingRecord(

@@ -65,8 +65,8 @@ def test_an_altered_class_or_weight_is_caught_by_the_checksum(path, old, new):
 
 
 def test_a_newer_version_is_refused(path):
-    save_file({"x": np.zeros(1)}, path, {"beliefbox": json.dumps({"format_version": 3})})
-    with pytest.raises(BeliefboxError, match=r"version 3 is newer.*Upgrade"):
+    save_file({"x": np.zeros(1)}, path, {"beliefbox": json.dumps({"format_version": 99})})
+    with pytest.raises(BeliefboxError, match=r"version 99 is newer.*Upgrade"):
         load_model(path)
 
 

@@ -24,7 +24,7 @@ AWKWARD = pd.concat([TABLE, TABLE[:3].assign(mode="never seen", load=[-5, 0, 1e1
 def predict(folder, table, *options, model=MODEL, fails=False, **saving):
     table.to_csv(folder / "in.csv", index=False, **saving)
     output = cli(folder, "predict", model, "in.csv", "--output", "out.csv", *options, fails=fails)
-    return output if fails else pd.read_csv(folder / "out.csv")
+    return output if fails else pd.read_csv(folder / "out.csv").drop(columns="unusual")
 
 
 def test_columns_are_matched_by_name_and_every_row_keeps_its_place(tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import kills
-from beliefbox.core.files import whole_file
+from beliefbox.core.files import PARTIAL, whole_file
 from beliefbox_pipeline.stored.checkpoints import load_checkpoint
 from studies import (
     REPOSITORY,
@@ -73,8 +73,8 @@ def test_a_kill_then_ctrl_c_then_a_full_disk_change_nothing(killed, undisturbed,
 
     if Path("/dev/full").exists():
         (folder / "artifacts/small/pretrained").mkdir(parents=True, exist_ok=True)
-        Path(f"{checkpoint}.partial").unlink(missing_ok=True)
-        Path(f"{checkpoint}.partial").symlink_to("/dev/full")
+        Path(f"{checkpoint}{PARTIAL}").unlink(missing_ok=True)
+        Path(f"{checkpoint}{PARTIAL}").symlink_to("/dev/full")
         output = run(folder, *PRETRAIN, fails=True)
         assert "seed-0.checkpoint: No space left on device. Free some space" in output
 

@@ -120,4 +120,4 @@ def test_a_deselected_experiment_survives_a_checkout_and_is_pushed(study, tmp_pa
     assert not (clone / "deselected.dvc").exists()
     run(clone, "dvc", "pull")
     assert contents(clone, "artifacts", "results") == work
-    assert stages_run(run(clone, "dvc", "repro")) == ["prepare"]
+    assert stages_run(run(clone, "dvc", "repro")) == ["prepare", "report"]  # for its side files

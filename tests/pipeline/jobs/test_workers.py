@@ -91,7 +91,7 @@ def test_workers_that_all_pause_for_memory_are_named(cluster, tmp_path, monkeypa
 
 def test_a_task_on_a_paused_worker_moves_to_another(cluster, tmp_path):
     task = SimpleNamespace(run=str.upper)
-    split = SimpleNamespace(folder=tmp_path, data=lambda: "done")
+    split = SimpleNamespace(folder=tmp_path, data="done")
     with (
         Client(cluster) as client,
         ThreadPoolExecutor() as threads,

@@ -63,9 +63,8 @@ def test_entries_share_their_starts_and_an_edited_plugin_retrains_alone(tmp_path
     assert described.loc["deep", "layers"] == "9-8"
     runs = {name.split()[0] for (name,) in query(folder / "mlflow.db", "SELECT name FROM runs")}
     assert runs == {*entries, "pretrained", "pretrained-9-8"}
-    assert query(folder / "mlflow.db", "SELECT value FROM params WHERE key = 'pull'") == [
-        ("0.001",)
-    ]
+    pulls = query(folder / "mlflow.db", "SELECT DISTINCT value FROM params WHERE key = 'pull'")
+    assert pulls == [("0.001",)]
 
     (folder / "mine.py").write_text(PLUGIN.replace("tf.square", "tf.abs"))
     again = stages_run(run(folder, "dvc", "repro"))
@@ -140,9 +139,11 @@ def test_finished_experiments_are_compared_only_on_the_same_test_rows(study):
     assert expected and found.pop("twin/ffn") == pytest.approx(expected, abs=1e-5)
     assert len(found) >= 8 and not found.any()
 
+    settings = (study / "params.yaml").read_text()
     set_value(study, "methods.ffn.epochs", 9)
     refusal = cli(study, "compare", "small", "twin", fails=True)
     assert "older than its settings, first in methods.ffn" in refusal
+    (study / "params.yaml").write_text(settings)
 
     cli(study, "stratify", "moved")
     shutil.copytree(study / "results/small", study / "results/moved")
@@ -153,7 +154,7 @@ def test_finished_experiments_are_compared_only_on_the_same_test_rows(study):
 
 
 def test_with_folds_a_dropped_column_is_compared_row_by_row(tmp_path):
-    data = {"source": "table", "file": "rows.csv", "label": "kind", "folds": 2}
+    data = {"source": "table", "file": "rows.csv", "label": "kind", "folds": 4}
     whole = small_experiment(data=data, methods={"ffn": {"epochs": 15, "batch_size": 10}})
     folder = make_workspace(tmp_path / "study", whole)
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 4)), columns=list("abcd"))

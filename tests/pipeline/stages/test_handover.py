@@ -106,7 +106,7 @@ def test_the_model_saw_every_row_is_calibrated_and_decides_by_cost(folder):
     assert sum(model.card["data"]["rows_by_class"]) == 1500
     assert "3-fold cross-validation over 1,500 rows" in model.card["expected"]["estimated_by"]
     probabilities, predictions = model.predict_proba(NEW)[:, 0], model.predict(NEW)
-    assert probabilities.mean() == pytest.approx((NEW["state"] == "failed").mean(), abs=0.02)
+    assert probabilities.mean() == pytest.approx((TABLE["state"] == "failed").mean(), abs=0.02)
     assert ((predictions == "failed") == (probabilities > 1 / 21)).all()
     found, expected = cost(NEW["state"], predictions), model.card["expected"]
     assert abs(found - expected["value"]) < expected["margin"]
@@ -139,7 +139,7 @@ def test_a_threshold_is_obeyed_by_predict_the_estimator_and_both_exports(folder,
     ):
         cli(tmp_path, "export", model, "--format", "onnx", "-o", "model.onnx")
         probabilities, names = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(
-            None, inputs
+            ["probabilities", "prediction"], inputs
         )
         np.testing.assert_allclose(probabilities[:, 0], found["probability_failed"], atol=1e-5)
         assert (names != expected).sum() <= 1  # a row may lie within rounding of the boundary
@@ -164,7 +164,7 @@ def test_one_absurd_value_is_named_and_is_the_most_novel(folder, tmp_path):
         (f"threshold {MODEL} --class failed -o x", "either --recall or --precision"),
         (f"threshold {MODEL} --class failed --recall 90 -o x", "a share such as 0.9"),
         (f"threshold {MODEL} --class worn --recall 0.9 -o x", "no class 'worn'"),
-        (f"threshold {MODEL} --class failed --recall 0.9 -o {MODEL}", "the model itself"),
+        (f"threshold {MODEL} --class failed --recall 0.9 -o {MODEL}", "an input of this command"),
         ("threshold OLD --class failed --recall 0.9 -o x", "no probabilities of held-out rows"),
         ("predict OLD new.csv --novelty -o x", "no profile of its training rows"),
         (f"predict {MODEL} new.csv --keep serial -o x", "has no column 'serial'"),

@@ -131,6 +131,7 @@ def test_a_fresh_clone_boxes_from_the_pulled_weights_and_regains_their_runs(stud
 def test_changed_code_invalidates_only_the_stages_that_run_it(study, tmp_path):
     for package in ("src/beliefbox", "pipeline/beliefbox_pipeline"):
         shutil.copytree(REPOSITORY / package, tmp_path / "upgrade" / package.split("/")[1])
+    (tmp_path / "upgrade/beliefbox_pipeline/template").symlink_to(REPOSITORY)
 
     def changed_by(file, text="CHANGED = True\n"):
         before = contents(study, ".beliefbox/fingerprints")
@@ -144,7 +145,11 @@ def test_changed_code_invalidates_only_the_stages_that_run_it(study, tmp_path):
     assert changed_by("beliefbox/objectives/bilevel.py") == {"joint.small.bl"}
     assert changed_by("beliefbox/estimators/base.py") == set()
     assert changed_by("beliefbox/training/descent.py", "# a comment\n") == set()
-    assert changed_by("beliefbox/statistics/paired.py") == {"evaluate.small", "report"}
+    assert changed_by("beliefbox/statistics/paired.py") == {
+        "stratify.small",
+        "evaluate.small",
+        "report",
+    }
     assert len(changed_by("beliefbox/training/descent.py")) == 1 + len(METHODS)
 
 

@@ -171,15 +171,13 @@ def test_replacing_an_experiment_keeps_every_comment(tmp_path):
     add = ("add", with_table(tmp_path, "t.csv"), "--label", "status")
     cli(tmp_path, *add, "--drop", "load")
     path = tmp_path / "params.yaml"
-    text = "    # mine\n    variance: learned".join(
-        path.read_text().rsplit("    variance: learned", 1)
-    )
+    text = path.read_text().replace("    calibrate:", "    # mine\n    calibrate:")
     text = text.replace("label: status", "label: status  # agreed") + "    threads: 2  # gone\n"
     path.write_text(text + "# the end\n")
     for _ in range(2):
         cli(tmp_path, *add, "--replace")
         text = path.read_text()
-        assert "    # mine\n    variance: learned" in text and "threads: 2" not in text[-3000:]
+        assert "    # mine\n    calibrate:" in text and "threads: 2" not in text[-3000:]
         assert "      # agreed\n      label: status" in text
         assert text.count("# gone") == text.count("# the end") == text.count("# mine") == 1
 

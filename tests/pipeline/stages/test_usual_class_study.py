@@ -58,7 +58,7 @@ def test_the_scores_the_model_and_its_export_all_catch_the_new_kind(folder):
         "numbers": LATER[["heat", "noise"]].to_numpy(),
         "categories": LATER[["mode"]].to_numpy(object),
     }
-    probabilities, _ = onnxruntime.InferenceSession(folder / "model.onnx").run(None, inputs)
+    probabilities, *_ = onnxruntime.InferenceSession(folder / "model.onnx").run(None, inputs)
     np.testing.assert_allclose(probabilities, model.predict_proba(LATER), atol=1e-5)
 
     set_value(folder, "data.usual_class", None)

@@ -146,7 +146,7 @@ def test_r_s_missing_label_is_an_unlabelled_row(folder):
 
 def test_a_test_file_is_read_to_match(folder):
     training, options = (
-        TABLE.assign(flag=["FALSE", "TRUE"] * 20),
+        TABLE.assign(flag=["FALSE", "TRUE"] * 19 + ["", "TRUE"]),
         ("--test", "new.csv", "--replace", "--independent"),
     )
     later = TABLE.assign(flag=[False, True] * 20, state=["ok.", "Worn."] * 20)

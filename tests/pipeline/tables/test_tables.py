@@ -284,7 +284,7 @@ def test_a_doubtful_table_gets_a_warning(folder, table, options, warning):
 def test_a_few_patterns_are_separate_observations_and_copied_measurements_are_not(folder):
     add(folder, TABLE[["mode", "status"]].to_csv(index=False))
     assert "18 test rows" in cli(folder, "stratify", "t")
-    add(folder, pd.concat([TABLE.drop(columns="id")] * 6).to_csv(index=False))
+    add(folder, pd.concat([TABLE.drop(columns="id")] * 6).to_csv(index=False), "--replace")
     assert experiment(folder).data.identical_rows == "together"
 
 
