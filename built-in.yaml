@@ -5,7 +5,7 @@
 # sweep with `seeds: [0]` and `score_test: false`. Times are for two cores.
 experiments:
   digits:
-    about: scikit-learn's 8x8 digits, with the default recipe. No download, and about two minutes.
+    about: scikit-learn's 8x8 digits, with contrastive divergence and Adam. No download, and about two minutes.
     recipe: table-1  # gives the settings that are not listed here
     data: {source: digits, folds: 3, validation_fraction: 0.1}
     baselines: true
@@ -465,7 +465,7 @@ suites:
       narrow-loose: {method: ffn-dbn, layers: [12], relative_delta: 4.0}
 
   pmlb-tuning-recipe:
-    about: The default recipe on the 16 tuning tables, with four settings of each method. About 15 minutes.
+    about: The recipe table-1 on the 16 tuning tables, with four settings of each method. About 15 minutes.
     tables: pmlb-tuning
     recipe: table-1
     data: {folds: 3}
@@ -481,7 +481,7 @@ suites:
 
   pmlb-judging-recipe:
     # The rates are the recipe's own. ρ and μ won in pmlb-tuning-recipe.
-    about: The default recipe on the 24 judging tables. About 20 minutes.
+    about: The recipe table-1 on the 24 judging tables. About 20 minutes.
     tables: pmlb-judging
     recipe: table-1
     data: {folds: 3}
@@ -554,3 +554,27 @@ suites:
       narrow-boxed: {method: ffn-dbn, layers: [12], relative_delta: 2.0}
       narrow-tight: {method: ffn-dbn, layers: [12], relative_delta: 1.0}
       narrow-loose: {method: ffn-dbn, layers: [12], relative_delta: 4.0}
+
+  mixed-tuning:
+    about: The default recipe on 12 tables with categories and missing values.
+    tables: mixed-tuning
+    recipe: table-2
+    data: {folds: 3}
+    baselines: all
+    methods:
+      dbn-ffn: {}
+      ffn: {}
+      dbn-ffn-plain: {method: dbn-ffn, masked_loss: 0.0}
+      ffn-plain: {method: ffn, masked_loss: 0.0}
+
+  mixed-judging:
+    about: The default recipe on 24 other such tables, with and without its generative half.
+    tables: mixed-judging
+    recipe: table-2
+    data: {folds: 3}
+    baselines: all
+    methods:
+      dbn-ffn: {}
+      ffn: {}
+      dbn-ffn-plain: {method: dbn-ffn, masked_loss: 0.0}
+      ffn-plain: {method: ffn, masked_loss: 0.0}

@@ -12,7 +12,8 @@ from sklearn.model_selection import cross_val_predict
 
 from beliefbox import DBNClassifier
 from common import show
-from suites import FOLDS, read_table, tables_of, warm_up
+from suites import FOLDS
+from tables import read_table, tables_of
 
 EDGES = [0, 0.01, 0.03, 0.1, 0.9, 0.97, 0.99, np.inf]
 BINS = ["Under 1%", "1–3%", "3–10%", "10–90%", "90–97%", "97–99%", "Over 99%"]
@@ -35,8 +36,7 @@ def summary(found: pd.DataFrame) -> list[str]:
 
 
 if __name__ == "__main__":
-    warm_up()
-    tables = {name: read_table(name) for name in tables_of("tuning")}
+    tables = {file: read_table(suite, file) for suite, file in tables_of("pmlb-tuning")}
     counts = {name: np.unique(y, return_counts=True)[1] for name, (_, y) in tables.items()}
     skewed = [name for name, own in counts.items() if own.max() >= SKEWED * own.min()]
     for class_weight, names in ((None, list(tables)), ("balanced", skewed)):

@@ -1,32 +1,27 @@
 """How often `beliefbox add`, with no flags, stops to ask about the split.
 
-Usage: questions.py [FILE LABEL]…
-
-Without arguments it adds the 16 PMLB tuning tables, whose rows are taken to be independent.
+It adds the 28 tables of the two tuning suites, whose rows are taken to be independent.
 """
 
-import sys
 import tempfile
 import time
 from contextlib import chdir
-from pathlib import Path
 
 from typer.testing import CliRunner
 
 from beliefbox_pipeline.cli import app
-from suites import SOURCES, table_path
+from tables import roles_of, table_path, tables_of
 
 
-def main(words: list[str]) -> None:
-    names = (file.partition(".")[0] for file in SOURCES["pmlb-tuning"]["files"])
-    given = zip(words[::2], words[1::2], strict=True)
-    tables = [(Path(f), label) for f, label in given] or [(table_path(n), "target") for n in names]
-    asked = 0
-    for path, label in [(path.resolve(), label) for path, label in tables]:
+def main() -> None:
+    tables, asked = tables_of("mixed-tuning", "pmlb-tuning"), 0
+    for table in tables:
+        path, (label, drop) = table_path(*table).resolve(), roles_of(*table)
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             CliRunner().invoke(app, ["init", "."])
             began = time.process_time()
-            added = CliRunner().invoke(app, ["add", str(path), "--label", label])
+            dropped = [word for name in drop for word in ("--drop", name)]
+            added = CliRunner().invoke(app, ["add", str(path), "--label", label, *dropped])
             seconds = time.process_time() - began
         asked += "--independent" in added.output
         print(f"{path.name}: {seconds:.1f} s.", added.output.strip() if added.exit_code else "")
@@ -34,4 +29,4 @@ def main(words: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

@@ -1,135 +1,109 @@
-"""The default classifier beside its peers, on tables from PMLB (Olson and others, 2017).
+"""The default classifier beside its rivals, on the tables of PMLB and of R's packages.
 
-Usage: suites.py [tuning|judging] [--few] [--small] [--only NAME…] [--try '{"dropout": 0.2}'…]
+Usage: suites.py [tuning|judging] [--few] [--folds N] [--only NAME…] [--try '{"dropout": 0.2}'…]
 
 Each table gets three stratified folds and one seed. A ratio is the geometric mean over the tables
-of (error + 1) / (the peer's error + 1), with errors in per cent. Choose defaults on `tuning` alone.
+of (error + 1) / (a random forest's error + 1), with errors in per cent, or of the same with log
+loss + 0.03. "Blank" empties 30% of the test cells. Choose defaults on `tuning` alone.
 """
 
 import argparse
 import json
-import multiprocessing
-import os
 import time
 import warnings
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from importlib.util import find_spec
-from pathlib import Path
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pooch
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.model_selection import StratifiedKFold
-from sklearn.neural_network import MLPClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
+import rivals
 from beliefbox import DBNClassifier
+from beliefbox.statistics.across import mean_interval
 from common import hardware, show
+from rivals import FOREST
+from tables import on_every_core, read_table, tables_of
 
-SOURCES = json.loads((Path(__file__).parents[1] / "data" / "sources.json").read_bytes())
-OURS, FOREST, BOOSTING = "DBNClassifier", "forest", "boosting"
-FEW_LABELS, SMALL_ROWS = 100, 1000
+OURS = {
+    "DBNClassifier": {},
+    "… without the masked loss": {"method": "ffn", "masked_loss": 0.0},
+}
+FEW_LABELS, BLANK = 100, 0.3
 FOLDS = StratifiedKFold(3, shuffle=True, random_state=0)
+FLOORS = {"error": 0.01, "log loss": 0.03, "blank error": 0.01, "blank log loss": 0.03}
 
 
-def classifier(name: str) -> Any:
-    """A name, or the JSON of arguments for DBNClassifier."""
-    if name == "RealMLP":
-        from pytabkit import RealMLP_TD_Classifier
-
-        return RealMLP_TD_Classifier(random_state=0, n_threads=1)
-    peers = {
-        FOREST: RandomForestClassifier(random_state=0),
-        BOOSTING: HistGradientBoostingClassifier(early_stopping=False, random_state=0),
-        "MLP": make_pipeline(StandardScaler(), MLPClassifier(random_state=0)),
-        OURS: DBNClassifier(random_state=0),
-    }
-    return peers[name] if name in peers else DBNClassifier(random_state=0, **json.loads(name))
+def classifier(name: str, X: pd.DataFrame) -> Any:
+    """By its name, or by the JSON of arguments for DBNClassifier."""
+    if name in OURS or name.startswith("{"):
+        arguments = OURS[name] if name in OURS else json.loads(name)
+        return DBNClassifier(random_state=0, check_inputs=False, **arguments)
+    return rivals.classifier(name, X)
 
 
-def tables_of(suite: str) -> list[str]:
-    return [file.partition(".")[0] for file in SOURCES[f"pmlb-{suite}"]["files"]]
+def scores(fitted: Any, X: pd.DataFrame, y: Any) -> list[float]:
+    """No model is charged for less than 0.001, so a forest's zeros do not decide its log loss."""
+    classes, probabilities = fitted.classes_, fitted.predict_proba(X)
+    own = (probabilities * (y[:, None] == classes)).sum(axis=1)
+    return [np.mean(classes[probabilities.argmax(axis=1)] != y), -np.log(own.clip(1e-3)).mean()]
 
 
-def table_path(name: str) -> Path:
-    path = Path(os.environ.get("BELIEFBOX_MIRROR", ""), "pmlb", f"{name}.tsv.gz")
-    known = (SOURCES["pmlb-tuning"]["files"] | SOURCES["pmlb-judging"]["files"])[path.name]
-    if not path.is_file():
-        path = pooch.retrieve(known["addresses"][0], known["sha256"], path.name)
-    assert pooch.file_hash(path) == known["sha256"], path
-    return Path(path)
-
-
-def read_table(name: str) -> tuple[Any, Any]:
-    table = pd.read_csv(table_path(name), sep="\t", compression="gzip")
-    return table.drop(columns="target").to_numpy(float), table["target"].to_numpy()
-
-
-def cross_validated(names: list[str], few: bool, table: str) -> list[dict[str, Any]]:
-    warnings.simplefilter("ignore")  # that MLPClassifier has not converged
-    (X, y), found = read_table(table), []
-    for training, test in FOLDS.split(X, y):
+def cross_validated(names: list[str], few: bool, folds: int, table: Any) -> list[dict[str, Any]]:
+    warnings.simplefilter("ignore")
+    (X, y), found = read_table(*table), []
+    y = np.unique(y, return_inverse=True)[1]
+    for fold, (training, test) in enumerate(islice(FOLDS.split(X, y), folds)):
         order = np.random.default_rng(0).permutation(training)
         labelled, rest = np.split(order, [FEW_LABELS]) if few else (training, training[:0])
+        whole = X.iloc[test]
+        blank = whole.mask(np.random.default_rng(fold).random(whole.shape) < BLANK)
         for name in names:
-            own = classifier(name)
-            more = {"X_unlabeled": X[rest]} if isinstance(own, DBNClassifier) else {}
-            began = time.perf_counter()
-            own.fit(X[labelled], y[labelled], **more)
-            seconds, wrong = time.perf_counter() - began, own.predict(X[test]) != y[test]
-            found.append({"table": table, "name": name, "error": wrong.mean(), "seconds": seconds})
+            own, began = classifier(name, X), time.process_time()
+            more = {"X_unlabeled": X.iloc[rest]} if isinstance(own, DBNClassifier) else {}
+            own.fit(X.iloc[labelled], y[labelled], **more)
+            record = {"suite": table[0], "table": table[1], "fold": fold, "name": name}
+            record["seconds"] = time.process_time() - began
+            values = scores(own, whole, y[test]) + scores(own, blank, y[test])
+            found.append(record | dict(zip(FLOORS, values, strict=True)))
     return found
 
 
-def warm_up() -> None:
-    from beliefbox_pipeline.jobs.tensorflow_setup import use_threads
-
-    use_threads(1)
-    DBNClassifier().fit(np.eye(20), np.arange(20) % 2)
-
-
-def summarise(found: pd.DataFrame, names: list[str], sizes: "pd.Series[int]") -> None:
-    errors = 100 * found.pivot_table("error", "table", "name")[names]
-    show(["Table", *names], [[name, *row.round(2)] for name, row in errors.iterrows()])
-    logs, small = np.log(errors + 1), sizes[errors.index] < SMALL_ROWS
-    columns = {f"To the {FOREST}": logs.sub(logs[FOREST], axis=0)}
-    columns[f"… under {SMALL_ROWS:,} rows"] = columns[f"To the {FOREST}"][small]
-    if BOOSTING in names:
-        columns[f"To {BOOSTING}"] = logs.sub(logs[BOOSTING], axis=0)
-    seconds = found.groupby("name")["seconds"].median()
-    rows = [
-        [
-            name,
-            *(f"{np.exp(each[name].mean()):.3f}" for each in columns.values()),
-            f"{(errors[name] < errors[FOREST]).sum()} of {len(errors)}",
-            f"{seconds[name]:.2f}",
-        ]
-        for name in names
-    ]
-    show(["", *columns, f"Beats the {FOREST}", "Median fit, s"], rows)
+def summarise(found: pd.DataFrame, names: list[str]) -> None:
+    means = found.groupby(["name", "suite", "table"])[list(FLOORS)].mean()
+    errors = (100 * means["error"]).unstack("name")[names].round(2)
+    show(["Error, %", *names], [[table, *row] for (_, table), row in errors.iterrows()])
+    logs = np.log(means + pd.Series(FLOORS))
+    for suites in (*([each] for each in found["suite"].unique()), found["suite"].unique()):
+        rows = []
+        for name in names:
+            differences = (logs.loc[name] - logs.loc[FOREST]).loc[list(suites)]
+            intervals = (mean_interval(differences[key].to_numpy(), 1) for key in FLOORS)
+            cells = [
+                "{:.3f} ({:.2f}–{:.2f})".format(*np.exp([e.mean, e.low, e.high])) for e in intervals
+            ]
+            own = found[(found["name"] == name) & found["suite"].isin(suites)]
+            rows.append([name, *cells, f"{own['seconds'].median():.1f}"])
+        show([" and ".join(suites), *FLOORS, "Median fit, s"], rows)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("suite", nargs="?", default="judging", choices=["tuning", "judging"])
     parser.add_argument("--few", action="store_true", help="keep 100 labels of each training fold")
-    parser.add_argument("--small", action="store_true", help="only the tables under 1,000 rows")
+    parser.add_argument("--folds", type=int, default=3, help="score only so many of the three")
     parser.add_argument("--only", nargs="*", help="the classifiers, beside the forest")
     parser.add_argument("--try", nargs="*", default=[], dest="trials")
+    parser.add_argument("--output", help="a CSV file for the scores of each fit")
     given = parser.parse_args()
     if given.trials and given.suite == "judging":
-        parser.error("settings are tried on the tuning suite")
-    usual = [OURS, BOOSTING, "MLP", *(["RealMLP"] if find_spec("pytabkit") else [])]
+        parser.error("settings are tried on the tuning suites")
+    usual = [*OURS, "boosting", "logistic", *rivals.OPTIONAL]
     names = [*(usual if given.only is None else given.only), *given.trials, FOREST]
-    sizes = pd.Series({name: len(read_table(name)[1]) for name in tables_of(given.suite)})
-    sizes = sizes[sizes < SMALL_ROWS] if given.small else sizes
-    tables = sizes.sort_values(ascending=False).index
-    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    with ProcessPoolExecutor(None, multiprocessing.get_context("spawn"), warm_up) as pool:
-        results = list(pool.map(partial(cross_validated, names, given.few), tables))
+    tables = tables_of(f"mixed-{given.suite}", f"pmlb-{given.suite}")
+    found = on_every_core(partial(cross_validated, names, given.few, given.folds), tables)
+    if given.output:
+        found.to_csv(given.output, index=False)
     print(hardware())
-    summarise(pd.DataFrame([row for rows in results for row in rows]), names, sizes)
+    summarise(found, names)

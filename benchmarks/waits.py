@@ -11,7 +11,7 @@ from pathlib import Path
 from sklearn.datasets import load_digits, load_wine
 
 from common import hardware, measure, new_workspace, show, spread
-from suites import table_path
+from tables import table_path
 
 PREDICT = "beliefbox predict models/digits.safetensors rows.csv -o out.csv"
 QUICK = {"dvc repro": "with nothing to do", "beliefbox --help": "", PREDICT: "on 100 rows"}
@@ -48,7 +48,7 @@ def study(name: str, folder: Path) -> float:
 
 
 def program(name: str) -> float:
-    table = [str(table_path("heart_c"))] if name == "compare" else []
+    table = [str(table_path("pmlb-judging", "heart_c.tsv.gz"))] if name == "compare" else []
     return float(subprocess.check_output([sys.executable, "-c", PROGRAMS[name], *table]))
 
 

@@ -126,6 +126,15 @@ def daily(days=900):
     return table.assign(date=pd.date_range("2021-01-01", periods=days).astype(str), state=state)
 
 
+def houses(rows, seed):
+    """A skewed price, whose logarithm follows the area and the town with a deviation of 0.15."""
+    random = np.random.default_rng(seed)
+    area, town = random.uniform(30, 200, rows).round(), random.choice(["Ash", "Elm", "Oak"], rows)
+    price = 20_000 * np.exp(area / 70 + (town == "Oak") + random.normal(0, 0.15, rows))
+    noise = random.normal(size=rows).round(3)
+    return pd.DataFrame({"area": area, "town": town, "noise": noise, "price": price.round()})
+
+
 def make_workspace(folder, experiment):
     """A workspace with one experiment, named `small`."""
     cli(folder.parent, "init", folder)

@@ -42,9 +42,10 @@ def test_a_stored_estimator_answers_and_fits_again_as_it_did(version, name, opti
     for each in (estimator, *map(type(estimator).load, files)):
         assert getattr(each, "optimiser", None) == optimiser
         np.testing.assert_allclose(getattr(each, answer)(X), expected, atol=1e-6)
+        if answer != "transform" and not optimiser:
+            continue  # a new fit takes the default recipe, which has improved since
         again = clone(each).fit(X, Y)
-        if answer == "transform" or optimiser:  # calibration has improved since
-            np.testing.assert_allclose(getattr(again, answer)(X), expected, atol=1e-3)
+        np.testing.assert_allclose(getattr(again, answer)(X), expected, atol=1e-3)
         for key, weights in each.model_.parameters.items():
             np.testing.assert_allclose(again.model_.parameters[key], weights, atol=1e-3)
 

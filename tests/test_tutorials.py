@@ -11,6 +11,7 @@ import nbformat
 import pandas as pd
 import pytest
 from nbclient import NotebookClient
+from sklearn.metrics import roc_auc_score
 
 from beliefbox import load_model
 from studies import (
@@ -67,6 +68,8 @@ def test_your_own_table_from_a_wheel_then_an_upgrade_from_a_git_url(checkout, tm
     assert max(each["test_error"] for each in metrics["methods"].values()) < 0.12
     truth, found = (pd.read_csv(study / name) for name in ("wine.csv", "predictions.csv"))
     assert (truth["grower"] == found["prediction"]).mean() > 0.95
+    assert {"alcohol", "color_intensity", "proline"} <= set(re.findall(r"'(\w+)' is above", output))
+    assert "Verdict: models/wine-2.safetensors is better" in output
 
     with (checkout / "pipeline/beliefbox_pipeline/report/page.html.jinja").open("a") as page:
         page.write("<!-- upgraded -->\n")
@@ -80,6 +83,21 @@ def test_your_own_table_from_a_wheel_then_an_upgrade_from_a_git_url(checkout, tm
         "beliefbox init other && cd other && dvc repro prepare",
         env=upgraded,
     )
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not os.environ["BELIEFBOX_TEST_MIRROR"], reason="needs BELIEFBOX_MIRROR")
+def test_missing_values_and_few_labels(tmp_path):
+    mirror = {"BELIEFBOX_MIRROR": os.environ["BELIEFBOX_TEST_MIRROR"]}
+    follow("tutorial-missing-values.md", tmp_path, mirror)
+    names = ("data/raw/mixed-tuning/credit_data", "loans", "predictions", "filled", "drawn")
+    truth, loans, found, filled, drawn = (pd.read_csv(tmp_path / f"loans/{k}.csv") for k in names)
+    unlabelled = loans["Status"].isna()
+    is_bad = truth["Status"][unlabelled] == "bad"
+    assert roc_auc_score(is_bad, found["probability_bad"][unlabelled]) > 0.75
+    assert loans["Income"].hasnans and filled.drop(columns="Status").notna().all(axis=None)
+    assert found["novelty"][0] > 0.95 and found["surprising_column"][0] in ("Age", "Seniority")
+    assert len(drawn) == 1000 and set(drawn["Home"]) == {"rent"}
 
 
 @pytest.mark.slow

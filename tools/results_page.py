@@ -54,7 +54,7 @@ JUDGING = "pmlb-judging"
 SETTINGS = {
     "The paper's recipe": JUDGING,
     "With 100 labels": "pmlb-judging-few",
-    "The default recipe": "pmlb-judging-recipe",
+    "`table-1`": "pmlb-judging-recipe",
 }
 #: The runs whose δ path and label curve are drawn.
 WITH_SERIES = ("mnist-shallow", "isolet-likelihood")
@@ -214,7 +214,7 @@ def pages(runs: dict[str, Run]) -> dict[Path, str]:
         verdicts=verdict_table,
         evidence=evidence(suites),
         judging=runs[JUDGING].metrics,
-        recipe_ratio=ratio_between(suites["The default recipe"], runs[JUDGING].metrics),
+        recipe_ratio=ratio_between(suites["`table-1`"], runs[JUDGING].metrics),
         representation={
             setting: likelihood_kept(found)
             for setting, each in suites.items()

@@ -3,6 +3,7 @@
 import errno
 import gc
 from enum import StrEnum
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,12 +12,22 @@ from typer.core import TyperGroup
 
 import beliefbox
 from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.limits import MAX_ROWS
 
 if TYPE_CHECKING:
     from beliefbox_pipeline.study.workspace import Workspace
 
 _INTERRUPTED = 130
 _STAGES, _STUDY, _MODELS = "Stages, as DVC runs them", "Running a study", "Using a model"
+_SMALL_COMMANDS = ("predict", "impute", "sample", "score")
+_NEEDS_MORE = (
+    "the small install (beliefbox-predict) leaves out {}. Use the full install: "
+    "`pip install .` in a clone of Beliefbox"
+)
+
+
+def _is_small_install() -> bool:
+    return not (find_spec("dvc") or find_spec("tensorflow"))
 
 
 class _OneMessage(TyperGroup):
@@ -28,6 +39,10 @@ class _OneMessage(TyperGroup):
             return super().invoke(ctx)
         except BeliefboxError as error:
             message = str(error)
+        except ModuleNotFoundError as error:
+            if not _is_small_install():
+                raise
+            message = _NEEDS_MORE.format(f"{str(error.name).partition('.')[0]}, which this needs")
         except MemoryError:
             message = "out of memory. Use fewer workers (BELIEFBOX_WORKERS), rows or units"
         except OSError as error:
@@ -77,6 +92,10 @@ TextEncoding = Annotated[
 ]
 
 
+CsvOutput = Annotated[
+    Path, typer.Option("--output", "-o", help="The CSV file to write, or - for standard output.")
+]
+Seed = Annotated[int, typer.Option(min=0, help="Another seed gives other draws.")]
 CheckInputs = Annotated[
     bool, typer.Option(help="Refuse a file in which a column is lost, or has other units.")
 ]
@@ -102,6 +121,7 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def main(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
@@ -111,6 +131,8 @@ def main(
     `dvc repro` runs the stages of the selected experiments.
     """
     gc.set_threshold(50_000)  # collecting takes a fifth of the time to import the libraries
+    if (command := context.invoked_subcommand) not in _SMALL_COMMANDS and _is_small_install():
+        raise BeliefboxError(_NEEDS_MORE.format(f"what `{command}` needs"))
 
 
 @app.command(rich_help_panel=_STUDY)
@@ -124,11 +146,22 @@ def init(folder: Annotated[Path, typer.Argument(help="A new or existing folder."
 @app.command(rich_help_panel=_STUDY)
 def add(
     file: Annotated[
-        Path, typer.Argument(help="CSV or other text, .xlsx, Parquet, ARFF, libsvm, .mat or .npz.")
+        Path,
+        typer.Argument(help="CSV or text, Excel, Parquet, .jsonl, ARFF, libsvm, .mat or .npz."),
     ],
     label: Annotated[
-        str, typer.Option(help="The class column: its name, or its position from 1 (-1 is last).")
-    ],
+        str | None,
+        typer.Option(
+            help="The class column: its name, or its position from 1 (-1 is last). Without it or "
+            "a --target, the model only fills cells, finds wrong ones and draws rows."
+        ),
+    ] = None,
+    target: Annotated[
+        str | None, typer.Option(help="In place of --label, a column of numbers to predict.")
+    ] = None,
+    methods: Annotated[
+        str | None, typer.Option(help="The methods to train, such as dbn-ffn,ffn, if not all.")
+    ] = None,
     name: Annotated[
         str | None, typer.Option(help="The experiment's name, if not the file's.")
     ] = None,
@@ -147,6 +180,10 @@ def add(
     sheet: Sheet = None,
     decimal: DecimalMark = Decimal.AUTO,
     encoding: TextEncoding = None,
+    day_first: Annotated[
+        bool | None,
+        typer.Option("--day-first/--month-first", help="How to read a date such as 01/02/2024."),
+    ] = None,
     repeats_apart: Annotated[
         bool, typer.Option("--repeats-apart", help="Identical rows are separate observations.")
     ] = False,
@@ -164,10 +201,10 @@ def add(
     """Register and select an experiment on your own table."""
     from beliefbox_pipeline.commands.add import Request, add
 
-    columns = (label, drop or [], text or [], group, time)
-    reading = (header, sheet, decimal.value, encoding)
+    columns = (label, target, drop or [], text or [], group, time)
+    reading = (header, sheet, decimal.value, encoding, day_first)
     switches = (repeats_apart, independent, replace)
-    add(_workspace(), Request(file, test, name, *columns, *reading, *switches))
+    add(_workspace(), Request(file, test, name, methods, *columns, *reading, *switches))
 
 
 @app.command(rich_help_panel=_STUDY)
@@ -225,10 +262,7 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 5000) -> None:
 def predict(
     model: ModelFile,
     file: Annotated[Path, typer.Argument(help="A table with the model's columns.")],
-    output: Annotated[
-        Path,
-        typer.Option("--output", "-o", help="The CSV file to write, or - for standard output."),
-    ],
+    output: CsvOutput,
     features: Annotated[
         bool, typer.Option("--features", help="Write the top hidden layer too.")
     ] = False,
@@ -240,15 +274,62 @@ def predict(
     ] = None,
     novelty: Annotated[
         bool,
-        typer.Option("--novelty", help="Add the share of training rows that are less unusual."),
+        typer.Option(
+            "--novelty", help="Add how unusual each row is, and its most surprising cell."
+        ),
     ] = False,
+    explain: Annotated[
+        bool,
+        typer.Option("--explain", help="Add each row's three strongest columns and their effects."),
+    ] = False,
+    interval: Annotated[
+        float | None,
+        typer.Option(help="For a number: the share of values between low and high, if not 0.9."),
+    ] = None,
     check_inputs: CheckInputs = True,
 ) -> None:
-    """Write a prediction and each class's probability for every row."""
+    """Write every row's prediction, with each class's probability or with an interval."""
     from beliefbox_pipeline.commands.predict import predict
 
-    reading = (sheet, decimal.value, encoding)
-    predict(model, file, output, features, *reading, keep or [], novelty, check_inputs)
+    options = (sheet, decimal.value, encoding, keep or [], novelty, explain, interval, check_inputs)
+    predict(model, file, output, features, *options)
+
+
+@app.command(rich_help_panel=_MODELS)
+def impute(
+    model: ModelFile,
+    file: Annotated[Path, typer.Argument(help="A table with the model's columns.")],
+    output: CsvOutput,
+    draws: Annotated[
+        int | None,
+        typer.Option(min=1, max=10_000, help="Write this many copies, each filled at random."),
+    ] = None,
+    seed: Seed = 0,
+    sheet: Sheet = None,
+    decimal: DecimalMark = Decimal.AUTO,
+    encoding: TextEncoding = None,
+    check_inputs: CheckInputs = True,
+) -> None:
+    """Write a table with its missing cells filled."""
+    from beliefbox_pipeline.commands.impute import impute
+
+    impute(model, file, output, draws, seed, (sheet, decimal.value, encoding), check_inputs)
+
+
+@app.command(rich_help_panel=_MODELS)
+def sample(
+    model: ModelFile,
+    rows: Annotated[int, typer.Option(min=1, max=MAX_ROWS, help="How many to draw.")],
+    given: Annotated[
+        list[str] | None, typer.Option(help="COLUMN=VALUE, which every drawn row then has.")
+    ] = None,
+    output: CsvOutput = Path("-"),
+    seed: Seed = 0,
+) -> None:
+    """Draw new rows that are like the training rows."""
+    from beliefbox_pipeline.commands.sample import sample
+
+    sample(model, rows, given or [], seed, output)
 
 
 @app.command(rich_help_panel=_MODELS)
@@ -256,7 +337,14 @@ def score(
     model: ModelFile,
     file: Annotated[Path | None, typer.Argument(help="A table with labels.")] = None,
     label: Annotated[
-        str | None, typer.Option(help="The class column, if not as in training.")
+        str | None, typer.Option(help="The class or target column, if not as in training.")
+    ] = None,
+    against: Annotated[
+        Path | None, typer.Option(help="Another model file, to compare on the same rows.")
+    ] = None,
+    group: Annotated[
+        str | None,
+        typer.Option(help="For --against: rows that share this column's value belong together."),
     ] = None,
     sheet: Sheet = None,
     decimal: DecimalMark = Decimal.AUTO,
@@ -266,7 +354,7 @@ def score(
     """Show a model's card, and its scores on a labelled file."""
     from beliefbox_pipeline.commands.score import score
 
-    score(model, file, label, sheet, decimal.value, encoding, check_inputs)
+    score(model, file, label, sheet, decimal.value, encoding, check_inputs, against, group)
 
 
 @app.command(rich_help_panel=_MODELS)

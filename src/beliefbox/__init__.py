@@ -9,7 +9,7 @@ from beliefbox.moved import MovedModules
 if TYPE_CHECKING:
     from beliefbox.checks import check_method
     from beliefbox.core.errors import BeliefboxError, DivergedError, TrainingWarning
-    from beliefbox.estimators import DBNClassifier, DBNTransformer
+    from beliefbox.estimators import DBNClassifier, DBNImputer, DBNRegressor, DBNTransformer
     from beliefbox.estimators.comparing import compare
     from beliefbox.estimators.comparison import Comparison
     from beliefbox.trained.model import Model
@@ -20,6 +20,8 @@ __all__ = [
     "BeliefboxError",
     "Comparison",
     "DBNClassifier",
+    "DBNImputer",
+    "DBNRegressor",
     "DBNTransformer",
     "DivergedError",
     "Model",
@@ -36,6 +38,8 @@ _HOMES = {
     "DivergedError": "core.errors",
     "TrainingWarning": "core.errors",
     "DBNClassifier": "estimators",
+    "DBNImputer": "estimators",
+    "DBNRegressor": "estimators",
     "DBNTransformer": "estimators",
     "Comparison": "estimators.comparison",
     "compare": "estimators.comparing",

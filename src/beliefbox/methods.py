@@ -162,7 +162,7 @@ register(
     "dbn-ffn",
     "cross_entropy",
     title="DBN-FFN",
-    about="The usual way: pretrain a DBN without labels, then fine-tune it as a classifier.",
+    about="The usual way: pretrain a DBN without labels, then fine-tune it with labels.",
 )
 register(
     "ffn-dbn",

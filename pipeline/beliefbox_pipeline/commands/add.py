@@ -13,13 +13,22 @@ import pandas as pd
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.inputs.column_fitting import MOST_CATEGORIES
 from beliefbox.inputs.preprocessing import NumberColumn
-from beliefbox.inputs.splitting import has_few_patterns, identical_rows
+from beliefbox.inputs.spelling import match_names
+from beliefbox.inputs.splitting import has_few_patterns
+from beliefbox.inputs.time_cells import written_kind
+from beliefbox.methods import METHODS, PRETRAINED, lineage
 from beliefbox.study.rows import Dataset
 from beliefbox.study.settings import check_name
 from beliefbox.study.splits import FittedSplit
 from beliefbox.study.splitter import Sides, Splitter
-from beliefbox.training.recipes import DEFAULT_RECIPE, RECIPES
-from beliefbox_pipeline.commands.new_experiment import experiment_for, split_settings
+from beliefbox.training.recipes import (
+    DEFAULT_RECIPE,
+    RECIPES,
+    REGRESSION_RECIPE,
+    UNLABELLED_RECIPE,
+    for_few_labels,
+)
+from beliefbox_pipeline.commands.new_experiment import experiment_for, own_comments, split_settings
 from beliefbox_pipeline.commands.select import save_selection
 from beliefbox_pipeline.datasets.dependent_rows import check_split, dependence_within
 from beliefbox_pipeline.datasets.guesses import guess_columns, marks_of_no_label
@@ -45,7 +54,9 @@ class Request:
     file: Path
     test: Path | None
     name: str | None
-    label: str
+    methods: str | None
+    label: str | None
+    target: str | None
     drop: list[str]
     text: list[str]
     group: str | None
@@ -54,9 +65,14 @@ class Request:
     sheet: str | None
     decimal: str
     encoding: str | None
+    day_first: bool | None
     repeats_apart: bool
     independent: bool
     replace: bool
+
+    @property
+    def predicted(self) -> str | None:
+        return self.label or self.target
 
 
 def add(workspace: Workspace, request: Request) -> None:
@@ -66,6 +82,7 @@ def add(workspace: Workspace, request: Request) -> None:
             f"{workspace.params} already has an experiment {name!r}. "
             "Choose another --name, or pass --replace"
         )
+    methods = _methods(request)
     if request.group and request.time:
         raise BeliefboxError("split by --group or by --time, not by both")
     with naming_other_sheets(request.file, request.sheet):
@@ -75,15 +92,15 @@ def add(workspace: Workspace, request: Request) -> None:
         data, left_out = _data_settings(workspace, request, file, table)
         dataset = table_dataset(workspace.root, file, table, DataSettings.model_validate(data))
     counts = dataset.rows.labels.value_counts()
-    if len(counts) > max(2, counts.sum() / 2):
+    if request.label and len(counts) > max(2, counts.sum() / 2):
         raise BeliefboxError(
             f"{request.file}, column {data['label']!r}: has {len(counts):,} different values in "
             f"{counts.sum():,} labelled rows, so it does not hold classes. Check --label"
         )
-    recipe = RECIPES[DEFAULT_RECIPE](int(counts.sum()), dataset.rows.table.shape[1])
-    if not (request.group or request.time) and has_few_patterns(
-        rows := dataset.rows.table, identical_rows(rows)
-    ):
+    labels = dataset.rows.codes[dataset.rows.codes >= 0]
+    kind = REGRESSION_RECIPE if request.target else DEFAULT_RECIPE if methods else UNLABELLED_RECIPE
+    recipe = RECIPES[kind](len(labels), dataset.rows.table.shape[1])
+    if not (request.group or request.time) and has_few_patterns(dataset.rows.table):
         data["identical_rows"] = "apart"
     check_split(dataset, settings := DataSettings.model_validate(data))
     # A clean test file gives true scores, but validation rows calibrate, so they too lie apart.
@@ -92,8 +109,13 @@ def add(workspace: Workspace, request: Request) -> None:
             apart = data | {found.kind: found.column}
             dataset = table_dataset(workspace.root, file, table, DataSettings.model_validate(apart))
             data = apart
-    labels = dataset.rows.labels.codes
-    data |= split_settings(labels[labels >= 0], bool(request.test), recipe)
+    data |= (split_settings(labels, bool(request.test)) if methods else {}) | recipe.encoding.given
+    if request.target:
+        del data["class_weights"]
+    unlabelled = len(dataset.rows.table) - len(labels)
+    recipe = for_few_labels(
+        recipe, len(labels), unlabelled, data.get("class_weights") == "balanced"
+    )
     try:
         splitter, sides = _split(dataset, data)
         split = replace(FittedSplit.fit(splitter.rows, sides, splitter.settings), sides=sides)
@@ -101,19 +123,35 @@ def add(workspace: Workspace, request: Request) -> None:
         raise with_origin(error, dataset.rows, DataSettings.model_validate(data)) from None
 
     document = read_yaml(workspace.params, keep_comments=True)
-    document.setdefault("experiments", {})[name] = experiment_for(data, recipe)
+    document.setdefault("experiments", {})[name] = experiment_for(data, recipe, methods)
     is_untouched = params.experiments.get(EXAMPLE) == built_in().experiments[EXAMPLE]
     if is_untouched and name != EXAMPLE and not workspace.splits(EXAMPLE).exists():
         del document["experiments"][EXAMPLE]  # `beliefbox select` brings it back
     own = [key for key, each in params.selected_experiments.items() if each.data.source == "table"]
-    save_selection(workspace, document, [*own, name])
+    save_selection(workspace, document, [*own, name], own_comments())
 
-    _describe_file(file, dataset.rows.table, data, int(pd.isna(dataset.rows.labels).sum()))
+    _describe_file(file, dataset.rows.table, data, unlabelled)
     _describe_columns(split, data["text"], left_out)
-    _describe_classes(splitter, sides)
+    if request.label:
+        _describe_classes(splitter, sides)
     for notice in split_notices(dataset, DataSettings.model_validate(data), split, splitter.test):
         warn(notice)
     say(f"Wrote experiment {name} into {workspace.params}, and selected it. Run `dvc repro`.")
+
+
+def _methods(request: Request) -> list[str]:
+    """Those asked for, with the ones that they start from."""
+    if request.label is not None and request.target is not None:
+        raise BeliefboxError("give --label for classes or --target for a number, and not both")
+    if request.predicted is None and request.methods is not None:
+        raise BeliefboxError("--methods: these need a --label or a --target to learn")
+    if request.methods is None:
+        return [] if request.predicted is None else list(METHODS)
+    asked = [each.strip() for each in request.methods.split(",")]
+    if unknown := [each for each in asked if each not in METHODS]:
+        raise BeliefboxError(f"--methods: {unknown[0]!r} is not one of {', '.join(METHODS)}")
+    needed = {each for name in asked for each in lineage(name)} - {PRETRAINED}
+    return [name for name in METHODS if name in needed]
 
 
 def _split(dataset: Dataset, data: dict[str, Any]) -> tuple[Splitter, Sides]:
@@ -139,14 +177,18 @@ def _experiment_name(request: Request) -> str:
 def _has_header(request: Request, first: list[str], body: list[list[str]]) -> bool:
     if request.header is not None:
         return request.header
-    if is_numbered(first) or not _POSITION.fullmatch(request.label):
+    if (given := request.predicted) is None:
+        return is_numbered(first) or names_number_columns(first, body) is not False
+    if is_numbered(first) or not _POSITION.fullmatch(given):
         return True
     if named := names_number_columns(first, body):
         return True
     # Spectra have numbers for names, so the label column decides: its name is not a class.
-    label = int(request.label) - (int(request.label) > 0)
+    label = int(given) - (int(given) > 0)
     below = {cells[label] for cells in body if -len(cells) <= label < len(cells)}
-    if named is False and (not below or first[label % len(first)] in {*below, ""}):
+    if named is False and (
+        request.target or not below or first[label % len(first)] in {*below, ""}
+    ):
         return False
     raise BeliefboxError(
         f"{request.file}: cannot tell whether the first row names the columns. "
@@ -166,19 +208,22 @@ def _data_settings(
                     f"{file.path}: has no column {given}. Positions run from 1 to {len(file.names)}"
                 )
             return file.names[position - (position > 0)]
-        require_columns(file.path, file.names, [given.strip()])
-        return given.strip()
+        require_columns(file.path, names := match_names(file.names, [given]), [given])
+        return file.names[names.index(given)]
 
     def columns(given: list[str]) -> list[str]:
         parts = ([each] if each in file.names else each.split(",") for each in given)
         return [column(name) for names in parts for name in names]
 
-    given = {"label": request.label, "group": request.group, "time": request.time}
+    given = {role: getattr(request, role) for role in ("label", "target", "group", "time")}
     roles = {role: column(name) for role, name in given.items() if name is not None}
     if len(set(roles.values())) < len(roles):
         raise BeliefboxError(f"{file.path}: the label cannot also be the --group or the --time")
     left_out, text = dict.fromkeys(columns(request.drop), _ASKED), columns(request.text)
-    guessed_text, identifiers = guess_columns(table, {*roles.values(), *left_out, *text})
+    settled = {*roles.values(), *left_out, *text}
+    guessed_text, identifiers, dates = guess_columns(table, settled, file.categories)
+    if (time := roles.get("time")) and time not in {*left_out, *text}:
+        dates += [time] * (written_kind(table[time]) == "date")
     text, left_out = text + guessed_text, left_out | identifiers
     optional = {
         "test_file": request.test and _stored_path(workspace, request.test),
@@ -186,12 +231,15 @@ def _data_settings(
         "decimal": request.decimal != "auto" and request.decimal,
         "encoding": request.encoding,
         "id": next((name for name, why in left_out.items() if why != _ASKED), None),
-        "unlabelled": marks_of_no_label(table[roles["label"]]),
+        "unlabelled": "label" in roles and marks_of_no_label(table[roles["label"]]),
         "identical_rows": request.repeats_apart and "apart",
         "independent": request.independent,
+        "dates": dates,
     }
     data = {"source": "table", "file": _stored_path(workspace, request.file), **roles}
     settings: dict[str, Any] = data | {key: value for key, value in optional.items() if value}
+    if request.day_first is not None:
+        settings["day_first"] = request.day_first
     if file.layout and not file.layout.has_header:
         settings["header"] = False
     return settings | {"columns": file.names, "text": text, "drop": list(left_out)}, left_out
@@ -209,7 +257,9 @@ def _describe_file(
     file: TableFile, table: pd.DataFrame, data: dict[str, Any], unlabelled: int
 ) -> None:
     rows = f"{len(table):,} rows" + (f" ({unlabelled:,} unlabelled)" if unlabelled else "")
-    say(f"{file.path}: {rows}, {len(file.names):,} columns. The label is {data['label']!r}.")
+    label = "There is no --label, so the model will learn to predict each column from the others"
+    label = next((f"The {k} is {data[k]!r}" for k in ("label", "target") if k in data), label)
+    say(f"{file.path}: {rows}, {len(file.names):,} columns. {label}.")
     if file.layout and file.layout.titles:
         say(f"Skipped a title, which ends at row {file.layout.titles[-1]}.")
     if "header" in data:
@@ -227,14 +277,20 @@ def _describe_file(
 
 def _describe_columns(split: FittedSplit, text: list[str], left_out: dict[str, str]) -> None:
     table, fitted = split.rows.table, split.preprocessing
-    numbers = [each for each in fitted.columns if isinstance(each, NumberColumn)]
+    every = [each for each in fitted.columns if isinstance(each, NumberColumn)]
+    numbers = [each for each in every if each.time != "date"]
+    incomplete = set(table.columns[table.isna().any()])
     kinds = {
         "Numbers": [each.name for each in numbers],
-        "  with missing values, filled by the median": [
-            c.name for c in numbers if table[c.name].hasnans
+        "  with missing values" + ", filled by the median" * (not fitted.indicators): [
+            c.name for c in numbers if c.name in incomplete
         ],
+        "  durations, in seconds": [each.name for each in numbers if each.time],
         "  skewed, so put on a log scale": [each.name for each in numbers if each.knee],
-        "  constant, so ignored": [each.name for each in numbers if not each.factor],
+        "  empty or constant, so ignored": [each.name for each in numbers if not each.factor],
+        "Dates, with their trend and their place in the day, week and year": [
+            each.name for each in every if each.time == "date"
+        ],
         "Text, with an input for each category": [name for name in text if name in table],
         f"  cut to the {MOST_CATEGORIES} commonest": [
             name for name in text if name in table and table[name].nunique() > MOST_CATEGORIES
@@ -246,7 +302,7 @@ def _describe_columns(split: FittedSplit, text: list[str], left_out: dict[str, s
             say(f"{kind} ({len(names)}): {', '.join(map(repr, names[:_NAMES_SHOWN]))}{more}")
     for name, reason in left_out.items():
         say(f"Left out {name!r}: {reason}.")
-    ramps = fitted.width - fitted.places[-1]
+    ramps = len(fitted.ramps.each) if fitted.ramps else 0
     say(
         f"That makes {fitted.width:,} inputs"
         + (f", of which {ramps:,} are quantile bins." if ramps else ".")

@@ -32,7 +32,7 @@ def compare(workspace: Workspace, names: list[str], output: Path | None) -> None
                 f"{names[0]} and {other.results.name} were not tested on the same rows: {cause}. "
                 "Give them the same `data`, or give both `folds`, which test every row"
             )
-    metric, costs = first.results.metrics["metric"], experiment.cost_matrix
+    metric, costs = first.results.details["metric"], experiment.cost_matrix
     pairs = [(other, *each) for other in others for each in _pairs(other, first)]
     groups, rows = first.rows.groups, []
     assert groups is not None
@@ -66,6 +66,8 @@ def compare(workspace: Workspace, names: list[str], output: Path | None) -> None
 
 
 def _check_finished(workspace: Workspace, name: str, experiment: Experiment) -> None:
+    if not experiment.methods:
+        raise BeliefboxError(f"{name} has no label or target, so it has no predictions to compare")
     if not workspace.results(name).is_dir():
         raise BeliefboxError(
             f"{name} has no results. Run `beliefbox select {name}` and `dvc repro`"

@@ -13,9 +13,10 @@ from beliefbox_pipeline.terminal import say
 
 def export(path: Path, format: str, output: Path, per_column: bool = False) -> None:
     model = load_model(path)
-    if not model.has_head:
+    if not model.has_head and not (format == "mlflow" and model.card):
         raise BeliefboxError(
-            f"{path}: is a pretrained stack, and only a classifier can be exported"
+            f"{path}: makes no predictions. A final model without labels can be exported for "
+            "MLflow, and a pretrained stack not at all"
         )
     if format == "mlflow":
         from beliefbox_pipeline.export.mlflow_model import save_mlflow_model

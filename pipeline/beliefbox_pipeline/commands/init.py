@@ -35,9 +35,7 @@ def init(folder: Path) -> None:
     workspace = Workspace(folder)
     example = {"experiments": {EXAMPLE: built_in_document()["experiments"][EXAMPLE]}}
     text = _HEADING + f"selected: [{EXAMPLE}]\n\n" + yaml_text(example).rstrip() + "\n"
-    check_collisions(
-        workspace, params := checked_edit(workspace.params, {"selected": [EXAMPLE]} | example)
-    )
+    check_collisions(workspace, params := checked_edit(workspace.params, text))
     folder.mkdir(parents=True, exist_ok=True)
     subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True, capture_output=True)
     for name in (*_LISTS, *_FILES):

@@ -6,7 +6,8 @@ from ruamel.yaml import YAML
 
 from beliefbox.core.data import Array, is_imbalanced
 from beliefbox.methods import METHODS
-from beliefbox.training.recipes import DEFAULT_RECIPE, RECIPES, Recipe
+from beliefbox.training.recipes import RECIPES, Recipe
+from beliefbox_pipeline.study.built_in import built_in_text
 
 _SMALL_TABLE_ROWS = 5_000
 _FOLDS = 5
@@ -14,7 +15,8 @@ _FOLDS = 5
 _LISTED = ("epochs", "updates_per_epoch", "learning_rate", "dropout", "delta", "rho", "mu")
 
 _DATA_COMMENTS = {
-    "text": "read as categories; every other column must hold numbers",
+    "text": "read as categories; a column that no other key names must hold numbers",
+    "dates": "read as dates: the trend, and the position in the day, week and year",
     "drop": "left out",
     "id": "names the rows in wrong_rows.csv",
     "unlabelled": "labels that stand for no label",
@@ -31,22 +33,32 @@ _TEMPLATE = """\
     recipe: {recipe}  # gives the settings that are not listed here
     data:
 {data}
-    metric: {metric}  # selects the method: error, balanced_error, log_loss, or cost with `costs`
-    baselines: all  # logistic regression, a random forest, boosting and an MLP, on the same rows
-    calibrate: true  # the probabilities, on held-out rows
-    handover: true  # train the selected method on every labelled row, into models/
-    seeds: {seeds}  # more seeds tell methods apart better
+    handover: true  # train a final model on all the rows, into models/
+    networks: {networks}  # how many the final model averages
+    seeds: {seeds}  # more seeds give surer scores
     layers: {layers}  # the hidden layers' sizes
     pretrain: {pretrain}
+"""
+_OF_METHODS = """\
+    metric: {metric}  # selects the method: error, balanced_error, log_loss, cost or rmse
+    baselines: all  # a linear model, a random forest, boosting and more, on the same rows
+    calibrate: true  # the probabilities or intervals, on held-out rows
     shared: {shared}  # for every method
     # delta is the box's half-width. rho and mu weigh the generative terms.
     # After removing a method, run `beliefbox select` with this experiment's name.
     methods:
 {methods}
 """
+_OF_NO_METHODS = "    methods: {{}}  # none, as there is no label\n"
 
 
-def split_settings(labels: Array, has_test_file: bool, recipe: Recipe) -> dict[str, Any]:
+def own_comments() -> str:
+    """Text with the comments that Beliefbox itself puts into an experiment."""
+    of_data = "".join(f"# {each}\n" for each in _DATA_COMMENTS.values())
+    return built_in_text() + _TEMPLATE + _OF_METHODS + _OF_NO_METHODS + of_data
+
+
+def split_settings(labels: Array, has_test_file: bool) -> dict[str, Any]:
     small, imbalanced = len(labels) < _SMALL_TABLE_ROWS, is_imbalanced(labels)
     held_out: dict[str, Any] = {"validation_fraction": 0.1}
     if small and has_test_file:
@@ -54,44 +66,50 @@ def split_settings(labels: Array, has_test_file: bool, recipe: Recipe) -> dict[s
     elif small:
         held_out["folds"] = _FOLDS
     weights = {"class_weights": "balanced" if imbalanced else "none"}
-    return held_out | weights | recipe.encoding.given
+    return held_out | weights
 
 
-def experiment_for(data: dict[str, Any], recipe: Recipe) -> Any:
+def experiment_for(data: dict[str, Any], recipe: Recipe, methods: list[str]) -> Any:
     """A commented YAML mapping. Users' text goes in as values, never through the template."""
-    usual = RECIPES[DEFAULT_RECIPE]().encoding.given
+    named = RECIPES[recipe.name]()  # what the name gives by itself
+    usual = named.encoding.given
     data = {key: value for key, value in data.items() if key not in usual or usual[key] != value}
     lines = [
         f"      {key}: {'[]' if isinstance(value, list) else 'null'}"
         + (f"  # {_DATA_COMMENTS[key]}" if key in _DATA_COMMENTS else "")
         for key, value in data.items()
     ]
-    shared = recipe.shared.given
-    methods = [
+    shared, is_weighted = recipe.shared.given, data.get("class_weights") == "balanced"
+    entries = [
         f"      {name}: {{}}  # takes {method.mirrors}'s settings"
-        if method.mirrors
-        else f"      {name}: {_in_braces(recipe.settings_of(name), shared)}"
+        if method.mirrors in methods
+        else f"      {name}: {_in_braces(recipe.settings_of(name), shared, None)}"
         for name, method in METHODS.items()
+        if name in methods
     ]
-    text = _TEMPLATE.format(
-        recipe=DEFAULT_RECIPE,
+    text = (_TEMPLATE + (_OF_METHODS if methods else _OF_NO_METHODS)).format(
+        recipe=recipe.name,
+        networks=recipe.networks or "null",
         data="\n".join(lines),
-        metric="balanced_error" if data["class_weights"] == "balanced" else "error",
-        seeds=[0] if "folds" in data else [0, 1, 2],
+        metric="rmse" if "target" in data else "balanced_error" if is_weighted else "error",
+        seeds=[0] if "folds" in data or not methods else [0, 1, 2],
         layers=recipe.layers,
-        pretrain=_in_braces(recipe.pretrain.given, {}),
-        shared=_in_braces(shared, {}),
-        methods="\n".join(methods),
+        pretrain=_in_braces(recipe.pretrain.given, {}, named.pretrain.given),
+        shared=_in_braces(shared, {}, named.shared.given),
+        methods="\n".join(entries),
     )
     experiment = YAML().load(text)
     for key, value in data.items():
         if isinstance(value, list):
             experiment["data"][key].extend(value)
+            experiment["data"][key].fa.set_flow_style()
         else:
             experiment["data"][key] = value
     return experiment
 
 
-def _in_braces(values: dict[str, Any], shared: dict[str, Any]) -> str:
+def _in_braces(values: dict[str, Any], shared: dict[str, Any], usual: dict[str, Any] | None) -> str:
+    """The settings that users often change, and any that differ from the `usual` ones."""
     listed = [key for key in _LISTED if key in values and values[key] != shared.get(key)]
+    listed += [k for k, v in values.items() if usual and v != usual.get(k) and k not in listed]
     return "{" + ", ".join(f"{key}: {values[key]}" for key in listed) + "}"

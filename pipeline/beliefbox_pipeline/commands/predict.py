@@ -1,22 +1,22 @@
 """`beliefbox predict`. It streams, and never imports TensorFlow."""
 
-import csv
-import sys
-from contextlib import nullcontext
+from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from beliefbox.core.errors import BeliefboxError
-from beliefbox.core.files import output_stream
+from beliefbox.core.errors import BeliefboxError, in_file
+from beliefbox.core.target import COVERAGE
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import load_model
-from beliefbox.trained.serving import prediction_table
-from beliefbox_pipeline.commands.output_path import check_output
+from beliefbox.trained.serving import novelty_table, prediction_table
+from beliefbox_pipeline.commands.csv_output import check_csv_output, say_written, write_csv
+from beliefbox_pipeline.commands.drift_summary import show_drift
 from beliefbox_pipeline.datasets.model_rows import ModelRows
 from beliefbox_pipeline.tables import spreadsheet
 from beliefbox_pipeline.tables.typed import as_text
-from beliefbox_pipeline.terminal import say, warn
+from beliefbox_pipeline.terminal import warn
 
 _OUTPUT_CELLS = 2**20
 
@@ -31,67 +31,87 @@ def predict(
     encoding: str | None,
     keep: list[str],
     novelty: bool,
+    explain: bool,
+    interval: float | None,
     check_inputs: bool,
 ) -> None:
     model = load_model(path)
-    if not (model.has_head or features):
+    novelty |= not (model.has_head or features) and model.card is not None
+    if not (model.has_head or features or novelty):
         raise BeliefboxError(f"{path}: is a pretrained stack, which gives only --features")
+    if explain and not model.has_head:
+        raise BeliefboxError(f"{path}: was trained without labels, so has no prediction to explain")
+    if interval is not None and not (model.has_head and model.target):
+        raise BeliefboxError(f"{path}: does not predict a number, so it gives no --interval")
+    with in_file("--interval"):
+        model.decision.interval_levels(coverage := COVERAGE if interval is None else interval)
     if novelty:
-        try:
+        with in_file(path):
             model.check_profile()
-        except BeliefboxError as error:
-            raise BeliefboxError(f"{path}: {error}") from None
-    piped = output == Path("-")
-    check_output(output, path, file)
-    if output.suffix.lower() in (".xlsx", ".parquet", ".npz", ".gz", ".tsv"):
-        raise BeliefboxError(f"{output}: the output is CSV, so give it a name that ends in .csv")
+    check_csv_output(output, path, file)
     source = ModelRows(model, file, sheet, decimal, encoding, None, keep, check_inputs)
-    rows, unusual = 0, 0
-    step = max(1, _OUTPUT_CELLS // (len(model.classes) + features * model.layers[-1]))
+    step = max(1, _OUTPUT_CELLS // (len(model.classes) + 1 + features * model.layers[-1]))
+    marked, drift = [], model.drift_counter()
 
-    with nullcontext(sys.stdout.buffer) if piped else output_stream(output) as stream:
+    def pieces() -> Iterator[pd.DataFrame]:
         for chunk in source:
-            for start in range(0, len(chunk.inputs), step):
-                try:
-                    predictions = _answers(
-                        model, chunk.inputs.iloc[start : start + step], features, novelty
+            drift.add(chunk.inputs)
+            for rows in (slice(at, at + step) for at in range(0, len(chunk.inputs), step)):
+                with in_file(file):
+                    found = _predictions(
+                        model, chunk.inputs.iloc[rows], features, novelty, coverage
                     )
-                except BeliefboxError as error:
-                    raise BeliefboxError(f"{file}: {error}") from None
-                unusual += int(predictions["unusual"].sum())
-                _prepend(predictions, chunk.raw.iloc[start : start + step], keep)
-                # Quoted, so that no spreadsheet splits a class's name at a separator of its own.
-                text = predictions.to_csv(
-                    header=not rows, index=False, quoting=csv.QUOTE_NONNUMERIC
-                )
-                stream.write(text.encode())
-                rows += len(predictions)
-        stream.flush()
+                    if explain:
+                        reasons = _reasons(model, chunk.inputs.iloc[rows], chunk.raw.iloc[rows])
+                        found = found.join(reasons)
+                # Last, so that the other columns keep their places whatever is asked for.
+                found["unusual"] = found.pop("unusual")
+                marked.append(int(found["unusual"].sum()))
+                _prepend(found, chunk.raw.iloc[rows], keep)
+                yield found
 
+    rows = write_csv(output, pieces())
     for notice in source.notices():
         warn(notice)
-    # Standard output may be the output itself, under a name such as /dev/stdout.
-    if not piped and output.is_file() and not output.is_relative_to("/dev"):
-        marked = f". {unusual:,} are marked `unusual`: they are unlike the training rows"
-        say(f"Wrote {rows:,} rows to {output}" + marked * bool(unusual))
+    more = f". {sum(marked):,} are marked `unusual`: they are unlike the training rows"
+    say_written(output, rows, more * any(marked))
+    show_drift(drift)
 
 
-def _answers(model: Model, inputs: pd.DataFrame, features: bool, novelty: bool) -> pd.DataFrame:
+def _predictions(
+    model: Model, inputs: pd.DataFrame, features: bool, novelty: bool, coverage: float
+) -> pd.DataFrame:
     parts = []
     if model.has_head:
-        predictions = prediction_table(model, inputs).round(8)
-        safe = {str(name): spreadsheet.as_text(name) for name in model.classes}
-        parts.append(predictions.assign(prediction=predictions["prediction"].map(safe)))
+        parts.append(own := prediction_table(model, inputs, coverage).round(_decimals(model)))
+        if not model.target:
+            safe = {str(name): spreadsheet.as_text(name) for name in model.classes}
+            own["prediction"] = own["prediction"].map(safe)
     if novelty:
-        parts.append(pd.DataFrame({"novelty": model.novelty(inputs).round(3)}))
+        found = novelty_table(model, inputs)
+        parts.append(found.assign(**found.drop(columns="novelty").map(spreadsheet.as_text)))
     if features:
         names = [f"feature_{unit}" for unit in range(1, model.layers[-1] + 1)]
         values = model.features(inputs, check_inputs=False)
         parts.append(pd.DataFrame(values, columns=names).astype(float).round(8))
     predictions = pd.concat(parts, axis=1)
-    # Last, so that the other columns keep their places whatever is asked for.
-    marks = predictions.pop("unusual") if model.has_head else model.unusual(inputs)
-    return predictions.assign(unusual=marks)
+    return predictions if model.has_head else predictions.assign(unusual=model.unusual(inputs))
+
+
+def _decimals(model: Model) -> int:
+    return model.target.decimals if model.target else 8
+
+
+def _reasons(model: Model, inputs: pd.DataFrame, raw: pd.DataFrame) -> pd.DataFrame:
+    """With each value as the file has it."""
+    found = model.explain(inputs, check_inputs=False).reset_index(drop=True)
+    for reason, value, effect in found.columns.to_numpy().reshape(-1, 3):
+        cells = np.full(len(raw), "", object)
+        for name, rows in found.groupby(reason).indices.items():
+            cells[rows] = list(map(spreadsheet.as_text, as_text(raw[name].iloc[rows])))
+        found[reason] = found[reason].fillna("").map(spreadsheet.as_text)
+        found[value], found[effect] = cells, found[effect].round(_decimals(model))
+    return found
 
 
 def _prepend(predictions: pd.DataFrame, raw: pd.DataFrame, keep: list[str]) -> None:

@@ -1,16 +1,25 @@
 """`beliefbox score`. It streams, and never imports TensorFlow."""
 
-from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from beliefbox.core.data import Array
-from beliefbox.core.errors import BeliefboxError
-from beliefbox.core.metrics import LOG_FLOOR, Costs, confusion_matrix, confusion_scores
+from beliefbox.core.errors import BeliefboxError, in_file
+from beliefbox.core.metrics import confusion_matrix, regression_scores
+from beliefbox.core.target import COVERAGE
+from beliefbox.trained.drift import Drift
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import load_model
-from beliefbox_pipeline.datasets.labels import NO_LABEL
+from beliefbox_pipeline.commands.drift_summary import show_drift
+from beliefbox_pipeline.commands.scored_rows import (
+    class_names,
+    class_numbers,
+    predicted_rows,
+    scored_rows,
+)
 from beliefbox_pipeline.datasets.model_rows import ModelRows
 from beliefbox_pipeline.report.card import card_lines
 from beliefbox_pipeline.report.words import as_score, spelt_out
@@ -27,53 +36,110 @@ def score(
     decimal: str,
     encoding: str | None,
     check_inputs: bool,
+    against: Path | None,
+    group: str | None,
 ) -> None:
-    model = load_model(path)
-    if not model.has_head:
-        raise BeliefboxError(f"{path}: is a pretrained stack, and only a classifier has scores")
+    if against and not file:
+        raise BeliefboxError("--against needs a table with labels: score NEW FILE --against OLD")
+    if group and not against:
+        raise BeliefboxError("--group serves only the interval of --against")
+    model = _load(path, needs_head=bool(file))
     if file is None:
         say("\n".join(card_lines(model)))
         return
-    reading = model.preprocessing.reading
-    if not (label := label or (reading.label if reading else None)):
+    old = _load(against, needs_head=True) if against else None
+    if old and bool(old.target) != bool(model.target):
+        raise BeliefboxError(f"of {path} and {against}, one predicts a number and one a class")
+    readings = (each.preprocessing.reading for each in (model, old) if each)
+    if not (label := label or next((e.label for e in readings if e and e.label), None)):
         raise BeliefboxError(f"{path}: does not name its label. Name {file}'s with --label")
-    rows = ModelRows(model, file, sheet, decimal, encoding, label, (), check_inputs)
-    confusion, log_loss, unknown = _tally(model, rows)
-    if not (known := int(confusion.sum())):
-        raise BeliefboxError(f"{file}: column {label!r} has no labels")
-    found = _scores(confusion, log_loss, list(unknown.values()), model.decision.costs)
+
+    def rows_of(model: Model, keep: str | None = None) -> ModelRows:
+        kept = [keep] if keep else []
+        return ModelRows(model, file, sheet, decimal, encoding, label, kept, check_inputs)
+
+    rows, drift = rows_of(model), model.drift_counter()
+    compared, warnings = list[str](), list[str]()
+    show_scores = (_of_numbers if model.target else _of_classes)(model, rows, drift, file)
+    if against and old:
+        from beliefbox_pipeline.commands.against import comparison  # it alone needs SciPy
+
+        new = (path, model, rows_of(model, group))
+        with in_file(f"--against {against}"):
+            compared, warnings = comparison(new, (against, old, rows_of(old)), file, group)
     say("\n".join(card_lines(model)))
-    say(f"\n{file}: {known + unknown.total():,} labelled rows")
-    say(", ".join(f"{spelt_out(name)} {as_score(value, name)}" for name, value in found.items()))
-    show_classes(model, confusion)
-    for name, count in unknown.most_common(5):
-        warn(f"{count:,} rows are of {name!r}, a class that the model lacks, and count as wrong")
-    for notice in rows.notices():
+    show_scores()
+    for line in compared:
+        say(line)
+    for notice in dict.fromkeys([*rows.notices(), *warnings]):
         warn(notice)
+    show_drift(drift)
 
 
-def _scores(
-    confusion: Array, log_loss: float, unknown: list[int], costs: Costs | None
-) -> dict[str, float]:
-    """`unknown` counts the rows of each class that the model lacks. They cost the most there is."""
-    found, known = confusion_scores(confusion, costs), int(confusion.sum())
-    found["log_loss"] = log_loss / known
-    worst = {
-        "error": 1.0,
-        "balanced_error": 1.0,
-        "log_loss": -LOG_FLOOR,
-        "cost": float(np.max(costs or 0)),
-    }
-    classes = [int(np.count_nonzero(confusion.sum(axis=1))), len(unknown)]
-    return {
-        name: float(
-            np.average(
-                [value, worst[name]],
-                weights=classes if name == "balanced_error" else [known, sum(unknown)],
-            )
+def _load(path: Path, needs_head: bool) -> Model:
+    model = load_model(path)
+    if not model.has_head and (needs_head or not model.card):
+        raise BeliefboxError(
+            f"{path}: was trained without labels, so it has no predictions to score"
         )
-        for name, value in found.items()
-    }
+    return model
+
+
+def _of_numbers(model: Model, rows: ModelRows, drift: Drift, file: Path) -> Callable[[], None]:
+    """It reads the rows, and returns what shows their scores."""
+    parts, counts = [], []
+    for chunk in rows:
+        drift.add(chunk.inputs)
+        if len(own := predicted_rows(model, chunk)):
+            columns = (own[each].to_numpy() for each in ("prediction", "target", ["low", "high"]))
+            parts.append(regression_scores(*columns))
+            counts.append(len(own))
+
+    def mean(name: str, power: int = 1) -> float:
+        return float(np.average([e[name] ** power for e in parts], weights=counts) ** (1 / power))
+
+    return lambda: say(
+        f"\n{file}: {sum(counts):,} labelled rows\n"
+        f"RMSE {as_score(mean('rmse', 2), 'rmse')}, MAE {as_score(mean('mae'), 'mae')}. "
+        f"The {COVERAGE:.0%} intervals held {mean('coverage'):.1%} of the targets"
+    )
+
+
+def _of_classes(model: Model, rows: ModelRows, drift: Drift, file: Path) -> Callable[[], None]:
+    confusion, totals = _tally(model, rows, drift)
+
+    def show() -> None:
+        say(f"\n{file}: {int(totals['rows'].sum()):,} labelled rows")
+        say(", ".join(f"{spelt_out(k)} {as_score(v, k)}" for k, v in _scores(totals).items()))
+        show_classes(model, confusion)
+        unknown = totals["rows"].drop(class_names(model), errors="ignore").nlargest(5)
+        for name, count in unknown.items():
+            warn(
+                f"{count:,.0f} rows are of {name!r}, a class that the model lacks, and count as "
+                "wrong"
+            )
+
+    return show
+
+
+def _tally(model: Model, rows: ModelRows, drift: Drift) -> tuple[Array, pd.DataFrame]:
+    """The confusion matrix and, by label, the number of `rows` and the sum of each loss."""
+    classes, totals = class_names(model), pd.DataFrame()
+    confusion = np.zeros((len(classes),) * 2, np.int64)
+    for chunk in rows:
+        drift.add(chunk.inputs)
+        found = scored_rows(model, chunk, model)
+        truth, given = (class_numbers(model, found[name]) for name in ("label", "prediction"))
+        confusion += confusion_matrix(truth[truth >= 0], given[truth >= 0], len(classes))
+        own = found.drop(columns="prediction").assign(rows=1).groupby("label").sum()
+        totals = pd.concat([totals, own]).groupby(level=0).sum()
+    return confusion, totals
+
+
+def _scores(totals: pd.DataFrame) -> dict[str, float]:
+    means = totals.drop(columns="rows").sum() / totals["rows"].sum()
+    balanced = (totals["error"] / totals["rows"]).mean()
+    return {"error": means["error"], "balanced_error": balanced, **dict(means)}
 
 
 def show_classes(model: Model, confusion: Array) -> None:
@@ -87,20 +153,3 @@ def show_classes(model: Model, confusion: Array) -> None:
     show_table(("Class", "Rows", "Recall", "Precision"), rows[:_CLASSES_SHOWN])
     if len(rows) > _CLASSES_SHOWN:
         say(f"… and {len(rows) - _CLASSES_SHOWN} more classes.")
-
-
-def _tally(model: Model, rows: ModelRows) -> tuple[Array, float, Counter[str]]:
-    numbers = {str(name): number for number, name in enumerate(model.classes)}
-    confusion, log_loss = np.zeros((len(numbers),) * 2, np.int64), 0.0
-    unknown = Counter[str]()
-    for chunk in rows:
-        assert chunk.labels is not None
-        known = chunk.labels.isin(list(numbers))
-        unknown.update(chunk.labels[~known & ~chunk.labels.isin(["", *NO_LABEL])])
-        truth = chunk.labels[known].map(numbers).to_numpy(np.int64)
-        probabilities = model.predict_proba(chunk.inputs[known], check_inputs=False)
-        confusion += confusion_matrix(truth, model.decision.decide(probabilities), len(numbers))
-        log_loss -= np.log(
-            probabilities[np.arange(len(truth)), truth].clip(np.exp(LOG_FLOOR))
-        ).sum()
-    return confusion, log_loss, unknown

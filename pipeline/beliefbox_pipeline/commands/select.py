@@ -10,7 +10,13 @@ from beliefbox_pipeline.study.collisions import check_collisions
 from beliefbox_pipeline.study.deselected import keep_deselected
 from beliefbox_pipeline.study.dvc_file import upgrade_dvc_file
 from beliefbox_pipeline.study.dvc_ignore import write_dvc_ignore
-from beliefbox_pipeline.study.params_file import checked_edit, read_params, read_yaml, write_params
+from beliefbox_pipeline.study.params_file import (
+    checked_edit,
+    read_params,
+    read_yaml,
+    write_params,
+    yaml_text,
+)
 from beliefbox_pipeline.study.plan import write_plan
 from beliefbox_pipeline.study.template import template
 from beliefbox_pipeline.study.workspace import Workspace
@@ -44,10 +50,12 @@ def _bring_in(workspace: Workspace, document: Any, name: str) -> None:
             write_whole(workspace.root / file, (template() / file).read_bytes())
 
 
-def save_selection(workspace: Workspace, document: Any, names: list[str]) -> None:
+def save_selection(workspace: Workspace, document: Any, names: list[str], ours: str = "") -> None:
+    """The comments in the text `ours` are not the user's, and go with their settings."""
     document["selected"] = in_one_line(list(dict.fromkeys(names)))
-    check_collisions(workspace, params := checked_edit(workspace.params, document))
-    write_params(workspace.params, document)
+    edited = yaml_text(document)
+    check_collisions(workspace, params := checked_edit(workspace.params, edited))
+    write_params(workspace.params, edited, ours)
     write_plan(workspace, params)
     if upgrade_dvc_file(workspace):
         say("Brought dvc.yaml up to date.")

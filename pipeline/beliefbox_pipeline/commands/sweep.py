@@ -22,6 +22,7 @@ from beliefbox_pipeline.jobs.pool import open_workers, side_by_side
 from beliefbox_pipeline.jobs.runner import Advance, JobRunner
 from beliefbox_pipeline.jobs.search import Journal, Outcome, Trial, next_round
 from beliefbox_pipeline.jobs.workers import Needs, Workers, memory_needed
+from beliefbox_pipeline.report.words import as_score, spelt_out
 from beliefbox_pipeline.stored.artifacts import read_artifact
 from beliefbox_pipeline.stored.split_files import Split, is_current, read_splits
 from beliefbox_pipeline.stored.training_records import TrainingRecord
@@ -34,6 +35,7 @@ from beliefbox_pipeline.study.params_file import (
     read_params,
     read_yaml,
     write_params,
+    yaml_text,
 )
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import Bar, progress, say, show_table, warn
@@ -246,7 +248,7 @@ def _run_trial(
     finally:
         bar.close()
     post("FINISHED", outcome=state)
-    ending = f"{state} at epoch {len(curve) - 1}: {curve[-1]:.4f}"
+    ending = f"{state} at epoch {len(curve) - 1}: {_score(curve[-1], metric)}"
     say(f"{title} {ending} with {_words(trial.values)}")
     best = kept_row()
     warnings = majority_warnings(best, search.split.data, metric)
@@ -262,12 +264,17 @@ def _summarise(search: _Search, journal: Journal) -> dict[str, Any]:
         raise BeliefboxError(
             f"every trial diverged. Lower the rates under experiments.{search.name}.sweep"
         )
-    metric = search.experiment.metric.replace("_", " ")
+    metric = search.experiment.metric
+    ties = ["Log loss"] * (metric != "rmse")
     show_table(
-        ("Trial", f"Validation {metric}", "Log loss", "Settings"),
+        ("Trial", f"Validation {spelt_out(metric)}", *ties, "Settings"),
         [
-            (number, f"{score:.4f}", f"{log_loss:.4f}", _words(outcomes[number].values))
-            for (score, log_loss), number in ranked[:_TRIALS_SHOWN]
+            (
+                number,
+                *(_score(each, metric) for each in scores[: 1 + len(ties)]),
+                _words(outcomes[number].values),
+            )
+            for scores, number in ranked[:_TRIALS_SHOWN]
         ],
     )
     states = [outcome.state for outcome in outcomes.values()]
@@ -290,12 +297,12 @@ def _apply(workspace: Workspace, name: str, method: str, values: dict[str, Any])
     if withheld := _tests_tuning_rows(before.experiments[name]):
         for each in (document, expected):
             each["experiments"][name]["data"]["tuned"] = True
-    if checked_edit(path, document).model_dump(exclude_unset=True) != expected:
+    if checked_edit(path, edited := yaml_text(document)).model_dump(exclude_unset=True) != expected:
         raise BeliefboxError(
             f"{path}: experiments.{name} shares settings through a YAML anchor, so writing the "
             "winner would change others too. Write it in by hand"
         )
-    write_params(path, document)
+    write_params(path, edited)
     if withheld:
         say("Set `data.tuned`, so that no fold is tested on the rows that chose the winner.")
     say(f"Wrote it into {path}. Run `dvc repro`.")
@@ -317,6 +324,10 @@ def _assign(experiment: Any, lineage: list[str], values: dict[str, Any]) -> None
             continue
         for owner in [each for each in entries if part in each] or [experiment]:
             (owner[part] if name else owner)[name or part] = value
+
+
+def _score(value: float, metric: str) -> str:
+    return as_score(value, metric) if metric == "rmse" else f"{value:.4f}"
 
 
 def _words(values: dict[str, Any]) -> str:

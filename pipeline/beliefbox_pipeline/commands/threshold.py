@@ -29,6 +29,8 @@ def threshold(
         raise BeliefboxError(f"--{goal} is {level:g}, and must be a share such as 0.9")
     model = load_model(path)
     check_output(output, path)
+    if model.target:
+        raise BeliefboxError(f"{path}: predicts a number, and only a class has a threshold")
     if not (model.evidence and "held_out.labels" in model.evidence):
         raise BeliefboxError(
             f"{path}: holds no probabilities of held-out rows. Use a model in models/, or one "

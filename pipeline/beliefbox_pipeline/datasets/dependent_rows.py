@@ -11,7 +11,7 @@ from beliefbox_pipeline.study.data_settings import DataSettings
 
 def check_split(dataset: Dataset, settings: DataSettings, key: str | None = None) -> None:
     """The message names the options of `add` or, given their `key`, the settings."""
-    if settings.independent or settings.source != "table":
+    if settings.independent or not settings.predicted:
         return
 
     def how(option: str, column: str | None = None) -> str:
@@ -39,7 +39,7 @@ def check_split(dataset: Dataset, settings: DataSettings, key: str | None = None
 
 
 def dependence_within(rows: Rows, settings: DataSettings) -> Dependence | None:
-    if settings.group or settings.time or settings.independent:
+    if settings.group or settings.time or settings.independent or not settings.predicted:
         return None
     labelled = np.flatnonzero(rows.labels.codes >= 0)
     inputs, others = rows.table.iloc[labelled], rows.others.iloc[labelled]

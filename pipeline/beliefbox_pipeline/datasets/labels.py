@@ -48,8 +48,8 @@ def refuse_a_quantity(path: Path, cells: "pd.Series[Any]") -> None:
     values = pd.to_numeric(pd.Series(plain.str.replace(",", ".")), errors="coerce").to_numpy(float)
     if reason := why_quantity(values[read := ~np.isnan(values)], counts.to_numpy()[read]):
         raise BeliefboxError(
-            f"{path}, column {cells.name!r}: {reason}. If they are classes, also name the column "
-            "with --text (`text:` in params.yaml)"
+            f"{path}, column {cells.name!r}: {reason}. To predict it, use --target. If they are "
+            "classes, also name the column with --text (`text:` in params.yaml)"
         )
 
 

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.errors import BeliefboxError, in_file
 from beliefbox.inputs.batch_check import BatchCheck
-from beliefbox.inputs.preprocessing import TableReading
+from beliefbox.inputs.preprocessing import TableReading, check_columns
+from beliefbox.inputs.schema import with_columns
 from beliefbox.inputs.unusual import UnusualCounts
 from beliefbox.trained.model import Model
+from beliefbox_pipeline.datasets.headers import with_names
 from beliefbox_pipeline.datasets.labels import known_labels, require_a_known_class
 from beliefbox_pipeline.tables.layout import is_numbered, position_name
 from beliefbox_pipeline.tables.reading import open_table, require_columns
@@ -20,7 +22,7 @@ from beliefbox_pipeline.tables.workbook import naming_other_sheets
 
 @dataclass(frozen=True)
 class Chunk:
-    """Some rows of the file. All three are indexed by row number."""
+    """Some rows of the file. All parts are indexed by row number."""
 
     #: What `Model.predict_proba` takes.
     inputs: pd.DataFrame
@@ -28,6 +30,8 @@ class Chunk:
     raw: pd.DataFrame
     #: Spelt as `str` spells the model's classes, with "" for an unlabelled row.
     labels: "pd.Series[str] | None"
+    #: In regression they replace the labels, with NaN for an unlabelled row.
+    targets: "pd.Series[float] | None" = None
 
 
 class ModelRows:
@@ -43,11 +47,13 @@ class ModelRows:
         label: str | None = None,
         keep: Sequence[str] = (),
         check_inputs: bool = True,
+        may_be_empty: bool = False,
     ) -> None:
         """The file must have the column `label`, and those in `keep`."""
         self._fitted, self._classes = model.preprocessing, list(map(str, model.classes))
+        self._schema, self._is_number = model.schema, model.target is not None
         self._label, self._unusual = label, UnusualCounts(model.expected_inputs)
-        self._check = BatchCheck(model.expected_inputs) if check_inputs else None
+        self._check = BatchCheck(model.expected_inputs, may_be_empty) if check_inputs else None
         needed, usual = self._fitted.names, self._fitted.reading or TableReading()
         extra = [*keep, *([label] if label else [])]
         self._used = [*needed, *extra]
@@ -57,16 +63,19 @@ class ModelRows:
             return not by_position or is_numbered(first) or bool({*first} & {*needed})
 
         with naming_other_sheets(path, sheet):
-            self._file = open_table(
+            file = open_table(
                 path, has_header, sheet, decimal, encoding, usual, needed, keep_empty=True
             )
+            self._file = with_names(with_names(file, needed), self._used)
+            #: The file's own spelling of each name that was matched to the model's.
+            self.headers = {
+                k: v for k, v in zip(self._file.names, file.names, strict=True) if k != v
+            }
             #: The names of the columns of `Chunk.raw`.
             self.names = self._placed_names() if by_position else self._file.names
-            try:
-                self._fitted.check_columns(set(self.names))
-            except BeliefboxError as error:
-                raise BeliefboxError(f"{path}: {error}") from None
-            require_columns(path, self.names, extra)
+            with in_file(path):
+                check_columns(self._schema.needed, set(self.names))
+            require_columns(path, [*self.names, *self.headers.values()], extra)
 
     def __iter__(self) -> Iterator[Chunk]:
         """The whole file is checked before its last chunk, so a short one gives no row at all."""
@@ -75,36 +84,47 @@ class ModelRows:
         for chunk in chunks:
             yield last
             last = chunk
-        try:
-            if self._check:
+        if self._check:
+            with in_file(self._file.path):
                 self._check.refuse_faults("pass --no-check-inputs")
-        except BeliefboxError as error:
-            raise BeliefboxError(f"{self._file.path}: {error}") from None
         yield last
 
     def _chunks(self) -> Iterator[Chunk]:
-        file, columns, rows, found = self._file, self._fitted.columns, 0, set[str]()
-        numeric = [column.name for column in columns if column.kind == "number"]
+        file, schema, rows, found = self._file, self._schema, 0, set[str]()
+        present, times, has_target = set(self.names), schema.time_reader(file.path), False
+        categories = [name for name in schema.names if name in present and name not in schema.kinds]
         for chunk in file.chunks:
             raw = chunk.set_axis(self.names, axis=1)
-            file.require_saved_values(raw, self._used)
-            text = {c.name: as_text(raw[c.name]) for c in columns if c.kind == "category"}
-            inputs = pd.DataFrame({**file.numbers.read(raw, numeric), **text}, raw.index)
-            try:
+            file.require_saved_values(raw, [name for name in self._used if name in present])
+            text = {name: as_text(raw[name]) for name in categories}
+            inputs = pd.DataFrame(schema.read(raw, file.numbers, times) | text, raw.index)
+            with in_file(file.path):
                 self._unusual.count(inputs)
-            except BeliefboxError as error:
-                raise BeliefboxError(f"{file.path}: {error}") from None
             if self._check:
                 self._check.add(inputs)
-            labels = known_labels(raw[self._label], self._classes) if self._label else None
-            if labels is not None:
+            # A column to keep may be an input, under the file's spelling.
+            kept = {own: raw[name] for name, own in self.headers.items() if own in self._used}
+            raw = with_columns(raw, kept)
+            labels = targets = None
+            if (label := self._label) and self._is_number:
+                targets = pd.Series(file.numbers.read(raw, [label])[label], raw.index)
+                has_target |= bool(targets.notna().any())
+            elif label:
+                labels = known_labels(raw[label], self._classes)
                 found.update(labels.unique())
             rows += len(raw)
-            yield Chunk(inputs, raw, labels)
+            yield Chunk(inputs, raw, labels, targets)
         if not rows:
             raise BeliefboxError(f"{file.path}: has no rows")
-        if self._label:
+        if self._label and self._is_number and not has_target:
+            raise BeliefboxError(f"{file.path}, column {self._label!r}: has no number to score")
+        if self._label and not self._is_number:
             require_a_known_class(file.path, self._label, found - {""}, self._classes)
+
+    @property
+    def decimal(self) -> str | None:
+        """The file's decimal mark, once a number has shown it."""
+        return self._file.numbers.decimal
 
     def notices(self) -> list[str]:
         return [*self._file.notices(), *self._unusual.notices()]

@@ -18,7 +18,7 @@ _REPEATS = "If the repeats are separate observations, set `identical_rows: apart
 def split_notices(
     dataset: Dataset, settings: DataSettings, split: FittedSplit, test: Rows
 ) -> list[str]:
-    classes = list(map(str, split.classes))
+    classes = [] if settings.target else list(map(str, split.classes))
     notices = [
         *dataset.notices,
         *_overlap(dataset, settings),
@@ -46,7 +46,7 @@ def split_notices(
         "validation": set(split.rows.labels[split.sides.validation].unique()),
         "test": set(test.labels.unique()),
     }
-    for name in dict.fromkeys([*classes, *sorted(sides["test"])]):
+    for name in dict.fromkeys([*classes, *sorted(sides["test"])] if classes else ()):
         if empty := [side for side, present in sides.items() if name not in present]:
             effect = "can never be predicted" if "training" in empty else "cannot be scored there"
             notices.append(f"class {name!r} has no {' or '.join(empty)} rows, so it {effect}")
@@ -68,8 +68,9 @@ def _few_patterns(rows: Rows, settings: DataSettings) -> int:
     """Their number, if the split keeps the copies of so few rows together."""
     if settings.group or settings.time or settings.identical_rows == "apart":
         return 0
-    copies = identical_rows(rows.table) if rows.groups is None else rows.groups
-    return len(np.unique(copies)) if has_few_patterns(rows.table, copies) else 0
+    if not has_few_patterns(rows.table, rows.groups):
+        return 0
+    return len(np.unique(identical_rows(rows.table) if rows.groups is None else rows.groups))
 
 
 def _overlap(dataset: Dataset, settings: DataSettings) -> list[str]:

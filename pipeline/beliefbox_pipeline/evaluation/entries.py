@@ -20,12 +20,12 @@ from beliefbox.study.rows import Rows
 from beliefbox.study.selection import differences_from, select
 from beliefbox.trained import generation
 from beliefbox.trained.model import Model
-from beliefbox.training.baselines import baseline_predictions
+from beliefbox.training import baselines
 from beliefbox.training.phases import Setup
 from beliefbox_pipeline.evaluation.scoring import Predictions, Scored, Tested, TestSet, score
 from beliefbox_pipeline.stored.artifacts import read_artifact
 from beliefbox_pipeline.stored.likelihoods import read_likelihood
-from beliefbox_pipeline.stored.results import BASELINES, MAJORITY
+from beliefbox_pipeline.stored.results import MAJORITY
 from beliefbox_pipeline.stored.split_files import Split
 from beliefbox_pipeline.stored.training_records import TrainingRecord, read_record
 from beliefbox_pipeline.study.params import Experiment
@@ -78,7 +78,7 @@ def score_entries(
     test_rows: Rows | None,
 ) -> StudyScores:
     own = {method: ScoredEntry() for method in experiment.jobs}
-    baselines = {key: ScoredEntry() for key in _baselines_of(experiment, workspace)}
+    rivals = {key: ScoredEntry() for key in _baselines_of(experiment, workspace)}
     stored = [(name, method, entry) for method, entry in own.items()]
     series: dict[str, dict[str, dict[str, ScoredEntry]]] = {}
     for key, points in series_of(experiment).items():
@@ -121,24 +121,28 @@ def score_entries(
                     predictions[entry].append((held, tested))
                     noted[entry].append(training_scores(record) | _likelihood_scores(artifact))
             for key, logs in _baseline_predictions(
-                list(baselines), split, setup, inputs, fitted
+                list(rivals), split, setup, inputs, fitted
             ).items():
                 rule = _rule_of(key, setup.decision or Decision())
-                held, tested = (Predictions.by(rule, each) for each in logs)
-                predictions[baselines[key]].append((held, tested))
+                made = Predictions.of_means if setup.target else partial(Predictions.by, rule)
+                held, tested = map(made, logs)
+                predictions[rivals[key]].append((held, tested))
         for entry, parts in predictions.items():
             entry.seeds[seed] = score(parts, list(repeats.values()), setup, test)
             entry.seeds[seed].scores.update(_means(noted[entry]))
     stacks = {key: own.pop(key) for key in filter(is_stack, experiment.jobs)}
-    return StudyScores(stacks, own | baselines, series, test)
+    return StudyScores(stacks, own | rivals, series, test)
 
 
 def _baselines_of(experiment: Experiment, workspace: Workspace) -> list[str]:
     if not experiment.baselines:
         return []
-    learners = [key for key in BASELINES if key != MAJORITY]
+    is_number = experiment.data.target is not None
+    learners = list(baselines.REGRESSION_BASELINES if is_number else baselines.BASELINES)
     learners = learners if experiment.baselines == "all" else learners[:2]
-    return learners if workspace.is_suite else [*learners, MAJORITY]
+    return (
+        learners if workspace.is_suite else [*learners, baselines.MEAN if is_number else MAJORITY]
+    )
 
 
 def _rule_of(baseline: str, usual: Decision) -> Decision:
@@ -150,9 +154,10 @@ def _baseline_predictions(
     names: list[str], split: Split, setup: Setup, test: Array, fitted: dict[object, list[Array]]
 ) -> dict[str, list[Array]]:
     def predict(name: str) -> list[Array]:
-        own = partial(
-            baseline_predictions, name, split.data, setup, split.preprocessing.places[-1], test
-        )
+        width = split.preprocessing.places[-1]
+        if setup.target:
+            return baselines.baseline_means(name, split.data, setup.seed, width, test)
+        own = partial(baselines.baseline_predictions, name, split.data, setup, width, test)
         if name != "logistic-regression":
             return own()
         # It draws no random numbers, so seeds that share a split share it.

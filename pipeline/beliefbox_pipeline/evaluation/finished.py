@@ -1,6 +1,6 @@
 """A finished experiment's losses on each test row, for a comparison with another experiment."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,7 @@ class Finished:
             raise BeliefboxError(f"{name} has not scored its test rows (score_test: false)")
         rows = read_test_rows(workspace, name)
         predictions = pd.read_parquet(results.folder / "details" / "predictions.parquet")
-        if not np.array_equal(predictions["label"], rows.labels):
+        if not np.array_equal(predictions["label"], _truth(rows)):
             raise BeliefboxError(f"{results.folder} is older than its split. Run `dvc repro`")
         # Folds list their rows in turn. In the file's order, any two sets of folds can be paired.
         order = np.arange(len(rows.table))
@@ -39,6 +39,8 @@ class Finished:
         table = rows.table.iloc[order].reset_index(drop=True)
         folds = None if rows.folds is None else rows.folds[order]
         ordered = Rows(table, rows.labels[order], rows.groups[order], folds=folds)
+        if rows.targets is not None:
+            ordered = replace(ordered, targets=rows.targets[order])
         return cls(results, ordered, predictions, order)
 
     def losses(self, entry: str, metric: MetricName, costs: Costs | None) -> Array:
@@ -51,9 +53,11 @@ class Finished:
             if not (path := results.folder / "details" / "log_losses.npy").is_file():
                 raise BeliefboxError(f"{results.name} needs a run with `metric: log_loss` for this")
             return np.asarray(np.load(path)[list(results.entries).index(entry)], np.float64)
+        names = ("label", *(f"{entry}/seed-{seed}" for seed in details["seeds"]))
+        columns = [pd.Index(self.predictions[name]) for name in names]
+        classes = pd.Index(details["classes"])
         labels, *predictions = (
-            pd.Index(details["classes"]).get_indexer(pd.Index(self.predictions[column]))
-            for column in ("label", *(f"{entry}/seed-{seed}" for seed in details["seeds"]))
+            each.to_numpy() if metric == "rmse" else classes.get_indexer(each) for each in columns
         )
         return np.array(
             [row_losses(each, np.empty(0), labels, metric, costs) for each in predictions]
@@ -64,7 +68,7 @@ class Finished:
         ours, theirs = self.rows, other.rows
         if len(ours.table) != len(theirs.table):
             return f"{len(ours.table):,} rows against {len(theirs.table):,}"
-        if not np.array_equal(ours.labels, theirs.labels):
+        if not np.array_equal(_truth(ours), _truth(theirs)):
             return "they hold other rows"
         shared = ours.table.columns.intersection(theirs.table.columns)
         varying = [name for name in shared if ours.table[name].nunique(dropna=False) > 1]
@@ -72,3 +76,7 @@ class Finished:
             ours.table[k].astype(object).equals(theirs.table[k].astype(object)) for k in varying
         ]
         return None if 2 * sum(same) > len(same) else "they hold other rows"
+
+
+def _truth(rows: Rows) -> Array:
+    return np.asarray(rows.labels if rows.targets is None else rows.targets)

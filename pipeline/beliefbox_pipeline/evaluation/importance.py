@@ -60,11 +60,12 @@ def importance(
             own[donors] += rises - rises.mean()
         rise = influences.mean()
         margin = mean_margin(
-            influences, groups, None if test.folds is None else test.folds[sampled]
+            influences, groups, None if test.folds is None else test.folds[sampled], setup.metric
         )
         lines.append((as_text(name), rise, rise - margin, rise + margin))
     table = pd.DataFrame(lines, columns=["column", "rise", "low", "high"])
-    return table.sort_values("rise", ascending=False, kind="stable").round(6)
+    decimals = setup.target.decimals if setup.target else 6
+    return table.sort_values("rise", ascending=False, kind="stable").round(decimals)
 
 
 def effort(work: int, test_rows: int) -> tuple[int, int]:

@@ -64,7 +64,9 @@ def _entries(
     entries = {key: cast(EntryScores, each.means) for key, each in own.items()}
     if groups is not None:
         for key, entry in own.items():
-            entries[key]["test_margin"] = mean_margin(entry.losses, groups, folds)
+            entries[key]["test_margin"] = mean_margin(
+                entry.losses, groups, folds, experiment.metric
+            )
         for key, other in (pairs := _comparisons(list(own), experiment)):
             found = paired_difference(own[key].losses, own[other].losses, groups, len(pairs), folds)
             entries[key].setdefault("against", {})[other] = cast(PairedDifference, asdict(found))

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from beliefbox.core.data import spread_sample
 from beliefbox.core.files import whole_file, write_whole
 from beliefbox.core.metrics import rank
 from beliefbox.study.jobs import setup_of
@@ -41,6 +42,8 @@ from beliefbox_pipeline.study.sources import SOURCES
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.tables.spreadsheet import as_text
 
+_PAIRS_DRAWN, _WORST_ROWS = 500, 1000
+
 
 def write_results(workspace: Workspace, name: str, experiment: Experiment) -> StudyScores:
     splits = read_splits(workspace, name, experiment)
@@ -68,8 +71,12 @@ def write_results(workspace: Workspace, name: str, experiment: Experiment) -> St
             Predictions.of(m, m.preprocessing.transform(rows.table.iloc[s])) for m, s in models
         ]
         predicted = Predictions.joined(parts, len(test.classes))
-        probabilities = np.exp(predicted.log_probabilities)
-        details["probabilities"] = describe_probabilities(probabilities, test.labels, groups)
+        if experiment.data.target:
+            pairs = np.column_stack([test.labels, predicted.predictions])
+            details["predicted"] = pairs[spread_sample(len(pairs), _PAIRS_DRAWN)].tolist()
+        else:
+            probabilities = np.exp(predicted.log_probabilities)
+            details["probabilities"] = describe_probabilities(probabilities, test.labels, groups)
         tables = {"wrong_rows": _wrong_rows(rows, test, predicted)}
         if not workspace.is_suite and (experiment.handover or experiment.data.source == "table"):
             setup = setup_of(experiment, next(iter(splits.values())), 0)
@@ -90,7 +97,7 @@ def write_results(workspace: Workspace, name: str, experiment: Experiment) -> St
         fewest = min(len(each[kind]) for each in pictures)  # a narrow layer has fewer filters
         write_array(folder / f"{kind}.npy", np.stack([each[kind][:fewest] for each in pictures]))
     for method, entry in methods.items():
-        write_whole(workspace.curve(name, method), _mean_curve(entry))
+        write_whole(workspace.curve(name, method), mean_curve(entry))
     metrics = metrics_of(experiment, scores, groups)
     write_metrics(folder.parent, metrics, scored_name(metrics))
     return scores
@@ -120,6 +127,8 @@ def _details(experiment: Experiment, split: Split, scores: StudyScores, best: Se
     classes = test.classes if test else split.classes
     sides = {"training": data.labels, "validation": data.validation_labels}
     sides |= {"test": test.labels} if test else {}
+    if experiment.data.target:  # its bins are no classes, so the rows are counted as one
+        classes, sides = [], {side: np.zeros(len(own), np.int64) for side, own in sides.items()}
     trained = scores.stacks | entries
     return {
         "metric": experiment.metric,
@@ -155,7 +164,7 @@ def _details(experiment: Experiment, split: Split, scores: StudyScores, best: Se
         "precisions": {
             key: np.nan_to_num(np.mean([t.precisions for t in each.tested], 0)).round(4).tolist()
             for key, each in entries.items()
-            if test
+            if test and classes
         },
         "best": best,
     }
@@ -164,11 +173,15 @@ def _details(experiment: Experiment, split: Split, scores: StudyScores, best: Se
 def _wrong_rows(rows: Rows, test: TestSet, predicted: Predictions) -> pd.DataFrame:
     """The most confident mistakes come first, as those are often mistakes in the labels."""
     wrong = np.flatnonzero(predicted.predictions != test.labels)
-    probabilities = np.exp(predicted.log_probabilities[wrong, test.labels[wrong]])
-    names = np.array(list(map(as_text, test.classes)), object)
+    if rows.targets is not None:
+        wrong = np.argsort(-np.abs(predicted.predictions - test.labels))[:_WORST_ROWS]
     table = pd.DataFrame() if rows.ids is None else rows.ids.iloc[wrong].reset_index(drop=True)
     if "id" in table:
         table["id"] = table["id"].map(as_text)
+    if rows.targets is not None:
+        return table.assign(target=test.labels[wrong], prediction=predicted.predictions[wrong])
+    probabilities = np.exp(predicted.log_probabilities[wrong, test.labels[wrong]])
+    names = np.array(list(map(as_text, test.classes)), object)
     table["label"] = names[test.labels[wrong]]
     table["prediction"] = names[predicted.predictions[wrong]]
     table["probability_of_label"] = probabilities.round(4)
@@ -182,13 +195,14 @@ def _write_predictions(path: Path, entries: dict[str, ScoredEntry], test: TestSe
         for seed, each in entry.seeds.items()
         if each.tested
     }
-    classes = pd.Index(test.classes)
-    table = pd.DataFrame({k: pd.Categorical.from_codes(v, classes) for k, v in columns.items()})
+    table, classes = pd.DataFrame(columns), pd.Index(test.classes)
+    if test.labels.dtype.kind != "f":
+        table = pd.DataFrame({k: pd.Categorical.from_codes(v, classes) for k, v in columns.items()})
     with whole_file(path) as partial:
         table.to_parquet(partial, index=False)
 
 
-def _mean_curve(entry: ScoredEntry) -> str:
+def mean_curve(entry: ScoredEntry) -> str:
     """Each epoch's metrics, averaged over the seeds that got that far."""
     rows = [row for record in entry.records.values() for row in record.history[""]]
     if not rows:

@@ -1,4 +1,4 @@
-"""Scoring one classifier on the validation rows and, if they are to be scored, on the test rows."""
+"""Scoring one model on the validation rows and, if they are to be scored, on the test rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from beliefbox.core import metrics
 from beliefbox.core.data import Array
 from beliefbox.core.decision import Decision
 from beliefbox.core.errors import BeliefboxError
-from beliefbox.core.metrics import LOG_FLOOR, confusion_matrix, scores_of
+from beliefbox.core.metrics import LOG_FLOOR, confusion_matrix, regression_scores, scores_of
 from beliefbox.study.rows import Rows
 from beliefbox.trained.model import Model
 from beliefbox.training.phases import Setup
@@ -19,6 +19,7 @@ from beliefbox_pipeline.stored.split_files import Split
 
 @dataclass(frozen=True)
 class TestSet:
+    #: Class numbers or, in regression, the targets.
     labels: Array
     #: The model's classes, then any that only the test rows have.
     classes: list[str]
@@ -27,6 +28,8 @@ class TestSet:
 
     @classmethod
     def of(cls, rows: Rows, split: Split, setup: Setup) -> "TestSet":
+        if rows.targets is not None:
+            return cls(rows.targets, split.classes, None, rows.folds)
         unseen = sorted(set(rows.labels.remove_unused_categories().categories) - set(split.classes))
         if unseen and setup.costs:
             raise BeliefboxError(f"the test rows have a class {unseen[0]!r} that has no costs")
@@ -46,6 +49,12 @@ class Predictions:
 
     log_probabilities: Array
     predictions: Array
+    #: In regression the predictions are numbers, and a DBN's have intervals: (rows, 2).
+    intervals: Array | None = None
+
+    @classmethod
+    def of_means(cls, means: Array, intervals: Array | None = None) -> "Predictions":
+        return cls(np.zeros((len(means), 0)), means, intervals)
 
     @classmethod
     def by(cls, rule: Decision, log_probabilities: Array) -> "Predictions":
@@ -54,14 +63,25 @@ class Predictions:
 
     @classmethod
     def of(cls, model: Model, inputs: Array) -> "Predictions":
-        return cls.by(model.decision, model.log_probabilities(inputs))
+        logs = model.log_probabilities(inputs)
+        if model.target:
+            return cls.of_means(model.target.means(np.exp(logs)), model.intervals(np.exp(logs)))
+        return cls.by(model.decision, logs)
 
     @classmethod
     def joined(cls, parts: "Sequence[Predictions]", classes: int) -> "Predictions":
         """Concatenate the parts. A class that the classifier lacks gets the lowest probability."""
         logs = np.concatenate([each.log_probabilities for each in parts])
-        logs = np.pad(logs, ((0, 0), (0, classes - logs.shape[1])), constant_values=LOG_FLOOR)
-        return cls(logs, np.concatenate([each.predictions for each in parts]))
+        if known := logs.shape[1]:
+            logs = np.pad(logs, ((0, 0), (0, classes - known)), constant_values=LOG_FLOOR)
+        ends = [each.intervals for each in parts if each.intervals is not None]
+        predictions = np.concatenate([each.predictions for each in parts])
+        return cls(logs, predictions, np.concatenate(ends) if ends else None)
+
+    def scores(self, labels: Array, setup: Setup) -> dict[str, float]:
+        if setup.target:
+            return regression_scores(self.predictions, labels, self.intervals)
+        return scores_of(self.predictions, self.log_probabilities, labels, setup.costs)
 
 
 @dataclass(frozen=True)
@@ -97,8 +117,9 @@ def score(
 ) -> Scored:
     """Score one seed. `parts` has each split's predictions for its validation and test rows."""
     predicted = Predictions.joined([each for each, _ in parts], setup.classes)
-    labels = np.concatenate([split.data.validation_labels for split in splits])
-    found = scores_of(predicted.predictions, predicted.log_probabilities, labels, setup.costs)
+    truth = "validation_targets" if setup.target else "validation_labels"
+    labels = np.concatenate([getattr(split.data, truth) for split in splits])
+    found = predicted.scores(labels, setup)
     named = {f"validation_{name}": value for name, value in found.items()}
     groups = np.concatenate([split.validation_groups() for split in splits])
     sizes = [len(each.predictions) for each, _ in parts]
@@ -108,7 +129,7 @@ def score(
         return Scored(named, validated, None)
     predicted = Predictions.joined([each for _, each in parts], len(test.classes))
     logs, predictions = predicted.log_probabilities, predicted.predictions
-    found = scores_of(predictions, logs, test.labels, setup.costs)
+    found = predicted.scores(test.labels, setup)
     if test.unseen_rows is not None:
         kinds = {"error_seen": ~test.unseen_rows, "error_unseen": test.unseen_rows}
         wrong = predictions != test.labels
@@ -116,7 +137,9 @@ def score(
     tested = Tested(
         predictions,
         row_losses(predicted, test.labels, setup).astype(np.float32),
-        confusion_matrix(test.labels, predictions, len(test.classes)),
+        np.zeros(0)
+        if setup.target
+        else confusion_matrix(test.labels, predictions, len(test.classes)),
         np.array([precisions(own, test.labels == label) for label, own in enumerate(logs.T)]),
     )
     return Scored(

@@ -22,10 +22,18 @@ def save_mlflow_model(path: Path, output: Path) -> None:
     model = load_model(path)
     # The signature has no inputs. With typed ones MLflow refuses int64, bool and category columns,
     # and with AnyType its server refuses CSV. The model checks and converts its columns itself.
-    columns = {column.name: column.kind for column in model.preprocessing.columns}
+    columns = {
+        c.name: model.schema.kinds.get(c.name) or c.kind for c in model.preprocessing.columns
+    }
     outputs = [ColSpec("double", f"probability_{name}") for name in model.classes]
+    outputs = [ColSpec("string", "prediction"), *outputs]
+    if model.target:
+        outputs = [ColSpec("double", name) for name in ("prediction", "low", "high")]
+    if not model.has_head:
+        named = (ColSpec("string", name) for name in ("surprising_column", "expected_value"))
+        outputs = [ColSpec("double", "novelty"), *named]
     signature = ModelSignature(
-        outputs=Schema([ColSpec("string", "prediction"), *outputs, ColSpec("boolean", "unusual")]),
+        outputs=Schema([*outputs, ColSpec("boolean", "unusual")]),
         params=ParamSchema([ParamSpec("check_inputs", "boolean", True)]),
     )
     output.parent.mkdir(parents=True, exist_ok=True)

@@ -2,16 +2,20 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
+from beliefbox.core.data import Parameters
 from beliefbox.core.decision import Decision
-from beliefbox.core.rbm import scaled
-from beliefbox.inputs.preprocessing import CategoryColumn, NumberColumn
-from beliefbox.inputs.spelling import match_spellings, usual_respellings
+from beliefbox.core.rbm import scaled, stack_of
+from beliefbox.core.target import COVERAGE, LEAST_PROBABILITY, Target
+from beliefbox.inputs.preprocessing import CategoryColumn, NumberColumn, Preprocessing
+from beliefbox.inputs.spelling import is_missing_category, match_spellings, usual_respellings
+from beliefbox.inputs.times import waves_of
 from beliefbox.trained.model import Model
 from beliefbox.trained.usual_class import UsualClass
 from beliefbox_pipeline.export.onnx_graph import Graph
@@ -28,7 +32,7 @@ _OWN_NAMES = re.compile(
 
 def onnx_model(model: Model, per_column: bool = False) -> onnx.ModelProto:
     """Inputs `numbers` (float64) and `categories` (text); outputs `probabilities`,
-    `prediction` and `unusual`.
+    `prediction` and `unusual`. In regression, `interval` replaces `probabilities`.
 
     With `per_column`, each column is an input of its own, from which those two are stacked.
     """
@@ -41,13 +45,13 @@ def onnx_model(model: Model, per_column: bool = False) -> onnx.ModelProto:
     inputs = []
     for name, kind, own in given:
         if own and per_column:
-            names[name] = [_input_name(column.name) for column in own]
+            names[name] = [_input_name(column.name, model) for column in own]
             inputs += [describe(each, kind, ["rows"]) for each in names[name]]
             parts = [graph.add("Unsqueeze", each, np.array([1], np.int64)) for each in names[name]]
             graph.add("Concat", *parts, axis=1, output=name)
         elif own:
             inputs.append(describe(name, kind, ["rows", len(own)]))
-    parts = [_numbers(graph, numbers, model.preprocessing.clip)] if numbers else []
+    parts = [_numbers(graph, numbers, model.preprocessing)] if numbers else []
     ranks = [(column, _ranks(graph, index, column)) for index, column in enumerate(texts)]
     parts += [_categories(graph, *each) for each in ranks]
     add_unusual(graph, numbers, ranks)
@@ -61,36 +65,90 @@ def onnx_model(model: Model, per_column: bool = False) -> onnx.ModelProto:
         values = graph.add("Gather", hidden, np.argsort(order)[sources], axis=1)
         values = graph.add("Div", graph.add("Sub", values, starts), lengths)
         values = graph.add("Sub", graph.add("Clip", values, np.float32(0), np.float32(1)), centres)
+        values = graph.add("Mul", values, np.float32(ramps.height))
         hidden = graph.add("Concat", hidden, values, axis=1)
+        order = np.concatenate([order, len(order) + np.arange(len(sources))])
+    if model.preprocessing.indicators:
+        hidden = _with_indicators(graph, hidden, model.preprocessing, order)
         order = np.concatenate([order, np.arange(len(order), model.preprocessing.width)])
-    encoded = hidden
-    for layer, rbm in enumerate(model.rbms):
-        weights = scaled(rbm, rbm.weights.T).T[slice(None) if layer else order]
-        total = graph.add("Gemm", hidden, weights, rbm.hidden_bias)
-        hidden = graph.add(_ACTIVATIONS[model.hidden_units], total)
-    rule, bias = model.decision, model.parameters["head.bias"]
-    scores = graph.add("Gemm", hidden, model.parameters["head.weights"], bias)
+    encoded, rule = hidden, model.decision
+    scores = graph.add("Mean", *(_scores(graph, model, e, encoded, order) for e in model.networks))
     if usual := model.usual_class:
         penalties = graph.add("Mul", _excess(graph, usual, encoded, order), usual.charged)
         scores = graph.add("Sub", scores, penalties)
-    graph.add("Softmax", _calibrated(graph, rule, scores), axis=1, output="probabilities")
-    predicted = graph.add("ArgMax", _utilities(graph, rule, len(bias)), axis=1, keepdims=0)
-    classes = [str(name) for name in model.classes]
-    graph.add("Gather", np.array(classes, object), predicted, output="prediction")
-
-    outputs = [
-        describe("probabilities", TensorProto.FLOAT, ["rows", len(classes)]),
-        describe("prediction", TensorProto.STRING, ["rows"]),
-        describe("unusual", TensorProto.BOOL, ["rows"]),
-    ]
+    outputs = (
+        _number(graph, model.target, rule, scores) if model.target else _class(graph, model, scores)
+    )
+    outputs.append(describe("unusual", TensorProto.BOOL, ["rows"]))
     whole = helper.make_graph(graph.nodes, "beliefbox", inputs, outputs, graph.constants)
     exported = helper.make_model(
         whole, producer_name="beliefbox", opset_imports=_OPSETS, ir_version=_IR_VERSION
     )
-    names["classes"] = classes
+    if not model.target:
+        names["classes"] = list(map(str, model.classes))
+    for time in ("date", "duration"):
+        if timed := [each.name for each in numbers if each.time == time]:
+            names[f"{time}s"] = timed
     helper.set_model_props(exported, {key: json.dumps(value) for key, value in names.items()})
     onnx.checker.check_model(exported)
     return exported
+
+
+def _class(graph: Graph, model: Model, scores: str) -> list[onnx.ValueInfoProto]:
+    rule, classes = model.decision, [str(name) for name in model.classes]
+    graph.add("Softmax", _calibrated(graph, rule, scores), axis=1, output="probabilities")
+    predicted = graph.add("ArgMax", _utilities(graph, rule, len(classes)), axis=1, keepdims=0)
+    graph.add("Gather", np.array(classes, object), predicted, output="prediction")
+    return [
+        helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, ["rows", len(classes)]),
+        helper.make_tensor_value_info("prediction", TensorProto.STRING, ["rows"]),
+    ]
+
+
+def _number(graph: Graph, target: Target, rule: Decision, scores: str) -> list[onnx.ValueInfoProto]:
+    """`Target.means` and `Target.quantiles`, in float64 for targets of any size."""
+    masses = graph.add("Softmax", graph.add("Cast", scores, to=TensorProto.DOUBLE), axis=1)
+    means = graph.add("MatMul", masses, target.centres)
+    graph.add("Clip", means, target.low, target.high, output="prediction")
+    masses = graph.add("Unsqueeze", masses, np.array([1], np.int64))  # (rows, ends, bins)
+    before = graph.add("CumSum", masses, np.int64(2), exclusive=1)
+    left = graph.add("Sub", rule.interval_levels(COVERAGE)[:, None], before)
+    shares = graph.add("Div", left, graph.add("Add", masses, LEAST_PROBABILITY))
+    lengths = graph.add("MatMul", graph.add("Clip", shares, 0.0, 1.0), np.diff(target.edges))
+    ends = graph.add("Add", lengths, target.edges[0])
+    graph.add("Clip", ends, target.low, target.high, output="interval")
+    return [
+        helper.make_tensor_value_info("prediction", TensorProto.DOUBLE, ["rows"]),
+        helper.make_tensor_value_info("interval", TensorProto.DOUBLE, ["rows", 2]),
+    ]
+
+
+def _scores(graph: Graph, model: Model, network: Parameters, hidden: str, order: Any) -> str:
+    for layer, rbm in stack_of(network, model.units).items():
+        weights = scaled(rbm, rbm.weights.T).T[slice(None) if layer else order]
+        total = graph.add("Gemm", hidden, weights, rbm.hidden_bias)
+        hidden = graph.add(_ACTIVATIONS[model.hidden_units], total)
+    return graph.add("Gemm", hidden, network["head.weights"], network["head.bias"])
+
+
+def _with_indicators(graph: Graph, inputs: str, fitted: Preprocessing, order: Any) -> str:
+    """An unknown column's inputs become 0, and an input for each column says if it is unknown."""
+    is_text = np.array([each.kind == "category" for each in fitted.columns])
+    was_empty = [each.missing_share == 1 for each in fitted.columns if each.kind == "number"]
+    parts = [] if is_text.all() else [graph.add("Or", _missing_numbers(graph), was_empty)]
+    texts = (each for each in fitted.columns if isinstance(each, CategoryColumn))
+    for index, column in enumerate(texts):
+        ranks = _ranks(graph, index, column, lambda text: not is_missing_category(text))
+        parts.append(graph.add("Equal", ranks, np.int64(0)))
+    unknown = graph.add("Cast", graph.add("Concat", *parts, axis=1), to=TensorProto.FLOAT)
+    unknown = graph.add("Gather", unknown, np.argsort(np.argsort(is_text, kind="stable")), axis=1)
+    by_input = graph.add("Gather", unknown, fitted.input_columns()[order].astype(np.int64), axis=1)
+    inputs = graph.add("Mul", inputs, graph.add("Sub", np.float32(1), by_input))
+    return graph.add("Concat", inputs, unknown, axis=1)
+
+
+def _missing_numbers(graph: Graph) -> str:
+    return graph.add("Or", graph.add("IsNaN", "numbers"), graph.add("IsInf", "numbers"))
 
 
 def _excess(graph: Graph, usual: UsualClass, encoded: str, order: Any) -> str:
@@ -134,13 +192,15 @@ def _utilities(graph: Graph, rule: Decision, classes: int) -> str:
     return utilities
 
 
-def _input_name(column: str) -> str:
-    return f"{column} (input)" if _OWN_NAMES.fullmatch(column) else column
+def _input_name(column: str, model: Model) -> str:
+    is_taken = _OWN_NAMES.fullmatch(column) or (model.target and column == "interval")
+    return f"{column} (input)" if is_taken else column
 
 
-def _numbers(graph: Graph, columns: list[NumberColumn], clip: tuple[float, float] | None) -> str:
-    missing = graph.add("Or", graph.add("IsNaN", "numbers"), graph.add("IsInf", "numbers"))
-    values = graph.add("Where", missing, [each.fill for each in columns], "numbers")
+def _numbers(graph: Graph, columns: list[NumberColumn], fitted: Preprocessing) -> str:
+    filled = graph.add("Where", _missing_numbers(graph), [each.fill for each in columns], "numbers")
+    lows, highs = zip(*(each.bounds for each in columns), strict=True)
+    values = graph.add("Min", graph.add("Max", filled, lows), highs)
     if any(each.knee for each in columns):
         ratio = graph.add("Div", graph.add("Abs", values), [each.knee or 1.0 for each in columns])
         logarithm = graph.add("Log", graph.add("Add", ratio, 1.0))
@@ -148,18 +208,38 @@ def _numbers(graph: Graph, columns: list[NumberColumn], clip: tuple[float, float
         values = graph.add("Where", [bool(each.knee) for each in columns], compressed, values)
     values = graph.add("Sub", values, [each.offset for each in columns])
     values = graph.add("Mul", values, [each.factor for each in columns])
-    if clip:
-        values = graph.add("Clip", values, *clip)
-    return graph.add("Cast", values, to=TensorProto.FLOAT)
+    if fitted.clip:
+        values = graph.add("Clip", values, *fitted.clip)
+    values = graph.add("Cast", values, to=TensorProto.FLOAT)
+    if not (waves := [(at, *w) for at, each in enumerate(columns) for w in waves_of(each.cycles)]):
+        return values
+    # Each date's positions follow its trend, as in `beliefbox.inputs.times`.
+    sources, by_day, periods, shifts = map(np.array, zip(*waves, strict=True))
+    days = graph.add("Gather", filled, sources, axis=1)
+    days = graph.add("Where", by_day, graph.add("Floor", days), days)
+    turns = graph.add("Add", graph.add("Div", days, periods), shifts)
+    angles = graph.add("Mul", graph.add("Sub", turns, graph.add("Floor", turns)), 2 * np.pi)
+    sines = graph.add("Sin", graph.add("Cast", angles, to=TensorProto.FLOAT))
+    middle, amplitude = map(np.float32, fitted.wave_scale)
+    sines = graph.add("Add", graph.add("Mul", sines, amplitude), middle)
+    order = np.argsort([*range(len(columns)), *sources], kind="stable")
+    return graph.add("Gather", graph.add("Concat", values, sines, axis=1), order, axis=1)
 
 
-def _ranks(graph: Graph, index: int, column: CategoryColumn) -> str:
+def _ranks(
+    graph: Graph, index: int, column: CategoryColumn, counts: Callable[[str], bool] | None = None
+) -> str:
+    """Each row's place among the categories. It is 0 for text that is unseen or does not count."""
     ranks = np.arange(1, len(column.categories) + 1)
     # ONNX can only look text up, so each category is listed under its usual spellings.
     spellings = sorted(set().union(*map(usual_respellings, column.categories)))
     places = dict(zip(column.categories, ranks.tolist(), strict=True))
     matches = zip(spellings, match_spellings(spellings, column.categories), strict=True)
-    keys = {spelling: places[name] for spelling, name in matches if name is not None}
+    keys = {
+        spelling: places[name] * (not counts or counts(spelling))
+        for spelling, name in matches
+        if name is not None
+    }
     return graph.add(
         "LabelEncoder",
         graph.add("Gather", "categories", np.array([index], np.int64), axis=1),

@@ -1,5 +1,6 @@
 """The final model's jobs, and its model card."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import cast
@@ -7,14 +8,13 @@ from typing import cast
 import numpy as np
 
 from beliefbox.study import jobs
-from beliefbox.study.entries import is_stack
 from beliefbox.study.final_fit import FinalFit
 from beliefbox.study.repeats import Repeat
 from beliefbox.trained.card import Card
 from beliefbox.trained.model import Model
 from beliefbox_pipeline.jobs.job import Job
 from beliefbox_pipeline.stored.result_types import Side, score_name
-from beliefbox_pipeline.stored.results import Results
+from beliefbox_pipeline.stored.results import Results, scored_name
 from beliefbox_pipeline.stored.split_files import Split, read_final_splits, read_profile
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.series import HANDOVER, Point
@@ -27,44 +27,40 @@ class Handover:
 
     results: Results
     fit: FinalFit
-    #: Each list is in the order of training. The second is empty if too few rows can be held out.
-    final: list[Job]
-    calibration: list[Job]
+    whole: Split
+    #: The stored job for each of the fit's, in the order of training.
+    stored: dict[jobs.Job, Job]
 
     @classmethod
     def of(cls, workspace: Workspace, experiment: Experiment, results: Results) -> "Handover":
-        name, seed, selected = results.name, experiment.seeds[0], results.best[0]
-        fit = FinalFit.of(experiment, selected, seed, *read_final_splits(workspace, name))
-        lineage = experiment.lineage(selected)
-        whole = Point(HANDOVER, "all", experiment, lineage)
-        held = Point(
-            HANDOVER, "calibration", experiment, [e for e in lineage if not is_stack(e)], whole
-        )
+        name, seed = results.name, experiment.seeds[0]
+        whole, held = read_final_splits(workspace, name, experiment)
+        fit = FinalFit.of(experiment, results.selected, seed, whole, held)
+        stored: dict[jobs.Job, Job] = {}
+        for number, last in enumerate(fit.jobs, start=1):
+            split, own = cast(Split, last.split), [e for e in last.lineage if e not in stored]
+            base = next((each.point for each in stored.values()), None)
+            fold = None if split is whole else number
+            names = [each.entry.name for each in own]
+            point = Point(HANDOVER, split.folder.name, experiment, names, base, fold)
+            for job in own:
+                settings = (cast(Experiment, job.study), job.entry, Repeat(seed), split, point)
+                stored[job] = Job(workspace, name, *settings, tracked=last in fit.networks)
+        return cls(results, fit, whole, stored)
 
-        def stored(job: jobs.Job | None, point: Point) -> list[Job]:
-            if not job or job.entry.name not in point.methods:
-                return []
-            settings = (
-                cast(Experiment, job.study),
-                job.entry,
-                Repeat(seed),
-                cast(Split, job.split),
-            )
-            own = Job(workspace, name, *settings, point, tracked=point is whole)
-            return [*stored(job.start, point), own]
-
-        return cls(results, fit, stored(fit.final, whole), stored(fit.calibration, held))
-
-    def model(self, final: Model, calibrated: Model | None = None) -> Model:
-        model = self.fit.model(final, calibrated, read_profile(self.final[-1].split))
-        return replace(model, card=_card(self.final[-1], self.results))
+    def model(self, models: Iterable[Model]) -> Model:
+        """From the models of the fit's last jobs."""
+        by_job = dict(zip(self.fit.jobs, models, strict=True))
+        model = self.fit.model(by_job, read_profile(self.whole))
+        job = replace(self.stored[self.fit.networks[0]], split=self.whole)
+        return replace(model, card=_card(job, self.results))
 
 
 def _card(job: Job, results: Results) -> Card:
     experiment, data, details = job.experiment, job.split.data, results.details
     settings, counts = experiment.data, details["counts"]
     side: Side = "test" if results.tested else "validation"
-    metric, scores = score_name(side, experiment.metric), results.metrics["methods"][job.entry.name]
+    metric, scores = scored_name(results.metrics), results.metrics["methods"][job.entry.name]
     rows, trained = sum(counts[side]), sum(counts["training"])
     if not results.tested:
         source = f"{rows:,} validation rows, which also chose it"
@@ -77,25 +73,28 @@ def _card(job: Job, results: Results) -> Card:
     apart = f", with each {settings.group!r} on one side" if settings.group else ""
     apart += f", always later by {settings.time!r} than those trained on" if settings.time else ""
     apart += ", taken to be independent" * (settings.independent and not apart)
-    by_class = np.bincount(data.labels, minlength=len(job.split.classes)).tolist()
+    classes = len(job.split.classes)
+    by_class = np.bincount(data.labels, minlength=classes)[:classes].tolist()
+    by_class = [sum(by_class)] if settings.target else by_class
     return {
         "experiment": job.name,
         "entry": job.entry.name,
-        "title": job.entry.description["title"],
+        "title": job.entry.description.get("title", "A model of the columns"),
         "data": {
             "source": PurePath(settings.file or settings.source).name,
-            "label": settings.label,
+            "label": settings.predicted,
             "rows_by_class": by_class,
-            "unlabelled_rows": len(data.inputs) - len(data.labels),
+            "unlabelled_rows": len(data.inputs) - sum(by_class),
+            "group": settings.group,
         },
         "recipe": {
             name: experiment.entry(name).recipe for name in experiment.lineage(job.entry.name)
         },
         "expected": {
-            "metric": experiment.metric,
+            "metric": results.metrics["metric"],
             "value": scores[metric],
             "margin": scores.get("test_margin"),
-            "error": scores[score_name(side, "error")],
+            "error": scores.get(score_name(side, "error"), scores[metric]),
             "baselines": {
                 k: each[metric] for k, each in results.metrics.get("baselines", {}).items()
             },
@@ -104,7 +103,7 @@ def _card(job: Job, results: Results) -> Card:
                 for name, found in details.get("against_best", {}).items()
                 if name in results.metrics.get("baselines", {}) and found["verdict"] == "better"
             ],
-            "estimated_by": f"{source}{apart}, from models of this recipe that trained on about "
-            f"{trained:,} rows",
+            "estimated_by": f"{source}{apart}, from single networks of this recipe that trained on "
+            f"about {trained:,} rows",
         },
     }

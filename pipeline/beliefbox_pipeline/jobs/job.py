@@ -86,7 +86,7 @@ class Job:
             method=entry.method,
             entry=entry.name,
             seed=self.repeat.seed,
-            fold=self.repeat.fold,
+            fold=self.point.fold if self.point and self.point.fold else self.repeat.fold,
             settings=entry.recipe,
             input_sha256=self.split.sha256,
             start_sha256=start_sha256,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from beliefbox.core.data import Parameters
-from beliefbox.training.phases import Phase, Pretraining, Row, State
+from beliefbox.training.phases import MaskedPretraining, Phase, Pretraining, Row, State
 from beliefbox.training.starts import initial_state
 from beliefbox_pipeline.stored.checkpoints import Position, load_checkpoint, save_checkpoint
 from beliefbox_pipeline.stored.split_files import Split
@@ -17,6 +17,12 @@ _LONGEST_TASK_SECONDS = 25.0
 
 #: Has a worker train some epochs. Returns the later state, their metrics and the seconds taken.
 Advance = Callable[[Split, Phase, State, int], tuple[State, list[Row], float]]
+
+
+def validation_score(row: Row) -> str:
+    if "validation_rmse" in row:
+        return f"validation RMSE {row['validation_rmse']:.4g}"
+    return f"validation error {row['validation_error']:.2%}"
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,9 @@ class JobRunner:
         if isinstance(phase, Pretraining):
             error = row["reconstruction_error"]
             return f"layer {phase.layer + 1}, {epoch}, reconstruction {error:.4f}"
-        return f"{epoch}, validation error {row['validation_error']:.2%}"
+        if isinstance(phase, MaskedPretraining):
+            return f"{epoch}, masked loss {row['validation_masked_loss']:.4f}"
+        return f"{epoch}, {validation_score(row)}"
 
     def positions(self, advance: Advance, say: Callable[[str], None]) -> Iterator[Position]:
         """Train, yielding the position after each task.

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
+from beliefbox_pipeline.jobs.runner import validation_score
 from beliefbox_pipeline.jobs.status import JobStatus
 from beliefbox_pipeline.stored.training_records import TrainingRecord
 from beliefbox_pipeline.study.series import HANDOVER
@@ -47,8 +48,8 @@ class StudyView:
 def outcome_of(record: TrainingRecord) -> str:
     if record.best_epoch is None or record.experiment.endswith(f".{HANDOVER}"):
         return ""
-    error = record.history[""][record.best_epoch]["validation_error"]
-    return f", validation error {error:.2%} at epoch {record.best_epoch}"
+    score = validation_score(record.history[""][record.best_epoch])
+    return f", {score} at epoch {record.best_epoch}"
 
 
 def _share_done(statuses: list[JobStatus]) -> float:

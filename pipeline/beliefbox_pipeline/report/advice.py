@@ -30,7 +30,8 @@ def next_steps(results: Results, experiment: Experiment) -> list[str]:
 
 
 def _most_pressing_first(results: Results, experiment: Experiment) -> Iterator[str]:
-    yield from _against_overfitting(results, experiment)
+    if not experiment.data.target:
+        yield from _against_overfitting(results, experiment)
     if is_beaten := bool(better_baselines(results)):
         yield from _sweep(results, experiment)
     if not results.tested:

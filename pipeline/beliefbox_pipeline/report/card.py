@@ -5,22 +5,28 @@ from beliefbox_pipeline.report.words import as_score, in_units, listed, spelt_ou
 
 
 def card_lines(model: Model) -> list[str]:
-    sizes = "-".join(map(str, [model.preprocessing.width, *model.layers, len(model.classes)]))
+    widths = [model.preprocessing.width, *model.layers, len(model.classes) * model.has_head]
+    sizes = "-".join(map(str, filter(None, widths)))
     columns = len(model.preprocessing.columns)
     title = model.card["title"] if model.card else title_of(model.method)
     lines = [f"Model:     {title}, {sizes}, {model.hidden_units} units"]
+    lines[0] += f", the mean of {len(model.networks)} networks" * bool(model.others)
     if card := model.card:
         data, expected, own = card["data"], card["expected"], card["recipe"][card["entry"]]
         metric, unlabelled = expected["metric"], data["unlabelled_rows"]
         margin = f" ± {in_units(expected['margin'], metric)} (95%)" if expected["margin"] else ""
         rivals = [f"{title_of(k)} {as_score(v, metric)}" for k, v in expected["baselines"].items()]
+        rows, score = f"{unlabelled:,} rows", as_score(expected["value"], metric)
+        expectation = f"a filled cell has {score} of the median's or mode's error"
+        if model.has_head:
+            rows = f"{sum(data['rows_by_class']):,} labelled rows"
+            rows += f" and {unlabelled:,} unlabelled" if unlabelled else ""
+            expectation = f"{spelt_out(metric)} {score}{margin}"
         lines += [
-            f"Data:      {data['source']}, {sum(data['rows_by_class']):,} labelled rows"
-            + (f" and {unlabelled:,} unlabelled" if unlabelled else "")
-            + f", {columns:,} columns",
-            f"Recipe:    {own['optimiser']} at rate {own['learning_rate']:g} for {own['epochs']} "
-            f"epochs, as in the experiment {card['experiment']}",
-            f"Expected:  {spelt_out(metric)} {as_score(expected['value'], metric)}{margin}",
+            f"Data:      {data['source']}, {rows}, {columns:,} columns",
+            f"Recipe:    {own['optimiser']} at rate {own['learning_rate']:g} for up to "
+            f"{own['epochs']} epochs, as in the experiment {card['experiment']}",
+            f"Expected:  {expectation}",
             f"Estimate:  by {expected['estimated_by']}",
             *([f"Baselines: {', '.join(rivals)}"] if rivals else []),
         ]
@@ -28,7 +34,8 @@ def card_lines(model: Model) -> list[str]:
             lines.append(f"Caution:   {listed(winners)} clearly beat this model on those rows")
     else:
         lines.append("Card:      none. Only a study's final model, in models/, has one")
-    lines.append(f"Decision:  {rule_of(model)}")
+    if model.has_head:
+        lines.append(f"Decision:  {rule_of(model)}")
     if usual := model.usual_class:
         name = model.classes[usual.charged.argmax()]
         lines.append(f"Novelty:   {name!r} is kept for rows like its own training rows")
@@ -36,6 +43,8 @@ def card_lines(model: Model) -> list[str]:
 
 
 def rule_of(model: Model) -> str:
+    if model.target:
+        return f"the mean of its distribution over {len(model.classes)} bins, with an interval"
     decision, rule = model.decision, "the likeliest class"
     if decision.costs:
         rule = "the class of least expected cost"

@@ -8,10 +8,10 @@ from beliefbox_pipeline.report.entry_names import EntryNames
 from beliefbox_pipeline.report.paper import paper_errors
 from beliefbox_pipeline.report.tabular import Record, Row, Table
 from beliefbox_pipeline.report.words import (
+    as_heading,
     as_score,
     in_units,
     score_and_margin,
-    spelt_out,
     with_minus,
 )
 from beliefbox_pipeline.stored.likelihoods import STANDARD_ERRORS
@@ -37,7 +37,7 @@ def seed_likelihoods(point: EntryScores) -> list[float]:
 
 
 def add_score(row: Row, entry: EntryScores, name: ScoreName) -> None:
-    row.add(spelt_out(name).capitalize(), score_and_margin(entry, name), **{name: entry[name]})
+    row.add(as_heading(name), score_and_margin(entry, name), **{name: entry[name]})
     if "test_margin" in entry:
         row.record[f"{name}_margin"] = entry["test_margin"]
 

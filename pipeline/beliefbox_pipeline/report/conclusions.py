@@ -1,5 +1,6 @@
 """What an experiment found, in sentences, for the terminal and the page alike."""
 
+from beliefbox.core.target import COVERAGE
 from beliefbox_pipeline.report.entry_names import EntryNames
 from beliefbox_pipeline.report.marks import difference_text, starts_kept
 from beliefbox_pipeline.report.words import (
@@ -43,6 +44,8 @@ def about_the_model(results: Results) -> list[str]:
         )
     if kept := starts_kept(results.entries[best]):
         lines.append(f"The selected method kept its start in {kept} of {seed_count(len(seeds))}.")
+    if (coverage := results.entries[best].get("test_coverage")) is not None:
+        lines.append(f"Its {COVERAGE:.0%} intervals held {coverage:.1%} of the test rows' targets.")
     if results.details.get("decides_by_costs"):
         lines.append("Every classifier predicts the class of least expected cost.")
     return lines
@@ -73,8 +76,10 @@ def why_selected(results: Results) -> list[str]:
         return lines
     reason = f": it clearly beats {names.name(usual)} on" if usual else ", by"
     lines = [f"The selected method is {title}{reason} {words}."]
-    own_loss = methods[best]["validation_log_loss"]
-    level = {k: each["validation_log_loss"] for k, each in rivals.items() if each[name] == own}
+    own_loss = methods[best].get("validation_log_loss", 0)
+    level = {
+        k: each.get("validation_log_loss", 0) for k, each in rivals.items() if each[name] == own
+    }
     for keys, rule in (
         ([k for k in level if level[k] > own_loss], "its lower validation log loss broke the tie"),
         ([k for k in level if level[k] == own_loss], "the first in the table took the tie"),

@@ -14,6 +14,8 @@ LONGEST_TITLE = 28
 _DASHES = ("-", "--", ":", "-.")
 _ABOUT_BASELINES = {
     "logistic-regression": "A baseline: a linear classifier.",
+    "linear-regression": "A baseline: a linear model with a ridge penalty.",
+    "mean": "A baseline that ignores the inputs, and predicts the target's mean.",
     "random-forest": "A baseline: the vote of many decision trees.",
     "boosting": "A baseline: trees that each correct the ones before.",
     "mlp": "A baseline: scikit-learn's neural network.",
@@ -31,6 +33,8 @@ _FIXED = {
     "bl": "#8fa81b",
     "ffn": "#17a9b5",
     "logistic-regression": "#8b9199",
+    "linear-regression": "#8b9199",
+    "mean": "#7d7a66",
     "random-forest": "#a87c55",
     "boosting": "#6a7fa0",
     "mlp": "#b39aa6",

@@ -15,6 +15,7 @@ from beliefbox_pipeline.report.tabular import Record, Row, Table
 from beliefbox_pipeline.report.words import (
     as_change,
     as_difference,
+    as_heading,
     as_score,
     spelt_out,
 )
@@ -32,6 +33,7 @@ def method_table(results: Results, paper: str | None) -> Table:
     names, metric = EntryNames(results.metrics), results.metrics["metric"]
     rows, scored = [], scored_name(results.metrics)
     others: list[ScoreName] = [score_name("validation", metric), "test_error", "test_cost"]
+    others += ["test_mae", "test_coverage"]
     for key, entry in results.entries.items():
         rows.append(row := marks.method_row(names, key, entry))
         add_score(row, entry, scored)
@@ -44,9 +46,7 @@ def method_table(results: Results, paper: str | None) -> Table:
                 "Against selected method", text, **marks.difference_record(found), verdict=verdict
             )
         for name in (each for each in others if each in entry and each != scored):
-            row.add(
-                spelt_out(name).capitalize(), as_score(entry[name], name), **{name: entry[name]}
-            )
+            row.add(as_heading(name), as_score(entry[name], name), **{name: entry[name]})
         if paper and results.tested:
             add_paper_error(row, key, paper)
     return Table.of_rows(rows, footnotes=marks.footnote_with_counts(names, results.entries))
@@ -102,10 +102,21 @@ def insight_tables(results: Results) -> dict[str, Table]:
     if lines := _lines(results, "wrong_rows"):
         rows = []
         for line in lines[:_LINES_SHOWN]:
-            rows.append(Row({spelt_out(name).capitalize(): cell for name, cell in line.items()}))
-            rows[-1].cells["Probability of label"] = f"{float(line['probability_of_label']):.2%}"
+            rows.append(Row({as_heading(name): cell for name, cell in line.items()}))
+            if "target" in line:
+                rows[-1].cells.update(
+                    {
+                        as_heading(k): as_score(float(line[k]), metric)
+                        for k in ("target", "prediction")
+                    }
+                )
+            else:
+                probability = float(line["probability_of_label"])
+                rows[-1].cells["Probability of label"] = f"{probability:.2%}"
         records: list[Record] = [dict(each) for each in lines]
-        tables["wrong-rows"] = _top(rows, records, ("Id", "Label", "Prediction"))
+        tables["wrong-rows"] = _top(
+            rows, records, ("Id",) if metric == "rmse" else ("Id", "Label", "Prediction")
+        )
     if lines := _lines(results, "importance"):
         heading = f"Rise in {spelt_out(metric)}" + (", points" if "error" in metric else "")
         rows, records = [], []

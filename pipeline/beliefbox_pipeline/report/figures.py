@@ -72,6 +72,21 @@ def learning_curves(results: Results) -> bytes:
     return as_svg(figure)
 
 
+def predicted_against_true(results: Results) -> bytes:
+    figure, (true, predicted) = (
+        Figure(figsize=(WIDTH, 3.6)),
+        np.transpose(results.details["predicted"]),
+    )
+    panel, colour = figure.subplots(), EntryNames(results.metrics).colour(results.selected)
+    panel.axline((true[0], true[0]), slope=1, color=RULE, linewidth=1, zorder=1)
+    panel.scatter(predicted, true, 9, colour, alpha=0.5, linewidths=0)
+    panel.set(xlabel="Prediction", ylabel="True value")
+    panel.locator_params(nbins=4)
+    for axis in (panel.xaxis, panel.yaxis):
+        axis.set_major_formatter(lambda value, _: f"{value:,.12g}")
+    return as_svg(figure)
+
+
 def precision_recall(results: Results) -> bytes:
     """The selected method and the baselines, for the rarest classes that have test rows."""
     details, names = results.details, EntryNames(results.metrics)

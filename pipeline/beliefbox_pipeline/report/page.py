@@ -8,6 +8,7 @@ import jinja2
 
 from beliefbox_pipeline.report import conclusions, heat_maps, words
 from beliefbox_pipeline.report.claims import about_the_margin
+from beliefbox_pipeline.report.columns import ColumnsSection
 from beliefbox_pipeline.report.drawing import BAND, DARK, INK, PAPER, RULE
 from beliefbox_pipeline.report.latex import as_latex
 from beliefbox_pipeline.report.paper import PAPER_TITLES
@@ -63,9 +64,8 @@ def linked_files(sections: list[Section], summary: Table | None) -> dict[str, st
 
 def _method_lines(sections: list[Section]) -> list[tuple[str, str, str]]:
     """Each method's title, colour and description, for the glossary."""
-    lines = [
-        (s.names.name(k), s.names.colour(k), s.names.about(k)) for s in sections for k in s.keys
-    ]
+    own = [each for each in sections if not isinstance(each, ColumnsSection)]
+    lines = [(s.names.name(k), s.names.colour(k), s.names.about(k)) for s in own for k in s.keys]
     return list(dict.fromkeys(lines))
 
 

@@ -18,7 +18,7 @@ _MOST_NAMED = 12
 
 
 def warnings_of(results: Results, experiment: Experiment) -> list[str]:
-    return _of_layers(results) + _of_scores(results, experiment)
+    return _of_layers(results) + ([] if experiment.data.target else _of_scores(results, experiment))
 
 
 def _of_layers(results: Results) -> list[str]:
@@ -48,7 +48,7 @@ def _of_scores(results: Results, experiment: Experiment) -> list[str]:
     counts = np.array(results.details["counts"][side])
     counts *= 1 if results.tested else metrics.get("folds", 1)
     weighted = data.class_weights != "none" or bool(data.class_factors)
-    majority = Majority.of(counts, metrics["metric"], weighted)
+    majority = Majority.of(counts, experiment.metric, weighted)
     name, by_remedy = score_name(side, majority.name), defaultdict(list)
     if MAJORITY in results.entries:  # its class is the training rows' commonest
         majority = replace(majority, error=results.entries[MAJORITY][name])

@@ -13,6 +13,7 @@ from beliefbox_pipeline.report import (
     suite_tables,
 )
 from beliefbox_pipeline.report.advice import next_steps
+from beliefbox_pipeline.report.columns import ColumnsSection
 from beliefbox_pipeline.report.comparison_tables import comparison_tables
 from beliefbox_pipeline.report.drawing import STYLE
 from beliefbox_pipeline.report.entry_names import EntryNames
@@ -44,7 +45,11 @@ class ExperimentSection:
         self.warnings = warnings_of(results, experiment)
         self.tables = {
             "methods": experiment_tables.method_table(results, experiment.paper),
-            "classes": experiment_tables.class_table(results),
+            **(
+                {}
+                if experiment.data.target
+                else {"classes": experiment_tables.class_table(results)}
+            ),
             **experiment_tables.insight_tables(results),
             **comparison_tables(results.metrics, experiment.paper),
         }
@@ -65,7 +70,9 @@ class ExperimentSection:
                 drawn[kind] = heat_maps.pictures(results, kind)
         if "probabilities" in results.details:
             drawn["reliability"] = figures.reliability(results)
-        if results.tested:
+        if "predicted" in results.details:
+            drawn["predicted"] = figures.predicted_against_true(results)
+        elif results.tested:
             drawn["precision-recall"] = figures.precision_recall(results)
             drawn["confusions"] = heat_maps.confusions(results)
         return drawn | series_figures(results.metrics)
@@ -125,7 +132,7 @@ class SuiteSection:
         return row
 
 
-Section = ExperimentSection | SuiteSection
+Section = ExperimentSection | SuiteSection | ColumnsSection
 
 
 def summary_table(sections: list[Section]) -> Table:

@@ -7,6 +7,7 @@ from beliefbox_pipeline.stored.result_types import EntryScores, PairedDifference
 from beliefbox_pipeline.stored.results import BASELINES
 
 PLUS_MINUS = "± is half the width of a 95% interval."
+_OF_A_TARGET = ("rmse", "mae")
 _RELATIONS = {
     "better": "better than",
     "worse": "worse than",
@@ -23,7 +24,16 @@ def title_of(key: str) -> str:
 
 
 def spelt_out(name: str) -> str:
-    return name.replace("_", " ")
+    return name.replace("_", " ").replace("rmse", "RMSE").replace("mae", "MAE")
+
+
+def as_heading(name: str) -> str:
+    return (words := spelt_out(name))[:1].upper() + words[1:]
+
+
+def _in_own_units(value: float, sign: str = "") -> str:
+    """Four digits, or all those before the point."""
+    return f"{value:{sign},.0f}" if abs(value) >= 1000 else f"{value:{sign}.4g}"
 
 
 def seed_count(count: int) -> str:
@@ -31,11 +41,15 @@ def seed_count(count: int) -> str:
 
 
 def as_score(value: float, name: str) -> str:
-    return f"{value:.2%}" if "error" in name else f"{value:.4f}"
+    if name.endswith(_OF_A_TARGET):
+        return _in_own_units(value)
+    return f"{value:.2%}" if "error" in name or "coverage" in name else f"{value:.4f}"
 
 
 def in_units(value: float, name: str, sign: str = "") -> str:
     """A difference or spread. That of an error is in percentage points."""
+    if name.endswith(_OF_A_TARGET):
+        return _in_own_units(value, sign)
     return f"{100 * value:{sign}.2f}" if "error" in name else f"{value:{sign}.4f}"
 
 
@@ -57,8 +71,15 @@ def score_and_margin(entry: EntryScores, name: ScoreName) -> str:
     return as_score(entry[name], name) + margin
 
 
+def with_unit(value: float, name: str) -> str:
+    """A difference or spread. The target's own unit has no name."""
+    return in_units(value, name) + f" {unit_of(name)}" * (not name.endswith(_OF_A_TARGET))
+
+
 def unit_of(name: str) -> str:
     """The unit of a difference."""
+    if name.endswith(_OF_A_TARGET):
+        return "the target's units"
     return "percentage points" if "error" in name else "nats" if "log" in name else "cost a row"
 
 
@@ -94,4 +115,4 @@ def axis_scale(name: str) -> int:
 
 
 def axis_title(name: str) -> str:
-    return spelt_out(name).capitalize() + (" (%)" if "error" in name else "")
+    return as_heading(name) + (" (%)" if "error" in name else "")

@@ -34,6 +34,8 @@ _Checksum = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 class _File(Settings):
     sha256: _Checksum
     addresses: list[str]
+    #: For a suite's table, its label and the columns to drop.
+    table: dict[str, Any] | None = None
 
 
 class _Archive(Settings):

@@ -6,6 +6,7 @@ import shutil
 from beliefbox.core.digests import digest, file_digest
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import write_whole
+from beliefbox_pipeline.evaluation.columns import write_column_results
 from beliefbox_pipeline.evaluation.result_files import write_results
 from beliefbox_pipeline.stages.train import ask_trainer
 from beliefbox_pipeline.stored.training_records import read_record
@@ -22,9 +23,9 @@ def evaluate(workspace: Workspace, name: str) -> None:
     _refuse_stale_models(workspace, name, experiment)
     check_server_unless_piped()
     with workspace.only_one(f"evaluate.{name}"):
-        write_results(workspace, name, experiment)
+        (write_results if experiment.methods else write_column_results)(workspace, name, experiment)
         files = own_files(workspace, workspace.results(name))
-        files += [workspace.curve(name, entry) for entry in sorted(experiment.methods)]
+        files += [workspace.curve(name, entry) for entry in sorted(experiment.scored)]
         write_whole(workspace.stamp(name), digest(list(map(file_digest, files))))
         ask_trainer(workspace, "publish", name, trains=False)
     if "DVC_STAGE" in os.environ:  # then dvc.lock lists every model

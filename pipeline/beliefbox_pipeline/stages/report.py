@@ -1,9 +1,11 @@
 """The report of the selected experiments and suites, as a page and in the terminal."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from beliefbox_pipeline.jobs.link import Link
 from beliefbox_pipeline.report import conclusions
+from beliefbox_pipeline.report.columns import ColumnsSection
 from beliefbox_pipeline.report.page import linked_files, render_page
 from beliefbox_pipeline.report.section import (
     ExperimentSection,
@@ -14,20 +16,18 @@ from beliefbox_pipeline.report.section import (
 from beliefbox_pipeline.report.tabular import Table
 from beliefbox_pipeline.report.words import how_to_read, spelt_out
 from beliefbox_pipeline.stored.results import read_suite_metrics, scored_name
+from beliefbox_pipeline.study.params import Params
 from beliefbox_pipeline.study.params_file import read_params
 from beliefbox_pipeline.study.report_files import write_report_files
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import say, show_table, warn
 
+_COLUMNS_SHOWN = 30
+
 
 def report(workspace: Workspace) -> None:
     params = read_params(workspace.params)
-    sections: list[Section] = [
-        SuiteSection(name, suite.about, read_suite_metrics(workspace, name))
-        if (suite := params.selected_suites.get(name))
-        else ExperimentSection(workspace, name, params.experiments[name])
-        for name in dict.fromkeys(params.selected)
-    ]
+    sections = [_section(workspace, params, name) for name in dict.fromkeys(params.selected)]
     summary = summary_table(sections) if len(sections) > 1 else None
     with workspace.only_one("report"):
         page, files = render_page(sections, summary), linked_files(sections, summary)
@@ -43,10 +43,26 @@ def report(workspace: Workspace) -> None:
     for section in sections:
         if isinstance(section, ExperimentSection):
             _print_model(section, workspace.root)
+        elif isinstance(section, ColumnsSection):
+            say(f"Model:      {workspace.root / section.model_path}")
+
+
+def _section(workspace: Workspace, params: Params, name: str) -> Section:
+    if suite := params.selected_suites.get(name):
+        return SuiteSection(name, suite.about, read_suite_metrics(workspace, name))
+    experiment = params.experiments[name]
+    return (ExperimentSection if experiment.methods else ColumnsSection)(
+        workspace, name, experiment
+    )
 
 
 def _print_section(section: Section) -> None:
     say(f"\n{section.name}")
+    if isinstance(section, ColumnsSection):
+        for table in section.tables.values():
+            _print_table(replace(table, rows=table.rows[:_COLUMNS_SHOWN]))
+        say(f"{section.headline} {section.finding}")
+        return
     if isinstance(section, SuiteSection):
         for name in ["training", "ratios"] + ["claims"] * bool(section.claims):
             _print_table(section.tables[name])

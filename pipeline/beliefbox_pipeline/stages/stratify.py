@@ -42,7 +42,7 @@ def write_splits(workspace: Workspace, name: str, experiment: Experiment, datase
                 split = FittedSplit.fit(splitter.rows, sides, settings)
                 split_files.write_split(folder, split, splitter.groups)
             if experiment.handover:
-                _write_final_splits(workspace, name, splitter, experiment.seeds[0])
+                _write_final_splits(workspace, name, experiment, splitter)
     except BeliefboxError as error:
         raise with_origin(error, dataset.rows, settings) from None
     tested = len(splitter.test.table)
@@ -74,10 +74,12 @@ def _read(workspace: Workspace, settings: DataSettings) -> Dataset:
     return dataset
 
 
-def _write_final_splits(workspace: Workspace, name: str, splitter: Splitter, seed: int) -> None:
-    whole, held = split_files.final_folders(workspace, name)
-    split = FittedSplit.fit(splitter.rows, all_rows(splitter.rows), splitter.settings)
-    split_files.write_split(whole, split, splitter.groups)
-    split_files.write_profile(whole, split.profile())
-    if for_calibration := split.for_calibration(seed):
-        split_files.write_split(held, for_calibration, splitter.groups)
+def _write_final_splits(
+    workspace: Workspace, name: str, experiment: Experiment, splitter: Splitter
+) -> None:
+    whole = FittedSplit.fit(splitter.rows, all_rows(splitter.rows), splitter.settings)
+    splits = [whole, *whole.for_final_fit(experiment.networks, experiment.seeds[0])]
+    folders = split_files.final_folders(workspace, name, experiment)
+    for folder, split in zip(folders, splits, strict=False):
+        split_files.write_split(folder, split, splitter.groups)
+    split_files.write_profile(folders[0], whole.profile())

@@ -77,7 +77,9 @@ def _prepared(workspace: Workspace, home: Workspace, suite: Suite, name: str) ->
     def experiment_of(shape: tuple[int, int]) -> Experiment:
         return Experiment.model_validate(suite.experiment_for(suite.data_by_table[name], *shape))
 
-    dataset = read_table_dataset(workspace.root, experiment_of((1, 1)).data, not suite.table_set)
+    dataset = read_table_dataset(
+        workspace.root, experiment_of((1, 1)).data, not suite.holds_only_numbers
+    )
     experiment = experiment_of(
         (int((dataset.rows.labels.codes >= 0).sum()), dataset.rows.table.shape[1])
     )

@@ -90,16 +90,17 @@ class Trainer:
                 f"{workspace.params}: experiments.{name} needs `handover: true` for this"
             )
         results = read_results(workspace, name)
-        check_method(workspace.params, name, experiment, results.best[0])
+        if experiment.methods:
+            check_method(workspace.params, name, experiment, results.selected)
         handover = Handover.of(workspace, experiment, results)
         check_server_unless_piped()
         with workspace.only_one(f"{name}.{HANDOVER}"):
-            self._scheduler.queue(jobs := handover.final + handover.calibration)
-            last = handover.final[-1:] + handover.calibration[-1:]
+            self._scheduler.queue(jobs := list(handover.stored.values()))
+            last = [handover.stored[job] for job in handover.fit.jobs]
             statuses = self._scheduler.finish([(job, None) for job in last])
             if failure := next((status.error for status in statuses if status.error), None):
                 raise DivergedError(f"{failure} under experiments.{name} in {workspace.params}")
-            model = handover.model(*(load_model(each.model) for each in statuses if each.model))
+            model = handover.model(load_model(each.model) for each in statuses if each.model)
             save_model(model, workspace.final_model(name))
             self._scheduler.deliver()
             publish_handover(workspace, name, self._scheduler.outbox, card_lines, statuses[0].key)

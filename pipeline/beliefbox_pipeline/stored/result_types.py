@@ -13,7 +13,8 @@ Side = Literal["test", "validation"]
 ScoreName = Literal[
     "test_error", "test_balanced_error", "test_log_loss", "test_cost",
     "validation_error", "validation_balanced_error", "validation_log_loss", "validation_cost",
-    "test_error_seen", "test_error_unseen",
+    "test_error_seen", "test_error_unseen", "test_relative_error",
+    "test_rmse", "test_mae", "test_coverage", "validation_rmse",
 ]  # fmt: skip
 
 
@@ -41,6 +42,11 @@ class Scores(TypedDict, total=False):
     test_cost: float
     test_error_seen: float
     test_error_unseen: float
+    test_relative_error: float
+    test_rmse: float
+    test_mae: float
+    test_coverage: float
+    validation_rmse: float
     validation_error: float
     validation_balanced_error: float
     validation_log_loss: float
@@ -67,6 +73,18 @@ class DeltaPath(TypedDict):
     points: dict[str, EntryScores]
 
 
+class ColumnScores(TypedDict):
+    """An error is the mean absolute one for numbers, and the share wrong for categories."""
+
+    kind: str
+    rows: int
+    error: float
+    #: That of the median or the commonest category.
+    baseline_error: float
+    relative_error: float
+    margin: float
+
+
 class Metrics(TypedDict):
     """An experiment's metrics.json."""
 
@@ -74,11 +92,13 @@ class Metrics(TypedDict):
     reference: NotRequired[str]
     entries: NotRequired[dict[str, EntryDescription]]
     test_rows: int
-    metric: MetricName
+    metric: MetricName | Literal["relative_error"]
     folds: NotRequired[int]
     methods: dict[str, EntryScores]
     baselines: NotRequired[dict[str, EntryScores]]
     tolerance: NotRequired[float]
+    #: Only a study without labels has them.
+    columns: NotRequired[dict[str, ColumnScores]]
     delta_path: NotRequired[DeltaPath]
     #: By number of labels, then by method.
     label_curve: NotRequired[dict[str, dict[str, EntryScores]]]
@@ -133,6 +153,8 @@ class Details(TypedDict):
     #: By entry, a precision–recall curve for each class.
     precisions: dict[str, list[list[float]]]
     best: Selected
+    #: In regression, some test rows' targets and the selected method's predictions.
+    predicted: NotRequired[list[tuple[float, float]]]
     probabilities: NotRequired[Probabilities]
     against_best: NotRequired[dict[str, PairedDifference]]
 

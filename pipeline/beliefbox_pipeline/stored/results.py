@@ -24,10 +24,12 @@ from beliefbox_pipeline.study.workspace import Workspace
 MAJORITY = "majority-class"
 BASELINES = {
     "logistic-regression": "Logistic regression",
+    "linear-regression": "Linear regression",
     "random-forest": "Random forest",
     "boosting": "Boosting",
     "mlp": "MLP",
     MAJORITY: "Majority class",
+    "mean": "Mean target",
 }
 #: The format of metrics.json. A file without a version has format 1.
 VERSION = 2

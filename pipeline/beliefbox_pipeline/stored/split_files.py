@@ -1,7 +1,8 @@
 """The files that stratify writes.
 
 `training/<name>/` holds preprocessed arrays, where the name is `shared` or `seed-<n>`, with
-`-fold-<k>` under cross-validation, or `whole` and `calibration` for the final model.
+`-fold-<k>` under cross-validation, or `whole` with `network-<k>` or `calibration` for the final
+model.
 `test/` holds raw rows, so that evaluate goes through each model's own preprocessing.
 """
 
@@ -97,9 +98,10 @@ def split_folder(workspace: Workspace, name: str, experiment: Experiment, repeat
     )
 
 
-def final_folders(workspace: Workspace, name: str) -> tuple[Path, Path]:
-    folder = workspace.splits(name) / "training"
-    return folder / "whole", folder / "calibration"
+def final_folders(workspace: Workspace, name: str, experiment: Experiment) -> list[Path]:
+    """That of the whole table, then those of `FittedSplit.for_final_fit`."""
+    held = [f"network-{number + 1}" for number in range(experiment.networks or 0)]
+    return [workspace.splits(name) / "training" / e for e in ("whole", *(held or ["calibration"]))]
 
 
 def read_splits(workspace: Workspace, name: str, experiment: Experiment) -> dict[Repeat, Split]:
@@ -110,12 +112,13 @@ def read_splits(workspace: Workspace, name: str, experiment: Experiment) -> dict
     return {repeat: splits[folder] for repeat, folder in folders.items()}
 
 
-def read_final_splits(workspace: Workspace, name: str) -> tuple[Split, Split | None]:
+def read_final_splits(
+    workspace: Workspace, name: str, experiment: Experiment
+) -> tuple[Split, list[Split]]:
     """Every row that may be learnt from, and the same with some held out, if there are enough."""
-    whole, held = final_folders(workspace, name)
-    return _read_split(whole, name), _read_split(held, name) if (
-        held / _DESCRIPTION
-    ).exists() else None
+    whole, *held = final_folders(workspace, name, experiment)
+    present = [each for each in held if (each / _DESCRIPTION).exists()]
+    return _read_split(whole, name), [_read_split(each, name) for each in present]
 
 
 def _read_split(folder: Path, name: str) -> Split:
@@ -190,7 +193,7 @@ def is_current(split: Split, settings: DataSettings) -> bool:
 
 def write_test_rows(workspace: Workspace, name: str, rows: Rows) -> None:
     notes = pd.DataFrame({"label": rows.labels, "group": rows.groups})
-    further = {"unseen": rows.unseen, "fold": rows.folds}
+    further = {"unseen": rows.unseen, "fold": rows.folds, "target": rows.targets}
     further |= {} if rows.ids is None else {str(k): v.to_numpy() for k, v in rows.ids.items()}
     notes = notes.assign(**{key: each for key, each in further.items() if each is not None})
     for stem, table in (("rows", rows.table), ("labels", notes)):
@@ -203,6 +206,15 @@ def read_test_rows(workspace: Workspace, name: str) -> Rows:
     if not (folder / "labels.parquet").is_file():
         raise BeliefboxError(f"{folder} is missing. Run `beliefbox stratify {name}`")
     notes, table = (pd.read_parquet(folder / f"{stem}.parquet") for stem in ("labels", "rows"))
-    unseen, folds = (notes[key].to_numpy() if key in notes else None for key in ("unseen", "fold"))
+    keys = ("unseen", "fold", "target")
+    unseen, folds, targets = (notes[key].to_numpy() if key in notes else None for key in keys)
     labels, ids = pd.Categorical(notes["label"]), notes.filter(["row", "id"])
-    return Rows(table, labels, notes["group"].to_numpy(), unseen=unseen, ids=ids, folds=folds)
+    return Rows(
+        table,
+        labels,
+        notes["group"].to_numpy(),
+        unseen=unseen,
+        ids=ids,
+        folds=folds,
+        targets=targets,
+    )

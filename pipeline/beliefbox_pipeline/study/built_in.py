@@ -3,12 +3,18 @@
 from functools import cache
 from typing import Any
 
+from ruamel.yaml import YAML
+
 from beliefbox_pipeline.study.params import Params
 from beliefbox_pipeline.study.params_file import read_yaml
 from beliefbox_pipeline.study.template import template
 
 #: What a new workspace starts with.
 EXAMPLE = "digits"
+
+
+def built_in_text() -> str:
+    return (template() / "built-in.yaml").read_text("utf-8")
 
 
 def built_in_document() -> Any:
@@ -18,4 +24,4 @@ def built_in_document() -> Any:
 
 @cache
 def built_in() -> Params:
-    return Params.model_validate(read_yaml(template() / "built-in.yaml") | {"selected": [EXAMPLE]})
+    return Params.model_validate(YAML(typ="safe").load(built_in_text()) | {"selected": [EXAMPLE]})

@@ -4,10 +4,12 @@ docs/comparing.md states the rules in words.
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from beliefbox.methods import REFERENCE
-from beliefbox.statistics.across import Interval
+
+if TYPE_CHECKING:  # it needs SciPy, which the small install lacks
+    from beliefbox.statistics.across import Interval
 
 Verdict = Literal["supported", "contradicted", "no difference that matters", "undecided"]
 
@@ -59,6 +61,6 @@ def of_all(verdicts: list[Verdict]) -> Verdict:
     return verdicts[0] if len(set(verdicts)) == 1 else _either(False, "contradicted" in verdicts)
 
 
-def of_representation(kept: Interval, lead: Interval) -> Verdict:
+def of_representation(kept: "Interval", lead: "Interval") -> Verdict:
     """Judge the share of the gain in likelihood that a box keeps, and its lead over no box."""
     return _either(kept.low > GOOD_SHARE and lead.low > 0, kept.high < GOOD_SHARE)

@@ -51,7 +51,7 @@ def _outputs_of_others(workspace: Workspace, params: Params, name: str) -> list[
     if not _has_run(workspace, name):
         found += own_files(workspace, workspace.results(name))
         found += own_files(workspace, workspace.artifacts(name, ""))
-        curves = (workspace.curve(name, e) for e in (experiment.methods if experiment else ()))
+        curves = (workspace.curve(name, e) for e in (experiment.scored if experiment else ()))
         found += filter(Path.exists, curves)
     return found
 

@@ -13,16 +13,20 @@ Key = tuple[str, ...]
 _AFTER_A_HASH = re.compile("#.*")
 
 
-def with_lost_comments(before: str, after: str) -> str:
-    """Each comment that `after` lacks goes above its key, or above the nearest that is left."""
-    if not Counter(_AFTER_A_HASH.findall(before)) - Counter(_AFTER_A_HASH.findall(after)):
+def with_lost_comments(before: str, after: str, ours: str = "") -> str:
+    """Each comment that `after` lacks goes above its key, or above the nearest that is left.
+
+    One that the text `ours` has too may be lost.
+    """
+    lost = Counter(_AFTER_A_HASH.findall(before)) - Counter(_AFTER_A_HASH.findall(after))
+    if lost.keys() <= (unwanted := set(_AFTER_A_HASH.findall(ours))):
         return after  # without parsing, which is slow
     kept, above = Counter(text for _, text in _comments(after)), defaultdict(list)
     old_keys, new_keys = (dict(_keys(YAML().compose(text))) for text in (before, after))
     old_lines = before.split("\n")
     for line, text in _comments(before):
         kept[text] -= 1
-        if kept[text] >= 0:
+        if kept[text] >= 0 or text in unwanted:
             continue
         # A comment on a line of its own speaks of what follows it.
         is_alone = old_lines[line].lstrip().startswith("#")

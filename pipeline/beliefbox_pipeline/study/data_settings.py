@@ -16,7 +16,13 @@ class TableSettings(Settings):
         None, description="The table's path from the workspace. It is required."
     )
     test_file: str | None = Field(None, description="The path of a table of test rows.")
-    label: str | None = Field(None, description="The name of the class column. It is required.")
+    label: str | None = Field(
+        None,
+        description="The class column. Without it or a `target`, only the columns are learnt.",
+    )
+    target: str | None = Field(
+        None, description="In place of `label`, the name of a column of numbers to predict."
+    )
     header: bool = Field(
         True, description="Without a header, the columns are `column_1`, `column_2` and so on."
     )
@@ -37,8 +43,14 @@ class TableSettings(Settings):
     )
     text: list[str] = Field(
         [],
-        description="The columns of categories. All others must hold numbers. Listing the label "
-        "says that its numbers are classes.",
+        description="The columns of categories. All others must hold numbers or durations, "
+        "or be under `dates`. Listing the label says that its numbers are classes.",
+    )
+    dates: list[str] = Field(
+        [], description="The columns of dates. Listing the `time` column makes it an input too."
+    )
+    day_first: bool | None = Field(
+        None, description="Whether 01/02/2024 is in February. By default the other dates tell."
     )
     drop: list[str] = Field([], description="Columns to leave out.")
     id: str | None = Field(
@@ -53,6 +65,20 @@ class TableSettings(Settings):
         description="Do not check for rows that depend on each other, or for a test file that "
         "overlaps the training file.",
     )
+
+    @property
+    def predicted(self) -> str | None:
+        return self.label or self.target
+
+    @property
+    def roles(self) -> list[str]:
+        """The columns that label or split the rows."""
+        return list(filter(None, (self.predicted, self.group, self.time)))
+
+    @property
+    def listed(self) -> list[str]:
+        """The columns whose part the settings give."""
+        return [*self.roles, *self.text, *self.dates, *self.drop, *filter(None, [self.id])]
 
     @property
     def files(self) -> list[str]:
@@ -75,9 +101,8 @@ class DataSettings(SplitSettings, TableSettings):
     @model_validator(mode="after")
     def _suits_the_source(self) -> "DataSettings":
         if self.source == "table":
-            for key in ("file", "label"):
-                if not getattr(self, key):
-                    raise SettingError(key, "this setting is required for a table")
+            if not self.file:
+                raise SettingError("file", "this setting is required for a table")
         elif self.source not in SOURCES:
             known = ", ".join([*SOURCES, "table"])
             raise SettingError("source", f"{self.source!r} is not one of {known}")
@@ -87,6 +112,8 @@ class DataSettings(SplitSettings, TableSettings):
             raise SettingError("validation_fraction", "should be greater than 0 (found 0)")
         if self.folds and self.has_test_set:
             raise SettingError("folds", "this data has test rows of its own, so it needs no folds")
+        if self.target and (self.label or self.class_factors or self.usual_class):
+            raise SettingError("target", "is a number, so it takes no label or setting of classes")
         if self.group and self.time:
             raise SettingError("time", "split by group or by time, not by both")
         return self

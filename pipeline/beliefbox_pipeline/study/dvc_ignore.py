@@ -76,7 +76,7 @@ def _patterns(folders: list[str], params: Params) -> list[str]:
             case ["data", "raw", source]:
                 own += [f"{folder}/{name}" for name in ("SHA256SUMS", *sources[source]["files"])]
             case ["results", name, "curves"] if name in params.experiments:
-                own += [f"{folder}/{entry}.csv" for entry in params.experiments[name].methods]
+                own += [f"{folder}/{entry}.csv" for entry in params.experiments[name].scored]
             case ["suites", name, "results"] if name in params.suites:
                 own += [f"{folder}/*/curves/{entry}.csv" for entry in params.suites[name].entries]
     homes = ["", "suites/*/"] if any(each.startswith("suites/") for each in folders) else [""]

@@ -58,7 +58,7 @@ def stratify_fingerprint(root: Path, experiment: Experiment) -> dict[str, Any]:
         # DVC reads a table's checksum after the stage, and so would miss an edit during it.
         "files": [file_digest(root / file) for file in experiment.data.files],
         "seeds": experiment.seeds if experiment.data.validation_per_seed else None,
-        "whole": experiment.handover,
+        "whole": experiment.handover and [experiment.networks, experiment.seeds[0]],
     }
 
 

@@ -25,6 +25,7 @@ OWN = [
     *_each(
         "data/splits/*/training/*",
         "split.json settings.json inputs.npy labels.npy row_weights.npy validation_inputs.npy "
+        "targets.npy validation_targets.npy "
         "validation_labels.npy validation_groups.npy profile.safetensors usual_class.safetensors",
     ),
     *_each("data/splits/*/test", "rows.parquet labels.parquet"),

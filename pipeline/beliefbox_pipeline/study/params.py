@@ -60,7 +60,7 @@ class Experiment(Study):
     baselines: bool | Literal["all"] = Field(
         False,
         description="`true` also scores logistic regression, a random forest and the majority "
-        "class. `all` adds boosting and a multilayer perceptron.",
+        "class. `all` adds boosting and a multilayer perceptron. Regression has their like.",
     )
     handover: bool = Field(
         False,
@@ -103,6 +103,12 @@ class Experiment(Study):
 
     @model_validator(mode="after")
     def _varies_its_own_methods(self) -> Self:
+        if self.methods and self.data.source == "table" and not self.data.predicted:
+            raise SettingError("data.label", "this setting is required for a table with methods")
+        if not self.methods and (self.data.source != "table" or self.data.predicted):
+            raise SettingError("methods", "needs at least one entry, as the data has labels")
+        if bool(self.data.target) != (self.metric == "rmse") or (self.data.target and self.costs):
+            raise SettingError("metric", "`rmse` and `data.target` go together, without `costs`")
         self.sweep.check(self.entry_methods)
         boxed = [method for method in self.methods if METHODS[self.method_of(method)].boxed]
         if self.delta_path and self.delta_path.method not in boxed:
@@ -121,6 +127,8 @@ class Experiment(Study):
             raise SettingError(
                 "data.usual_class", "reads every label, so it allows no label budget"
             )
+        if self.label_curve and self.data.cut_points:
+            raise SettingError("data.cut_points", "read every label, so they allow no label curve")
         if self.label_curve and self.data.refit:
             raise SettingError("label_curve", "needs held-out validation rows: unset data.refit")
         listed = self.label_curve.methods if self.label_curve else []

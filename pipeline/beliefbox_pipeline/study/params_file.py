@@ -103,13 +103,13 @@ def read_yaml(path: Path, keep_comments: bool = False, most_bytes: int = _MAX_BY
         raise BeliefboxError(f"{path}: cannot be read as YAML ({error})") from None
 
 
-def write_params(path: Path, document: Any) -> None:
-    """Replace the file with an edited `read_yaml(keep_comments=True)`, after `checked_edit`."""
-    write_whole(path, with_lost_comments(path.read_text("utf-8-sig"), yaml_text(document)))
+def write_params(path: Path, edited: str, ours: str = "") -> None:
+    """Replace the file with the `yaml_text` of an edit, after `checked_edit`."""
+    write_whole(path, with_lost_comments(path.read_text("utf-8-sig"), edited, ours))
 
 
-def checked_edit(path: Path, document: Any) -> Params:
-    return check_params(YAML(typ="safe", pure=True).load(yaml_text(document)), path)
+def checked_edit(path: Path, edited: str) -> Params:
+    return check_params(YAML(typ="safe", pure=True).load(edited), path)
 
 
 def yaml_text(document: Any) -> str:

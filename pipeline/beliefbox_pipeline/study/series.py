@@ -23,6 +23,8 @@ class Point:
     methods: list[str]
     #: The point whose starts it takes instead.
     base: "Point | None" = None
+    #: The fold that a final model's network holds out.
+    fold: int | None = None
 
     def home(self, name: str, method: str) -> str:
         """The folder, below artifacts/, that holds this point's models of `method`."""

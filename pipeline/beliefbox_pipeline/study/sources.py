@@ -32,4 +32,4 @@ SOURCES = {
     "isolet": Source("isolet", {"scaling": "global"}),
 }
 #: Sets of tables for suites. The manifest lists their files.
-TABLE_SETS = ("pmlb-tuning", "pmlb-judging")
+TABLE_SETS = ("pmlb-tuning", "pmlb-judging", "mixed-tuning", "mixed-judging")

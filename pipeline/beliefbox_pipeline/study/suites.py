@@ -40,11 +40,19 @@ class Suite(Settings):
         return self.tables if isinstance(self.tables, str) else None
 
     @property
+    def holds_only_numbers(self) -> bool:
+        """Other tables' columns are guessed, as `add` guesses them."""
+        return (self.table_set or "").startswith("pmlb")
+
+    @property
     def data_by_table(self) -> dict[str, dict[str, Any]]:
         listed = self.tables
         if name := self.table_set:
             files = json.loads((template() / "data" / "sources.json").read_bytes())[name]["files"]
-            listed = [{"file": f"data/raw/{name}/{file}", "label": "target"} for file in files]
+            listed = [
+                {"file": f"data/raw/{name}/{file}"} | own.get("table", {"label": "target"})
+                for file, own in files.items()
+            ]
         tables: dict[str, dict[str, Any]] = {}
         for each in listed:
             own = self.data | (each if isinstance(each, dict) else {"file": each})
@@ -74,8 +82,16 @@ class Suite(Settings):
     @model_validator(mode="after")
     def _lists_tables(self) -> "Suite":
         is_list = isinstance(self.tables, list) and 0 < len(self.tables) <= _MOST_TABLES
+        own = [self.data, *(self.tables if is_list else ())]
+        is_public = (self.table_set or "").startswith("regression-")
+        if is_public or any(isinstance(each, dict) and "target" in each for each in own):
+            raise SettingError(
+                "tables",
+                "a suite compares classifiers, so it takes no table with a `target`. Give each its "
+                "own experiment, with `beliefbox add FILE --target COLUMN`",
+            )
         if not (is_list or self.tables in TABLE_SETS):
-            known = " or ".join(TABLE_SETS)
+            known = ", ".join(TABLE_SETS)
             raise SettingError("tables", f"should be {known}, or up to {_MOST_TABLES} files")
         if stray := [key for key in _OF_ONE_TABLE if key in (self.model_extra or {})]:
             raise SettingError(stray[0], "a suite has no such setting")

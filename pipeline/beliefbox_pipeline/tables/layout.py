@@ -3,7 +3,7 @@
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +31,13 @@ def position_name(position: int) -> str:
     return f"column_{position}"
 
 
+def text_chunks(names: list[str], rows: Iterator[Record]) -> Iterator[pd.DataFrame]:
+    """Frames of text, indexed by row number."""
+    while records := list(islice(rows, max(1, _CHUNK_CELLS // len(names)))):
+        cells = np.array([cells for _, cells in records], object)
+        yield pd.DataFrame(cells, pd.Index([number for number, _ in records]), names, dtype="str")
+
+
 class Layout:
     def __init__(
         self, path: Path, records: Iterator[Record], has_header: HeaderRule, ragged: bool
@@ -52,6 +59,9 @@ class Layout:
         ):
             start -= 1
             head[start][1].insert(0, "")
+        while lower := _names_under_group_titles([cells for _, cells in head[start:]]):
+            start += 1
+            head[start] = head[start][0], lower
         first, body = head[start][1], [cells for _, cells in head[start + 1 :]]
         self.has_header = has_header(first, body)
         while (
@@ -68,7 +78,9 @@ class Layout:
             self._top = head[start][0]  # the empty rows above it are a margin
         usual = Counter(map(_used_width, [first, *body]))
         # Separators at the ends of lines make no column, and a cell past the header is an error.
-        width = _used_width(first) if self.has_header else max(usual)
+        length = Counter(map(len, [first, *body])).most_common(1)[0][0]
+        whole = (cells for cells in (first, *body) if ragged or len(cells) == length)
+        width = _used_width(first) if self.has_header else max(map(_used_width, whole))
         self._header = first[:width]
         if self.has_header and usual.most_common(1)[0][0] > width:
             width = len(first)  # the last columns have values but no name
@@ -83,12 +95,9 @@ class Layout:
         self._rows = self._without_totals(chain(below, rows))
 
     def chunks(self, keep_empty: bool) -> Iterator[pd.DataFrame]:
-        """Frames of text, indexed by row number. `keep_empty` keeps rows of empty cells."""
-        width, rows = len(self.names), self._body(keep_empty)
-        while records := list(islice(rows, max(1, _CHUNK_CELLS // width))):
-            cells = np.array([self._fitted(*record) for record in records], object)
-            numbers = pd.Index([number for number, _ in records])
-            yield pd.DataFrame(cells, numbers, self.names, dtype="str")
+        """`keep_empty` keeps rows of empty cells."""
+        rows = ((number, self._fitted(number, cells)) for number, cells in self._body(keep_empty))
+        return text_chunks(self.names, rows)
 
     def _filled(self, records: Iterator[Record]) -> Iterator[Record]:
         for number, cells in records:
@@ -194,6 +203,26 @@ def names_number_columns(first: list[str], body: list[list[str]]) -> bool | None
 def is_numbered(first: list[str]) -> bool:
     """Whether a row is 0, 1, 2…, the names that pandas gives to columns that have none."""
     return len(first) > 2 and first == [str(index) for index in range(len(first))]
+
+
+def _names_under_group_titles(rows: list[list[str]]) -> list[str] | None:
+    """The columns' names, if the first row only groups or numbers the names in the second."""
+    if len(rows) < 3:
+        return None
+    pairs, body = list(zip_longest(*rows[:2], fillvalue="")), rows[2:]
+    titles = [title for title in rows[0] if title]
+    # A title spans the empty cells after it, and a column in no group may be named above.
+    spans = any(name and not title for title, name in pairs[1:])
+    names = [name or title * spans for title, name in pairs]
+    unlike_names = len(set(titles)) < len([*filter(None, names)]) or all(map(is_number, titles))
+    are_names = unlike_names and all(
+        name.lower() not in MISSING_MARKS
+        and not is_number(name)
+        and not any(name in cells[place : place + 1] for cells in body)
+        for place, ((title, _), name) in enumerate(zip(pairs, names, strict=True))
+        if title or name
+    )
+    return names if are_names and names_number_columns(rows[1], body) else None
 
 
 def _lacks_a_name_for_row_names(above: list[str], first: list[str], *body: list[str]) -> bool:

@@ -13,11 +13,13 @@ from beliefbox.inputs.preprocessing import TableReading
 from beliefbox.inputs.spelling import match_spellings
 from beliefbox_pipeline.tables import typed, workbook
 from beliefbox_pipeline.tables.cells import UNSAVED_FORMULA, NumberReader
+from beliefbox_pipeline.tables.json_lines import read_json_lines
 from beliefbox_pipeline.tables.layout import HeaderRule, Layout
 from beliefbox_pipeline.tables.packing import table_suffix, text_lines
 from beliefbox_pipeline.tables.records import text_records
+from beliefbox_pipeline.tables.weka import read_arff
 
-_UNSUPPORTED = (".xls", ".ods", ".numbers", ".zip", ".tar", ".json", ".npy", ".pkl", ".pickle")
+_UNSUPPORTED = (".ods", ".numbers", ".zip", ".tar", ".json", ".npy", ".pkl", ".pickle")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class TableFile:
     numbers: NumberReader
     #: How a text file or spreadsheet was laid out.
     layout: Layout | None = None
+    #: The columns that the file itself declares to be categories.
+    categories: Sequence[str] = ()
 
     def read_all(self) -> pd.DataFrame:
         pieces, rows = [], 0
@@ -73,11 +77,13 @@ def open_table(
     if suffix in (".parquet", ".pq"):
         return TableFile(path, *typed.read_parquet(path), numbers)
     if suffix == ".npz":
-        return TableFile(path, *typed.read_npz(path), numbers)
+        return TableFile(path, *typed.read_npz(path, needed), numbers)
     if suffix == ".mat":
-        return TableFile(path, *typed.read_mat(path), numbers)
+        return TableFile(path, *typed.read_mat(path, needed), numbers)
     if suffix in (".libsvm", ".svm", ".svmlight"):
         return TableFile(path, *typed.read_libsvm(path, needed), numbers)
+    if suffix in (".jsonl", ".ndjson"):
+        return TableFile(path, *read_json_lines(path, encoding or usual.encoding, numbers), numbers)
     if excel := suffix in workbook.SUFFIXES:
         if sheet is None and usual.sheet and usual.sheet in workbook.sheet_names(path):
             sheet = usual.sheet
@@ -87,7 +93,8 @@ def open_table(
         top = list(islice(rest, 1))
         # KEEL shares the suffix .dat with plain tables.
         if suffix == ".arff" or "".join(top).lower().startswith("@relation "):
-            return TableFile(path, *typed.read_arff(path, chain(top, rest)), numbers)
+            table, nominal = read_arff(path, chain(top, rest))
+            return TableFile(path, *table, NumberReader(path, "."), categories=nominal)
         separator, records = text_records(path, chain(top, rest), needed)
         numbers = NumberReader(path, decimal, separator, usual.decimal)
     layout = Layout(path, records, has_header, ragged=excel)

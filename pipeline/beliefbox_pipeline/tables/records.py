@@ -32,6 +32,7 @@ def text_records(
     else:
         separator = _separator(head, quote)
     width, _ = _commonest_width(head, separator, quote)
+    filled = _width_without_doubled_tabs(head) if separator == "\t" else None
     ended = False
 
     def all_lines() -> Iterator[str]:
@@ -49,6 +50,8 @@ def text_records(
                 # The reader looks past a row's last line only from inside a quote.
                 if ended or (reader.line_num > number and _swallows_rows(cells, separator, width)):
                     raise csv.Error("a quote opens here and is not closed on its line")
+                if filled and any(cells[filled:]) and sum(map(bool, cells)) == filled:
+                    cells = [*filter(None, cells)]
                 yield number, cells
                 number = reader.line_num + 1
         except csv.Error as error:
@@ -56,6 +59,17 @@ def text_records(
             raise BeliefboxError(f"{path}, row {number}: {error}{hint}") from None
 
     return separator, records()
+
+
+def _width_without_doubled_tabs(head: list[str]) -> int | None:
+    """The number of values in every row, if no empty cell can be a missing value."""
+    rows = [line.rstrip("\r\n").split("\t") for line in head if "\t" in line.strip()]
+    widths = {sum(bool(cell.strip()) for cell in cells) for cells in rows}
+    lengths = {len(cells) for cells in rows}
+    ends = {"\t".join(cells).rstrip().count("\t") for cells in rows}
+    # Rows that have one length as they stand are taken as they stand.
+    uneven = len(lengths) > 1 and len(ends) > 1
+    return widths.pop() if len(widths) == 1 and (uneven or lengths == widths) else None
 
 
 def _swallows_rows(cells: list[str], separator: str, width: int) -> bool:

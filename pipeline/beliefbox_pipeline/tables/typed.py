@@ -1,10 +1,9 @@
 """Files whose columns have types of their own, each read by a library."""
 
-import io
-import re
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,10 @@ from beliefbox.core import limits
 from beliefbox.core.data import Array, chunks
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.memory import check_memory
+from beliefbox_pipeline.tables.cells import NumberReader
+from beliefbox_pipeline.tables.layout import position_name
 from beliefbox_pipeline.tables.packing import check_unpacked_size, open_bytes, seekable
+from beliefbox_pipeline.tables.records import HEAD_ROWS, Record
 
 #: The columns' names, and the rows in pieces.
 Typed = tuple[list[str], Iterator[pd.DataFrame]]
@@ -23,11 +25,6 @@ Typed = tuple[list[str], Iterator[pd.DataFrame]]
 _BATCH_CELLS = 2**20
 # A cell is held as text, as a number, and once more while the pieces are joined.
 _BYTES_A_CELL = 48
-_KEEL_ROLES = re.compile(r"(?i)@(in|out)puts?\b")
-_ARFF_DATA = re.compile(r"(?i)(?:^|[\r\n])@data[^\r\n]*")
-_ARFF_CELL = re.compile(r"""(?:'[^']*'|"[^"]*"|[^,\t])+""")
-# From here on, a float cannot hold every integer.
-_INEXACT = 2**53
 
 
 def as_text(cells: "pd.Series[Any]") -> "pd.Series[str]":
@@ -36,6 +33,28 @@ def as_text(cells: "pd.Series[Any]") -> "pd.Series[str]":
     if pd.api.types.is_float_dtype(cells):
         return text.str.removesuffix(".0")
     return text.str.strip()
+
+
+def as_written(
+    rows: Iterator[tuple[int, list[Any]]], numbers: NumberReader, names: Sequence[str] = ()
+) -> Iterator[Record]:
+    """Cells of text settle the decimal mark, and true numbers are then written with it."""
+    head = list(islice(rows, HEAD_ROWS))
+    written = {
+        (names[place] if names else position_name(place + 1), row): value.strip()
+        for row, values in head
+        for place, value in enumerate(values)
+        if isinstance(value, str)
+    }
+    decimal = numbers.settle_mark(pd.Series(written, dtype="str"))
+
+    def text(value: object) -> str:
+        if isinstance(value, float):
+            return str(value).replace(".", decimal)
+        return "" if value is None else str(value).strip()
+
+    for row, values in chain(head, rows):
+        yield row, list(map(text, values))
 
 
 def check_size(path: Path, rows: int, columns: int) -> None:
@@ -95,31 +114,6 @@ def read_parquet(path: Path) -> Typed:
     return [name.strip() for name in names], pieces()
 
 
-def read_arff(path: Path, lines: Iterable[str]) -> Typed:
-    """Weka's format, and KEEL's, which adds two lines to it."""
-    from scipy.io import arff
-
-    text = "".join(line for line in lines if not _KEEL_ROLES.match(line))
-    try:
-        rows, about = arff.loadarff(io.StringIO(text, newline=None))
-    except (arff.ArffError, ValueError, NotImplementedError, StopIteration, IndexError) as error:
-        raise BeliefboxError(f"{path}: cannot be read as ARFF ({error})") from None
-    columns = {name: _native(rows[name]) for name in about.names()}
-    for place, (name, values) in enumerate(columns.items()):
-        if values.dtype.kind == "f" and (np.abs(values) >= _INEXACT).any():
-            values = _arff_integers(text, place, values)
-        columns[name] = np.where(values == "?", "", values) if values.dtype.kind == "U" else values
-    return _of_arrays(path, columns)
-
-
-def _arff_integers(text: str, place: int, floats: Array) -> Array:
-    """A column as it is written, if it is of integers. SciPy reads every number as a float."""
-    lines = map(str.strip, io.StringIO(_ARFF_DATA.split(text, maxsplit=1)[1], newline=None))
-    rows = (_ARFF_CELL.findall(line) for line in lines if line and not line.startswith("%"))
-    cells = pd.Series(["".join(row[place : place + 1]).strip(" '\"") for row in rows], dtype="str")
-    return cells.to_numpy(str) if cells.str.fullmatch(r"-?[0-9]+(\.0)?|\?").all() else floats
-
-
 def read_libsvm(path: Path, needed: Sequence[str]) -> Typed:
     """Columns feature_<index>, then `label`. A needed feature that no row mentions is 0."""
     from sklearn.datasets import load_svmlight_file
@@ -138,7 +132,7 @@ def read_libsvm(path: Path, needed: Sequence[str]) -> Typed:
     return _of_arrays(path, absent | present | {"label": labels})
 
 
-def read_mat(path: Path) -> Typed:
+def read_mat(path: Path, needed: Sequence[str]) -> Typed:
     from scipy import sparse
     from scipy.io import matlab
 
@@ -157,10 +151,10 @@ def read_mat(path: Path) -> Typed:
             array = np.asarray(value)
             words = array.dtype == object and all(isinstance(cell, str) for cell in array.flat)
             arrays[name] = array.astype(str) if words else _native(array)
-    return _of_arrays(path, arrays)
+    return _of_arrays(path, _with_rows(arrays, needed))
 
 
-def read_npz(path: Path) -> Typed:
+def read_npz(path: Path, needed: Sequence[str]) -> Typed:
     try:
         check_unpacked_size(path, seekable(path))
         with np.load(seekable(path), allow_pickle=False) as stored:
@@ -169,7 +163,16 @@ def read_npz(path: Path) -> Typed:
         raise
     except (zipfile.BadZipFile, zlib.error, ValueError, EOFError) as error:
         raise BeliefboxError(f"{path}: not an .npz file of numbers or text ({error})") from None
-    return _of_arrays(path, arrays)
+    return _of_arrays(path, _with_rows(arrays, needed))
+
+
+def _with_rows(arrays: dict[str, Array], needed: Sequence[str]) -> dict[str, Array]:
+    """A vector is one row if it stands beside single values, or the model knows it as a matrix."""
+    vectors = [name for name, array in arrays.items() if array.ndim]
+    is_row = len(vectors) < min(2, len(arrays)) or any(f"{name}_1" in needed for name in vectors)
+    if is_row and all(array.ndim < 2 for array in arrays.values()):
+        return {name: array.reshape(1, -1) for name, array in arrays.items()}
+    return arrays
 
 
 def _of_arrays(path: Path, arrays: dict[str, Array]) -> Typed:

@@ -5,46 +5,37 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
 from xml.parsers import expat
 
-import pandas as pd
-
 from beliefbox.core.errors import BeliefboxError
+from beliefbox_pipeline.tables import old_workbook
 from beliefbox_pipeline.tables.cells import UNSAVED_FORMULA, NumberReader
 from beliefbox_pipeline.tables.merged import Range, unmerged
-from beliefbox_pipeline.tables.packing import check_unpacked_size, seekable
-from beliefbox_pipeline.tables.records import HEAD_ROWS, Record
+from beliefbox_pipeline.tables.packing import check_unpacked_size, seekable, table_suffix
+from beliefbox_pipeline.tables.records import Record
+from beliefbox_pipeline.tables.typed import as_written
 
-SUFFIXES = (".xlsx", ".xlsm")
+SUFFIXES = (".xlsx", ".xlsm", ".xls")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, ParseError, expat.ExpatError, LookupError, ValueError)
 
 
 def excel_records(path: Path, sheet: str | None, numbers: NumberReader) -> Iterator[Record]:
-    """Cells of text settle the decimal mark, and true numbers are then written with it."""
-    rows = _values(path, sheet)
-    head = list(islice(rows, HEAD_ROWS))
-    written = {
-        (f"column_{place}", row): value.strip()
-        for row, values in enumerate(head, start=1)
-        for place, value in enumerate(values, start=1)
-        if isinstance(value, str)
-    }
-    decimal = numbers.settle_mark(pd.Series(written, dtype="str"))
-
-    def text(value: object) -> str:
-        if isinstance(value, float):
-            return str(value).replace(".", decimal)
-        return "" if value is None else str(value)
-
-    records = enumerate((list(map(text, values)) for values in chain(head, rows)), start=1)
-    yield from unmerged(records, _merged_ranges(path, sheet))
+    if table_suffix(path) == ".xls":
+        rows, ranges = old_workbook.read_sheet(
+            path, _chosen(path, old_workbook.sheets(path), sheet)
+        )
+    else:
+        rows, ranges = _values(path, sheet), _merged_ranges(path, sheet)
+    return unmerged(as_written(enumerate(rows, start=1), numbers), ranges)
 
 
 def sheet_names(path: Path) -> list[str]:
+    if table_suffix(path) == ".xls":
+        return list(old_workbook.sheets(path))
     with _opened(path, saved_values=True) as book:
         return [page.title for page in book.worksheets]
 
@@ -110,12 +101,17 @@ def _merged_ranges(path: Path, sheet: str | None) -> list[Range]:
 
 
 def _page(path: Path, book: Any, sheet: str | None) -> Any:
+    visible = {page.title: page.sheet_state == "visible" for page in book.worksheets}
+    return book[_chosen(path, visible, sheet)]
+
+
+def _chosen(path: Path, visible: dict[str, bool], sheet: str | None) -> str:
     """The sheet of that name, or else the first that is not hidden."""
-    for page in book.worksheets:
-        if page.title == sheet or (sheet is None and page.sheet_state == "visible"):
-            return page
+    for name, is_visible in visible.items():
+        if name == sheet or (sheet is None and is_visible):
+            return name
     wanted = "visible sheet" if sheet is None else f"sheet {sheet!r}"
-    names = ", ".join(repr(page.title) for page in book.worksheets)
+    names = ", ".join(map(repr, visible))
     raise BeliefboxError(f"{path}: there is no {wanted}. There are: {names}")
 
 

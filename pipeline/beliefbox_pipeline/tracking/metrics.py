@@ -20,8 +20,9 @@ class Curve(NamedTuple):
 
 def curves_of(record: Record) -> Iterator[Curve]:
     history, earlier = record.training_record.history, 0
-    # The final model trains on every row, so its epochs are scored on rows that it has seen.
-    is_final = record.training_record.experiment.endswith(f".{HANDOVER}")
+    # A final model that holds out no fold is scored on rows that it has seen.
+    own = record.training_record
+    is_final = own.experiment.endswith(f".{HANDOVER}") and not own.fold
     scored = "uncalibrated_training_" if is_final else f"uncalibrated_{_VALIDATION}"
     # A stored record's keys are sorted, but the method's own phase, "", is trained last.
     for prefix in sorted(history, key=lambda each: (not each, len(each), each)):
@@ -34,7 +35,9 @@ def curves_of(record: Record) -> Iterator[Curve]:
         for name in {name for row in rows for name in row} - {"epoch"}:
             timed = zip(epochs, rows, seconds, strict=True)
             points = [(epoch, row[name], at) for epoch, row, at in timed if name in row]
-            if name.startswith(_VALIDATION):
+            if name == "validation_masked_loss":
+                yield Curve(_LEADING + name, points)
+            elif name.startswith(_VALIDATION):
                 yield Curve((prefix or _LEADING) + name.replace(_VALIDATION, scored), points)
             else:
                 yield Curve(prefix + allowed_name(name), points)

@@ -34,7 +34,7 @@ class StoredRun:
 def study_runs(workspace: Workspace, results: Results) -> Iterator[StoredRun]:
     """The pretrained stacks, then each method and baseline: its seeds, and their mean."""
     name, details = results.name, results.details
-    for stack in filter(is_stack, details["keys"]):
+    for stack in (key for key in details["keys"] if is_stack(key) and key not in results.entries):
         yield from map(StoredRun, _trained(workspace.artifacts(name, stack), results))
     against = details.get("against_best", {})
     verdicts = {k: str(v["verdict"]) for k, v in against.items()} | {
@@ -148,7 +148,7 @@ def _with_results(record: Record, results: Results, entry: str, verdict: str | N
     """A fold's run shows its seed's scores, which are over all the folds."""
     details, seed, files = results.details, record.training_record.seed, {}
     summary = _summary(results.entries[entry]["seeds"][str(seed)])
-    if results.tested:
+    if results.tested and details.get("classes"):
         confusion = details["confusions"][entry][details["seeds"].index(seed)]
         summary |= _recalls(details["classes"], confusion)
         files["confusion_matrix.csv"] = _confusion_csv(details["classes"], confusion)

@@ -29,6 +29,9 @@ class Data:
     row_weights: Array | None = None  # (labelled rows,), float32 with mean 1
     #: How many rows each validation row stands for in calibration.
     validation_weights: Array | None = None
+    #: In regression, the numbers whose bins the labels are.
+    targets: Array | None = None
+    validation_targets: Array | None = None
 
 
 def chunks(rows: int, width: int) -> list[slice]:

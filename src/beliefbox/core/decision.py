@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from beliefbox.core.data import Array
+from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.settings import Finite, NonNegative, Pickled, Positive, Settings
 
 
@@ -30,6 +31,16 @@ class Decision(Pickled):
     #: Rows are true classes and columns predicted ones. They replace `weights`.
     costs: list[list[Finite]] | None = None
     threshold: Threshold | None = None
+    #: In regression, the network's quantile levels that are truly at 0, 1%, 2% and so on.
+    levels: list[Finite] | None = None
+
+    def interval_levels(self, coverage: float) -> Array:
+        """The two quantile levels between which that share of held-out targets lay."""
+        if not 0 < coverage < 1:
+            raise BeliefboxError(f"an interval of {coverage:g} should be a share, such as 0.9")
+        known = self.levels or [0.0, 1.0]
+        wanted = [(1 - coverage) / 2, (1 + coverage) / 2]
+        return np.asarray(np.interp(wanted, np.linspace(0, 1, len(known)), known))
 
     def calibrated(self, log_probabilities: Array) -> Array:
         if self.sharpness == 1 and self.offsets is None and not self.hinges:

@@ -1,6 +1,8 @@
 """Failures whose message is written for the user."""
 
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class BeliefboxError(ValueError):
@@ -13,6 +15,15 @@ class DivergedError(BeliefboxError):
 
 class TrainingWarning(UserWarning):
     """Training ended, but the model looks useless."""
+
+
+@contextmanager
+def in_file(path: object) -> Iterator[None]:
+    """Puts the file's name before the message of a failure."""
+    try:
+        yield
+    except BeliefboxError as error:
+        raise BeliefboxError(f"{path}: {error}") from None
 
 
 def fault_in(file: str | None, error: BaseException) -> BeliefboxError:

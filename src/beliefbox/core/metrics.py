@@ -1,4 +1,4 @@
-"""Scores of a classifier. Lower is better for all of them."""
+"""Scores of a classifier or a regressor. Lower is better for all but the coverage."""
 
 from typing import Literal
 
@@ -7,7 +7,7 @@ import numpy as np
 from beliefbox.core.data import Array, balanced_weights
 from beliefbox.core.decision import Decision
 
-MetricName = Literal["error", "balanced_error", "log_loss", "cost"]
+MetricName = Literal["error", "balanced_error", "log_loss", "cost", "rmse"]
 #: Rows are true classes and columns predicted ones.
 Costs = list[list[float]]
 #: The log-probability of a class that a classifier rules out, or lacks.
@@ -57,9 +57,18 @@ def scores_of(
     return {**confusion_scores(confusion, costs), "log_loss": float(log_loss)}
 
 
+def regression_scores(means: Array, targets: Array, ends: Array | None = None) -> dict[str, float]:
+    """With `ends`, (rows, 2), also the share of the targets that their intervals hold."""
+    errors = np.abs(means - targets)
+    found = {"rmse": float(np.sqrt(np.square(errors).mean())), "mae": float(errors.mean())}
+    if ends is not None:
+        found["coverage"] = float(np.mean((ends[:, 0] <= targets) & (targets <= ends[:, 1])))
+    return found
+
+
 def rank(row: dict[str, float], metric: MetricName) -> tuple[float, float]:
     """What checkpoints, trials and methods are ordered by: the metric, then log loss for ties."""
-    return row[f"validation_{metric}"], row["validation_log_loss"]
+    return row[f"validation_{metric}"], row.get("validation_log_loss", 0.0)
 
 
 def row_losses(
@@ -70,6 +79,10 @@ def row_losses(
     costs: Costs | None,
 ) -> Array:
     """A loss for each row, whose mean is the metric."""
+    if metric == "rmse":  # its linear part, so that intervals follow by the delta method
+        squares = np.square(predictions - labels)
+        root = np.sqrt(squares.mean())
+        return np.asarray((root + squares / root) / 2 if root else squares)
     if metric == "log_loss":
         return np.asarray(-log_probabilities[np.arange(len(labels)), labels])
     if metric == "cost":

@@ -14,6 +14,7 @@ Epochs = Annotated[int, Field(ge=0, le=limits.MAX_EPOCHS)]
 Seed = Annotated[int, Field(ge=0, le=limits.MAX_SEED)]
 LabelBudget = Annotated[int, Field(ge=2, le=limits.MAX_ROWS)]
 Updates = Annotated[int, Field(ge=1, le=limits.MAX_UPDATES_PER_EPOCH)]
+Patience = Annotated[int, Field(ge=1)]
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 Positive = Annotated[Finite, Field(gt=0)]
 NonNegative = Annotated[Finite, Field(ge=0)]
@@ -78,6 +79,17 @@ class DescentSettings(Settings):
     )
     momentum: Share = Field(0.0, description="Classical momentum, for SGD.")
     weight_decay: NonNegative = Field(0.0, description="An L2 penalty on weights, not on biases.")
+    scale_rate_factor: Positive = Field(
+        1.0, description="Multiplies the learning rate of the inputs' learned scales."
+    )
+    averaging: Share = Field(
+        0.0,
+        description="Keep a running mean of the weights, which has this much of itself left after "
+        "each step. The mean is what is scored and stored.",
+    )
+    mask_rate: Annotated[Finite, Field(gt=0, lt=1)] = Field(
+        0.25, description="The mean share of a row's columns that the masked loss hides."
+    )
     gibbs_steps: int = Field(
         1, ge=1, le=limits.MAX_GIBBS_STEPS, description="The k of contrastive divergence, CD-k."
     )
@@ -96,6 +108,15 @@ class DescentSettings(Settings):
 
 
 class PretrainSettings(DescentSettings):
+    objective: Literal["contrastive", "masked"] = Field(
+        "contrastive",
+        description="`contrastive` trains the RBMs one by one, by contrastive divergence. `masked` "
+        "trains all the layers at once to predict hidden columns, and keeps its best epoch.",
+    )
+    dropout: Share = Field(0.0, description="The share of the units that `masked` drops.")
+    patience: Patience | None = Field(
+        None, description="Stop `masked` after this many epochs without a better validation loss."
+    )
     gaussian_rate_factor: Positive = Field(
         0.1, description="Multiplies the learning rate of a Gaussian first layer."
     )
@@ -110,6 +131,14 @@ class MethodSettings(DescentSettings):
     learning_rate: Positive = Field(0.5, description="The learning rate in the first epoch.")
     dropout: Share = Field(0.0, description="The share of the hidden units that is dropped.")
     input_dropout: Share = Field(0.0, description="The share of the inputs that is dropped.")
+    column_dropout: Share = Field(
+        0.0, description="Half of the labelled rows lose up to this share of their columns."
+    )
+    masked_loss: NonNegative = Field(
+        0.0,
+        description="The weight of the generative term, which hides some columns of any row and "
+        "predicts them. A model needs it to impute and to sample.",
+    )
     max_norm: Positive | None = Field(
         None,
         description="The greatest length of a hidden unit's incoming weights. A box overrides it.",
@@ -125,15 +154,21 @@ class MethodSettings(DescentSettings):
     label_smoothing: Share = Field(
         0.0, description="The share of each label that is spread over all the classes."
     )
+    label_spread: NonNegative = Field(
+        0.0,
+        description="In regression, the standard deviation in bins over which a target is spread.",
+    )
     self_training: NonNegative = Field(
         0.0,
         description="The weight of learning the network's own predictions for unlabelled rows, "
         "under dropout.",
     )
-    keep: Literal["best", "last"] = Field(
-        "best", description="The epoch that is kept: the best on the validation rows, or the last."
+    keep: Literal["best", "calibrated", "last"] = Field(
+        "best",
+        description="The epoch that is kept: the `best` by the validation metric, the best by the "
+        "log loss once it is `calibrated`, or the `last`.",
     )
-    patience: Annotated[int, Field(ge=1)] | None = Field(
+    patience: Patience | None = Field(
         None, description="Stop after this many epochs without a better validation score."
     )
     delta: float = Field(

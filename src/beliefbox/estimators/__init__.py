@@ -1,6 +1,8 @@
 """The scikit-learn face of the library. TensorFlow is imported by `fit`, and not before."""
 
 from beliefbox.estimators.classifier import DBNClassifier
+from beliefbox.estimators.imputer import DBNImputer
+from beliefbox.estimators.regressor import DBNRegressor
 from beliefbox.estimators.transformer import DBNTransformer
 
-__all__ = ["DBNClassifier", "DBNTransformer"]
+__all__ = ["DBNClassifier", "DBNImputer", "DBNRegressor", "DBNTransformer"]

@@ -1,4 +1,4 @@
-"""From DBNClassifier's arguments to a study of one method."""
+"""From an estimator's arguments to a study of one method."""
 
 from collections.abc import Iterable
 from numbers import Real
@@ -26,7 +26,13 @@ from beliefbox.study.expansion import Given, expanded
 from beliefbox.study.rows import Rows
 from beliefbox.study.settings import Study
 from beliefbox.study.split_settings import SplitSettings
-from beliefbox.training.recipes import DEFAULT_RECIPE, RECIPES
+from beliefbox.training.recipes import (
+    DEFAULT_RECIPE,
+    RECIPES,
+    REGRESSION_RECIPE,
+    UNLABELLED_RECIPE,
+    for_few_labels,
+)
 
 Checked = TypeVar("Checked", bound=Settings)
 
@@ -39,7 +45,9 @@ _OF_PRETRAINING = {"pretrain_epochs": "epochs", "pretrain_learning_rate": "learn
 class OwnArguments(Settings):
     """The estimators' arguments that are no setting of a study under the same name."""
 
-    hidden_layer_sizes: Layers | None = Field(None, description="The number of units in each RBM.")
+    hidden_layer_sizes: Layers | None = Field(
+        None, description="The number of units in each layer."
+    )
     method: str = Field(
         REFERENCE,
         description='"dbn-ffn" pretrains and then fine-tunes. "ffn-dbn" and "el-dbn" stay in a box '
@@ -61,6 +69,7 @@ class OwnArguments(Settings):
     random_state: Seed | None = Field(
         None, description="A number makes `fit` repeatable. It may also be a RandomState."
     )
+    verbose: bool = Field(False, description="Show a progress bar on standard error during `fit`.")
     xla: bool | None = Field(None, description=Study.model_fields["xla"].description)
 
 
@@ -80,6 +89,8 @@ def seed_of(random_state: Any) -> int:
 def own_arguments(arguments: Given) -> OwnArguments:
     """With a number for `random_state`."""
     own = _among(arguments, OwnArguments.model_fields)
+    if isinstance(own.get("verbose"), int):  # scikit-learn counts levels
+        own["verbose"] = own["verbose"] != 0
     if (sizes := own.get("hidden_layer_sizes")) is not None:
         own["hidden_layer_sizes"] = np.atleast_1d(sizes).tolist()
     return checked(OwnArguments, own | {"random_state": seed_of(own.get("random_state"))})
@@ -92,21 +103,34 @@ def study_of(arguments: Given, rows: Rows) -> Study:
     if not (by_sgd := given.get("optimiser") == "sgd"):
         _refuse_settings_of_sgd(given | (own.method_settings or {}))
     shared, labelled = _among(given, MethodSettings.model_fields), int((rows.codes >= 0).sum())
-    recipe = RECIPES["sgd-1" if by_sgd else DEFAULT_RECIPE](
+    if given.get("metric") == "rmse":
+        raise BeliefboxError("metric: rmse is for a number. Use DBNRegressor")
+    usual = DEFAULT_RECIPE if rows.targets is None else REGRESSION_RECIPE
+    recipe = RECIPES["sgd-1" if by_sgd else usual](
         labelled, rows.table.shape[1], own.hidden_layer_sizes, _updates(shared, labelled)
     )
+    recipe = for_few_labels(recipe, labelled, len(rows.table) - labelled, bool(own.class_weight))
 
-    chooses_an_epoch = by_sgd or "patience" in given or given.get("metric", "error") != "error"
-    data: Given = {} if chooses_an_epoch else {"validation_fraction": 0.0}
+    if "networks" in given and "validation_fraction" in given:
+        raise BeliefboxError(
+            "networks: each holds out its own rows, so give no validation_fraction"
+        )
+    networks = None if "validation_fraction" in given else given.get("networks", recipe.networks)
+    by_metric = given.get("metric", "error") != "error"
+    holds_out = not networks and (by_sgd or by_metric or "patience" in given)
+    data: Given = {} if holds_out else {"validation_fraction": 0.0}
     if "scaling" in given or "visible_units" in given:  # the other one then follows from it
         data |= {"scaling": "auto", "visible_units": "auto"}
+    if (given.get("masked_loss") or given.get("column_dropout")) and not recipe.encoding.bins:
+        data["bins"] = RECIPES[UNLABELLED_RECIPE](labelled, rows.table.shape[1]).encoding.bins
     data |= _among(given, SplitSettings.model_fields) | _class_weights(own.class_weight, rows)
-    shared["keep"] = "last" if data.get("validation_fraction") == 0 else "best"
-
+    if by_metric or not (networks and recipe.networks):
+        shared["keep"] = "best" if networks or data.get("validation_fraction") != 0 else "last"
     entries = lineage(own.method, bool(given.get("from_pretrained")))
     settings = {"calibrate": not by_sgd} | _among(given, Study.model_fields)
     settings |= {
         "data": data,
+        "networks": networks,
         "layers": own.hidden_layer_sizes or recipe.layers,
         "pretrain": _in_passes(pretraining_of(given)),
         "shared": _in_passes(shared),
@@ -114,11 +138,25 @@ def study_of(arguments: Given, rows: Rows) -> Study:
         | {own.method: _in_passes(own.method_settings or {})},
         "seeds": [own.random_state],
     }
+    if rows.targets is not None:
+        settings["metric"] = "rmse"
     if "costs" in given:
         settings["costs"] = np.asarray(given["costs"]).tolist()
         settings |= {"metric": "cost"} if given.get("metric", "error") == "error" else {}
-    settings = _among(expanded(settings, recipe), Study.model_fields)
+    settings = {k: v for k, v in expanded(settings, recipe).items() if k in Study.model_fields}
     return checked(_WeighedStudy, settings, own.method_settings or {})
+
+
+def unlabelled_study(arguments: Given, rows: Rows) -> Study:
+    """From DBNImputer's arguments."""
+    own, given = own_arguments(arguments), _among(arguments, arguments)
+    _refuse_settings_of_sgd(given)
+    recipe = RECIPES[UNLABELLED_RECIPE](*rows.table.shape)
+    pretrain = _among(given, PretrainSettings.model_fields)
+    settings = _among(given, Study.model_fields) | {"seeds": [own.random_state], "methods": {}}
+    settings |= {"data": _among(given, SplitSettings.model_fields), "pretrain": pretrain}
+    settings |= {"layers": own.hidden_layer_sizes or recipe.layers}
+    return checked(Study, _among(expanded(settings, recipe), Study.model_fields))
 
 
 def pretraining_of(arguments: Given) -> Given:

@@ -1,4 +1,4 @@
-"""What the classifier and the transformer share."""
+"""What the estimators share."""
 
 import os
 import warnings
@@ -12,8 +12,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from beliefbox.core import limits
 from beliefbox.core.errors import TrainingWarning
-from beliefbox.estimators.frames import check_categories, left_out_columns
+from beliefbox.estimators.containers import as_dense, as_pandas
+from beliefbox.estimators.frames import left_out_columns
 from beliefbox.estimators.runner import History
+from beliefbox.inputs.spelling import match_names
 from beliefbox.inputs.unusual import UnusualCounts
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import load_model, save_model
@@ -29,7 +31,7 @@ class DBNEstimator(BaseEstimator):  # type: ignore[misc]
         arguments = {name: _plain(value) for name, value in self.get_params().items()}
         own = {"estimator": arguments, "named_columns": hasattr(self, "feature_names_in_")}
         if self.n_features_in_ > len(self.model_.preprocessing.columns):
-            own["columns"] = self.feature_names_in_.tolist()
+            own["columns"] = self._names()
         save_model(replace(self.model_, settings=self.model_.settings | own), path)
 
     @classmethod
@@ -65,6 +67,7 @@ class DBNEstimator(BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -82,30 +85,34 @@ class DBNEstimator(BaseEstimator):  # type: ignore[misc]
         """X as a frame with the model's column names. A frame keeps its text columns."""
         if reset:  # a fit that fails must not leave the old model under the new columns
             self.__dict__.pop("model_", None)
-        if isinstance(X, pd.DataFrame) and X.size:
+        if isinstance(X := as_pandas(as_dense(X)), pd.DataFrame) and X.size:
+            if not reset and hasattr(self, "feature_names_in_"):
+                X = X.set_axis(match_names(X.columns, self.feature_names_in_), axis=1)
             validate_data(self, X, reset=reset, skip_check_array=True)
-            table = X.infer_objects()
+            table: pd.DataFrame = X.infer_objects()
         else:
             numbers = validate_data(self, X, reset=reset, ensure_all_finite="allow-nan")
             table = pd.DataFrame(numbers, copy=False)
         limits.check_limit("X", len(table), "rows", limits.MAX_ROWS)
         limits.check_limit("X", table.shape[1], "columns", limits.MAX_COLUMNS)
+        return table.set_axis(self._names(), axis=1)
+
+    def _names(self) -> list[str]:
         # The names that `beliefbox predict` gives the columns of a file with no header.
-        unnamed = (f"column_{position}" for position in range(1, table.shape[1] + 1))
-        return table.set_axis(list(getattr(self, "feature_names_in_", unnamed)), axis=1)
+        unnamed = (f"column_{position}" for position in range(1, self.n_features_in_ + 1))
+        return list(getattr(self, "feature_names_in_", unnamed))
 
     def _inputs(self, table: pd.DataFrame, numbers_too: bool = True) -> list[str]:
         """The columns to learn from, without those that name rows or people."""
         named = hasattr(self, "feature_names_in_")
-        left_out = left_out_columns(table, numbers_too) if named else {}
+        left_out = left_out_columns(table, numbers_too and named)
         for name, reason in left_out.items():
             warnings.warn(f"X: column {name!r} is left out: {reason}", stacklevel=3)
-        check_categories(inputs := table.drop(columns=list(left_out)))
-        return list(inputs.columns)
+        return [name for name in table.columns if name not in left_out]
 
     def _fitted_table(self, X: Any) -> pd.DataFrame:
         check_is_fitted(self)
-        return self._table(X, reset=False)
+        return self.model_.schema.read_frame(self._table(X, reset=False), "X")
 
     def _checked_table(self, X: Any) -> pd.DataFrame:
         """For a prediction that is to be acted on."""
@@ -118,9 +125,9 @@ class DBNEstimator(BaseEstimator):  # type: ignore[misc]
         return table
 
 
-def warn_of(problems: list[str]) -> None:
+def warn_of(problems: list[str], stacklevel: int = 3) -> None:
     for problem in problems:
-        warnings.warn(problem, TrainingWarning, stacklevel=3)
+        warnings.warn(problem, TrainingWarning, stacklevel=stacklevel)
 
 
 def _plain(value: Any) -> Any:

@@ -5,21 +5,30 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from beliefbox.core.data import Array
 from beliefbox.core.decision import Decision, undoing_weights
 from beliefbox.core.metrics import Costs, MetricName
 from beliefbox.core.units import StackUnits
-from beliefbox.estimators.frames import class_numbers, labelled_rows, left_out_columns
+from beliefbox.estimators.containers import as_dense, as_pandas
+from beliefbox.estimators.frames import (
+    class_numbers,
+    labelled_rows,
+    left_out_columns,
+    target_rows,
+    targets_of,
+)
 from beliefbox.inputs.batch_check import BatchCheck
+from beliefbox.inputs.preprocessing import Preprocessing
+from beliefbox.inputs.schema import Schema
 from beliefbox.study.rows import Rows
 from beliefbox.study.split_settings import SplitSettings
 from beliefbox.study.splits import FittedSplit
 from beliefbox.study.splitter import for_calibration, with_validation
 from beliefbox.trained.calibration import calibrate
 from beliefbox.trained.model import WAY_ON
-from beliefbox.training.baselines import fitted_members, mean_log_probabilities
+from beliefbox.training.baselines import fitted_members, fitted_regressor, mean_log_probabilities
 from beliefbox.training.phases import Setup
 
 # A forest gives a class no vote at all, and calibration would then answer to those rows alone.
@@ -60,10 +69,7 @@ class BaselineClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict_proba(self, X: Any) -> Array:
-        table = _as_table(X)
-        self.preprocessing_.check_columns(table.columns)
-        if self.check_inputs:
-            BatchCheck(self.preprocessing_).add(table).refuse_faults(WAY_ON)
+        table = _later_rows(X, self.preprocessing_, self.check_inputs)
         logs = self._logs(iter(self.members_), table).clip(_LEAST_LOG)
         return np.asarray(np.exp(self.decision_.calibrated(logs)))
 
@@ -98,14 +104,44 @@ class BaselineClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return fitted_members(self.name, split.data, setup, split.preprocessing.width)
 
     def _logs(self, members: Iterator[Any], table: pd.DataFrame) -> Array:
-        inputs = self.preprocessing_.transform(table)
+        inputs = self.preprocessing_.transform(Schema.of(self.preprocessing_).read_frame(table))
         return mean_log_probabilities(members, [inputs], len(self.classes_))[0]
 
 
+class BaselineRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """It encodes text and fills missing values, as a DBN does."""
+
+    def __init__(self, name: str, check_inputs: bool = True, random_state: int = 0) -> None:
+        self.name = name
+        self.check_inputs = check_inputs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        rows = target_rows(table := _as_table(X), _inputs(table), targets_of(y))
+        split = FittedSplit.fit(rows, with_validation(rows, 0, self.random_state), SplitSettings())
+        self.preprocessing_ = fitted = split.preprocessing
+        self.regressor_ = fitted_regressor(self.name, split.data, self.random_state, fitted.width)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        table = _later_rows(X, self.preprocessing_, self.check_inputs)
+        return np.asarray(self.regressor_.predict(self.preprocessing_.transform(table)), float)
+
+
 def _rows(table: pd.DataFrame, classes: Array, labels: Array, groups: Any = None) -> Rows:
-    inputs = table.columns.drop(list(left_out_columns(table)))
-    return labelled_rows(table, list(inputs), classes, labels, groups)
+    return labelled_rows(table, _inputs(table), classes, labels, groups)
+
+
+def _inputs(table: pd.DataFrame) -> list[str]:
+    return list(table.columns.drop(list(left_out_columns(table))))
+
+
+def _later_rows(X: Any, fitted: Preprocessing, check_inputs: bool) -> pd.DataFrame:
+    table = Schema.of(fitted).read_frame(_as_table(X), "X")
+    if check_inputs:
+        BatchCheck(fitted).add(table).refuse_faults(WAY_ON)
+    return table
 
 
 def _as_table(X: Any) -> pd.DataFrame:
-    return pd.DataFrame(X).rename(columns=str).infer_objects()
+    return pd.DataFrame(as_pandas(as_dense(X))).rename(columns=str).infer_objects()

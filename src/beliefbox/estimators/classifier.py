@@ -8,50 +8,30 @@ from sklearn.base import ClassifierMixin
 
 from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
-from beliefbox.core.metrics import rank
-from beliefbox.estimators.arguments import seed_of, study_of
-from beliefbox.estimators.base import DBNEstimator, warn_of
 from beliefbox.estimators.docstrings import with_parameters
-from beliefbox.estimators.frames import class_numbers, labelled_rows, with_unlabelled
-from beliefbox.estimators.runner import run_final_fit
-from beliefbox.methods import REFERENCE, safe_mu
-from beliefbox.study.final_fit import FinalFit
-from beliefbox.study.splits import FittedSplit
-from beliefbox.study.splitter import with_validation
+from beliefbox.estimators.frames import class_numbers, labelled_rows
+from beliefbox.estimators.supervised import SupervisedEstimator, defaults_of
+from beliefbox.methods import REFERENCE
 from beliefbox.trained.model import Model
-from beliefbox.training.health import layer_warnings, majority_warnings
-from beliefbox.training.recipes import DEFAULT_RECIPE, RECIPES
+from beliefbox.training.recipes import DEFAULT_RECIPE
 
 # Up to format version 2, giving one of these chose SGD.
 _ONCE_OF_SGD = ("learning_rate", "pretrain_learning_rate", "momentum", "weight_decay")
 
 
-def _defaults() -> dict[str, Any]:
-    """The default recipe's, for a small table."""
-    recipe = RECIPES[DEFAULT_RECIPE]()
-    found = recipe.values | recipe.encoding.given | recipe.settings_of("ffn-dbn")
-    found |= recipe.settings_of("dbn-loss") | recipe.settings_of("bl")
-    found |= {f"pretrain_{name}": value for name, value in recipe.pretrain}
-    return found | {
-        "hidden_layer_sizes": recipe.layers,
-        "validation_fraction": 0,
-        "calibrate": True,
-    }
-
-
-@with_parameters(_defaults())
-class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
+@with_parameters(defaults_of(DEFAULT_RECIPE))
+class DBNClassifier(ClassifierMixin, SupervisedEstimator):  # type: ignore[misc]
     """A deep belief network classifier.
 
-    A stack of restricted Boltzmann machines (RBMs) first learns the inputs without labels. It is
-    then trained as a feed-forward network under a softmax head. X may be an array or a data frame,
-    with missing values, text columns and unscaled numbers.
+    The network first learns the inputs without labels, by predicting hidden columns. It is then
+    trained to give the class, and several such networks are averaged. X may be an array, a sparse
+    matrix or a data frame, with missing values, text columns and unscaled numbers.
 
     An argument that is None takes the default recipe's value, which is shown below for a small
     table. A larger or wider table gets more updates or units. If you give `epochs`, an epoch is
-    one pass over the rows. If you give `patience` or another `metric`, a tenth of the rows is held
-    out to choose the epoch. `optimiser="sgd"` selects the paper's recipe instead, with sigmoid
-    units.
+    one pass over the rows. If you give `validation_fraction`, there is one network, which holds out
+    that share of the rows. `optimiser="sgd"` selects the paper's recipe instead: restricted
+    Boltzmann machines with sigmoid units.
 
     Parameters
     ----------
@@ -63,7 +43,7 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
     model_ : beliefbox.Model
         What `save` writes. It predicts without TensorFlow.
     history_ : dict
-        Each phase's metrics by epoch, under "rbm.0", "dbn-ffn" and so on.
+        Each phase's metrics by epoch, under "pretrained", "dbn-ffn" and so on.
     n_features_in_ : int
     feature_names_in_ : array of str
         If X was a data frame with named columns.
@@ -110,6 +90,9 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         input_dropout: float | None = None,
         label_smoothing: float | None = None,
         self_training: float | None = None,
+        masked_loss: float | None = None,
+        column_dropout: float | None = None,
+        networks: int | None = None,
         max_norm: float | None = None,
         from_pretrained: bool | None = None,
         patience: int | None = None,
@@ -128,6 +111,7 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         check_inputs: bool = True,
         xla: bool | None = None,
         random_state: Any = None,
+        verbose: bool = False,
     ) -> None:
         self.hidden_layer_sizes = hidden_layer_sizes
         self.method = method
@@ -151,6 +135,9 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         self.input_dropout = input_dropout
         self.label_smoothing = label_smoothing
         self.self_training = self_training
+        self.masked_loss = masked_loss
+        self.column_dropout = column_dropout
+        self.networks = networks
         self.max_norm = max_norm
         self.from_pretrained = from_pretrained
         self.patience = patience
@@ -169,6 +156,7 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         self.check_inputs = check_inputs
         self.xla = xla
         self.random_state = random_state
+        self.verbose = verbose
 
     def fit(
         self, X: Any, y: Any, X_unlabeled: Any = None, sample_weight: Any = None, groups: Any = None
@@ -182,52 +170,24 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
         table = self._table(X, reset=True)
         inputs, (classes, labels) = self._inputs(table), class_numbers(y)
         rows = labelled_rows(table, inputs, classes, labels, groups, sample_weight)
-        if X_unlabeled is not None and len(X_unlabeled):
-            rows = with_unlabelled(rows, self._table(X_unlabeled, reset=False), self.check_inputs)
-        seed = seed_of(self.random_state)
-        arguments = self.get_params() | {"random_state": seed}
-        study = study_of(arguments, rows)
-
-        sides = with_validation(rows, study.data.validation_fraction, seed)
-        split = FittedSplit.fit(rows, sides, study.data)
-        if self.method == "bl" and self.optimiser == "sgd" and self.mu is None:
-            gaussian = split.preprocessing.visible_units == "gaussian"
-            mu = safe_mu(split.preprocessing.width, study.layers[0], gaussian)
-            study = study_of(arguments | {"mu": mu}, rows)
-        held = (
-            split.for_calibration(seed) if study.calibrate and not len(sides.validation) else None
-        )
-        fit = FinalFit.of(study, self.method, seed, split, held)
-        final, calibrated, self.history_ = run_final_fit(fit)
-        self.model_, self.classes_ = fit.model(final, calibrated, split.profile()), classes
-
-        history, metric = self.history_[self.method], fit.final.phases[-1].setup.metric
-        kept = min(
-            history if len(sides.validation) else history[-1:], key=lambda e: rank(e, metric)
-        )
-        warn_of(layer_warnings(final, split.data) + majority_warnings(kept, split.data, metric))
-        return self
+        self.classes_ = classes
+        return self._fit(rows, X_unlabeled)
 
     def predict_proba(self, X: Any) -> Array:
         """A row for each of X, and a column for each of `classes_`."""
         table = self._checked_table(X)
         return self.model_.predict_proba(table, check_inputs=False)
 
+    def predict_log_proba(self, X: Any) -> Array:
+        """The natural logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self.predict_proba(X)))
+
     def predict(self, X: Any) -> Array:
         """The likeliest class, or the cheapest under `costs`, `class_weight` or a threshold."""
         probabilities = self.predict_proba(X)
         predictions: Array = self.classes_[self.model_.decision.decide(probabilities)]
         return predictions
-
-    def novelty(self, X: Any) -> Array:
-        """For each row, the share of the training rows that are less unusual than it is."""
-        table = self._fitted_table(X)
-        return self.model_.novelty(table)
-
-    def unusual(self, X: Any) -> Array:
-        """Marks each row with a value unlike those of training, where a prediction is a guess."""
-        table = self._fitted_table(X)
-        return self.model_.unusual(table)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         is_old = "check_inputs" not in state and not state.get("optimiser")
@@ -237,15 +197,6 @@ class DBNClassifier(ClassifierMixin, DBNEstimator):  # type: ignore[misc]
     def _adopt(self, model: Model, origin: object = None) -> None:
         if not model.has_head:
             raise BeliefboxError(f"{origin}: is a pretrained stack. Load it with DBNTransformer")
+        if model.target:
+            raise BeliefboxError(f"{origin}: predicts a number. Load it with DBNRegressor")
         self.model_, self.classes_ = model, np.array(model.classes)
-
-    def _arguments_from(self, model: Model) -> dict[str, Any]:
-        own = {"method": model.method, "hidden_units": model.hidden_units}
-        own |= {"metric": "error"} if model.settings.get("metric") == "cost" else {}
-        stored = {"optimiser": "sgd", **model.settings, "costs": model.decision.costs}
-        return (
-            stored
-            | dict(model.settings.get("arguments", {}))
-            | super()._arguments_from(model)
-            | own
-        )

@@ -1,4 +1,4 @@
-"""`compare`: cross-validation of any classifiers on the same folds, with paired intervals."""
+"""`compare`: cross-validation of any models on the same folds, with paired intervals."""
 
 import sys
 import warnings
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_consistent_length
 from threadpoolctl import threadpool_limits
@@ -20,6 +21,7 @@ from beliefbox.core.metrics import MetricName, row_losses
 from beliefbox.core.settings import Finite, Settings
 from beliefbox.estimators.arguments import checked, seed_of
 from beliefbox.estimators.comparison import Comparison, tabulate
+from beliefbox.estimators.containers import as_pandas, is_other_frame
 from beliefbox.estimators.entry_fitter import EntryFitter, Predictions, takes_unlabelled
 from beliefbox.estimators.folds import (
     Fold,
@@ -28,11 +30,12 @@ from beliefbox.estimators.folds import (
     refuse_dependent_rows,
     unlabelled_by_fold,
 )
-from beliefbox.estimators.frames import class_numbers
+from beliefbox.estimators.frames import class_numbers, is_quantity, targets_of
 from beliefbox.estimators.runner import sharing_phases
 from beliefbox.methods import METHODS
+from beliefbox.study.rows import strata_of
 from beliefbox.study.selection import differences_from, select
-from beliefbox.training.baselines import BASELINES
+from beliefbox.training.baselines import BASELINES, REGRESSION_BASELINES
 
 
 class _Scoring(Settings):
@@ -50,18 +53,18 @@ def compare(
     independent: bool = False,
     X_unlabeled: Any = None,
     groups_unlabeled: Any = None,
-    metric: str = "error",
+    metric: str | None = None,
     costs: Any = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
     progress: bool = False,
 ) -> Comparison:
-    """Cross-validate classifiers on the same folds, and set each against the first.
+    """Cross-validate classifiers or regressors on the same folds, and set each against the first.
 
-    entries: scikit-learn classifiers by name, ours among them, or a list of the names of methods
+    entries: scikit-learn estimators by name, ours among them, or a list of the names of methods
         and baselines. By default, every registered method and the baselines logistic-regression,
-        random-forest, boosting and mlp. Those encode text and fill missing values, while one of
-        your own gets X as it is.
+        random-forest, boosting and mlp or, for a number, linear-regression, random-forest and
+        boosting. Those encode text and fill missing values, while one of your own gets X as it is.
     cv: a number of stratified folds, or a scikit-learn splitter that tests no row twice.
     groups: a value for each row. Rows of one group stay in one fold, and count as one. By
         default, identical rows are a group.
@@ -72,7 +75,8 @@ def compare(
     groups_unlabeled: the group of each of those rows. It is not needed if `groups` is a column
         that `X_unlabeled` has too.
     metric: "error", "balanced_error", "log_loss", or "cost" with a matrix of `costs`, whose rows
-        are the true classes in sorted order.
+        are the true classes in sorted order. With "rmse", y is a number to predict. The default is
+        "rmse" if the entries are regressors or y cannot be classes, and otherwise "error".
     n_jobs: how many folds run at once, in threads. It changes no result.
     random_state: draws the folds, and seeds each estimator that has no seed of its own.
     progress: count the fits on standard error.
@@ -81,10 +85,15 @@ def compare(
     >>> result.table; result.plot(); result.best_.predict(new_rows)
     """
     matrix = None if costs is None else np.asarray(costs).tolist()
-    scoring, (classes, labels) = (
-        checked(_Scoring, {"metric": metric, "costs": matrix}),
-        class_numbers(y),
-    )
+    given = _by_name(entries)
+    metric = metric or ("rmse" if _is_regression(y, given or {}) else "error")
+    scoring = checked(_Scoring, {"metric": metric, "costs": matrix})
+    if is_number := metric == "rmse":
+        classes, labels = np.unique(targets_of(y), return_inverse=True)
+        values, strata = classes[labels], np.asarray(strata_of(classes[labels]).codes)
+    else:
+        classes, labels = class_numbers(y)
+        values = strata = labels
     if (metric == "cost") != (costs is not None):
         raise BeliefboxError('metric="cost" and a matrix of costs go together')
     if matrix and np.shape(matrix) != (len(classes),) * 2:
@@ -92,16 +101,20 @@ def compare(
     if groups is not None and np.size(groups) != len(labels):
         raise BeliefboxError(f"groups: needs a value for each of the {len(labels)} rows")
     check_consistent_length(X, labels)
-    named, units, seed = _named(entries), group_numbers(X, groups), seed_of(random_state)
-    if groups is None and isinstance(cv, int) and isinstance(X, pd.DataFrame) and not independent:
-        refuse_dependent_rows(X, labels)
-    folds = make_folds(cv, X, labels, units, groups, seed)
+    cells, is_frame = as_pandas(X), isinstance(X, pd.DataFrame) or is_other_frame(X)
+    named = _entries(given, is_number)
+    units, seed = group_numbers(cells, groups), seed_of(random_state)
+    if groups is None and isinstance(cv, int) and is_frame and not independent:
+        refuse_dependent_rows(cells, strata)
+    folds = make_folds(cv, X, strata, units, groups, seed)
     own_groups = None if groups is None else units
     aim = (scoring.metric, scoring.costs, seed)
     fitter = EntryFitter(X, classes, labels, own_groups, X_unlabeled, *aim)
     fitters = [fitter] * len(folds)
     if X_unlabeled is not None and any(map(takes_unlabelled, named.values())):
-        kept = unlabelled_by_fold(folds, cv, X, groups, X_unlabeled, groups_unlabeled)
+        kept = unlabelled_by_fold(
+            folds, cv, cells, groups, as_pandas(X_unlabeled), groups_unlabeled
+        )
         fitters = list(map(fitter.with_unlabelled, kept))
 
     fits = _Fits(named, len(folds) * len(named) if progress else 0)
@@ -117,11 +130,12 @@ def compare(
         finally:
             fits.stopped = True
     tested = np.concatenate([rows for _, rows in folds])
-    truth, losses, errors, predicted = labels[tested], {}, {}, {}
+    truth, losses, errors, predicted = values[tested], {}, {}, {}
     for name in named:
-        given, logs = map(np.concatenate, zip(*(each[name] for each in by_fold), strict=True))
-        losses[name] = row_losses(given, logs, truth, scoring.metric, scoring.costs)
-        errors[name], predicted[name] = float(np.mean(given != truth)), classes[given]
+        own, logs = map(np.concatenate, zip(*(each[name] for each in by_fold), strict=True))
+        losses[name] = row_losses(own, logs, truth, scoring.metric, scoring.costs)
+        errors[name] = float(np.mean(np.abs(own - truth) if is_number else own != truth))
+        predicted[name] = own if is_number else classes[own]
     fold_of_row = np.repeat(np.arange(len(folds)), [len(each.tested) for each in folds])
     reference, by_seed = next(iter(named)), {name: own[None] for name, own in losses.items()}
     differences = differences_from(reference, by_seed, units[tested], fold_of_row)
@@ -156,22 +170,34 @@ class _Fits:
         return found
 
 
-def _named(entries: Mapping[str, Any] | Iterable[str] | None) -> dict[str, Any]:
-    """Classifiers, and the names of methods and baselines."""
+def _by_name(entries: Mapping[str, Any] | Iterable[str] | None) -> dict[Any, Any] | None:
     if isinstance(entries, str) or hasattr(entries, "fit"):
-        raise BeliefboxError("entries: give a list of names, or a dict of classifiers by name")
-    known = [*METHODS, *BASELINES]
-    listed = known if entries is None else entries
-    given = listed.items() if isinstance(listed, Mapping) else ((each, each) for each in listed)
-    named: dict[str, Any] = {}
-    for name, entry in given:
+        raise BeliefboxError("entries: give a list of names, or a dict of estimators by name")
+    if entries is None:
+        return None
+    return dict(entries) if isinstance(entries, Mapping) else {each: each for each in entries}
+
+
+def _is_regression(y: Any, entries: dict[Any, Any]) -> bool:
+    own = [each for each in entries.values() if isinstance(each, BaseEstimator)]
+    if any(map(is_regressor, own)) or "linear-regression" in entries.values():
+        return True
+    return is_quantity(y) and not any(map(is_classifier, own))
+
+
+def _entries(given: dict[Any, Any] | None, is_number: bool) -> dict[str, Any]:
+    """Estimators, and the names of methods and baselines."""
+    known = [*METHODS, *(REGRESSION_BASELINES if is_number else BASELINES)]
+    kind, is_other = ("regressor", is_classifier) if is_number else ("classifier", is_regressor)
+    named = {each: each for each in known} if given is None else given
+    for name, entry in named.items():
         is_known = entry in known if isinstance(entry, str) else hasattr(entry, "predict")
-        if not (is_known and isinstance(name, str)):
+        is_wrong = isinstance(entry, BaseEstimator) and is_other(entry)
+        if is_wrong or not (is_known and isinstance(name, str)):
             raise BeliefboxError(
-                f"entries: {name!r} is neither a classifier under a name, nor one of "
+                f"entries: {name!r} is neither a {kind} under a name, nor one of "
                 + ", ".join(known)
             )
-        named[name] = entry
     if not named:
         raise BeliefboxError("entries: needs at least one")
     return named

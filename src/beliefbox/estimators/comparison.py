@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from beliefbox.core.data import Array
@@ -19,6 +20,7 @@ class Comparison:
     #: A row an entry: `error`, the metric if that is another, and the `margin` of the metric's 95%
     #: interval. Then the `difference` in the metric from the reference, between `low` and `high`
     #: with 95% confidence for all rows at once, and the `verdict`: better, tied or worse.
+    #: In regression, `mae` takes the place of `error`.
     table: pd.DataFrame
     metric: MetricName
     reference: str
@@ -44,7 +46,7 @@ class Comparison:
         ax.axvline(0, color="0.8", zorder=0)
         ax.set_yticks(range(len(self.table)), self.table.index, parse_math=False)
         ax.set_ylim(len(self.table) - 0.5, -0.5)
-        words = self.metric.replace("_", " ").capitalize()
+        words = "RMSE" if self.metric == "rmse" else self.metric.replace("_", " ").capitalize()
         label = f"{words} minus {self.reference}'s{self._unit}. Left is better"
         ax.set_xlabel(label, parse_math=False)
         ax.spines[["top", "right"]].set_visible(False)
@@ -69,6 +71,8 @@ class Comparison:
     @property
     def _shown(self) -> pd.DataFrame:
         own, digits = self.table, 2 if "error" in self.metric else 4
+        if self.metric == "rmse":  # four digits of the least, in the target's own units
+            digits = max(0, 3 - int(np.floor(np.log10(own["rmse"].min() or 1))))
 
         def text(column: str, sign: str = "") -> "pd.Series[str]":
             return (self._scale * own[column]).map(f"{{:{sign}.{digits}f}}".format)
@@ -104,9 +108,9 @@ def tabulate(
         found = differences.get(name)
         value, margin = (found.value, found.margin) if found else (0.0, 0.0)
         scores = {
-            "error": errors[name],
+            "mae" if metric == "rmse" else "error": errors[name],
             metric: own.mean(),
-            "margin": mean_margin(own, groups, folds),
+            "margin": mean_margin(own, groups, folds, metric),
         }
         interval = {"difference": value, "low": value - margin, "high": value + margin}
         rows.append({**scores, **interval, "verdict": found.verdict if found else "reference"})

@@ -13,19 +13,23 @@ from sklearn.utils.validation import has_fit_parameter
 from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.metrics import LOG_FLOOR, Costs, MetricName
-from beliefbox.estimators.baseline import BaselineClassifier
+from beliefbox.estimators.baseline import BaselineClassifier, BaselineRegressor
 from beliefbox.estimators.classifier import DBNClassifier
+from beliefbox.estimators.containers import as_pandas
+from beliefbox.estimators.regressor import DBNRegressor
 from beliefbox.methods import METHODS
+from beliefbox.training.recipes import DEFAULT_RECIPE, RECIPES
 
-#: Class numbers, and log-probabilities if the metric needs them.
+#: Class numbers or predicted targets, and log-probabilities if the metric needs them.
 Predictions = tuple[Array, Array]
 
 
 @dataclass(frozen=True)
 class EntryFitter:
-    """An entry is a classifier, or the name of a method or a baseline."""
+    """An entry is an estimator, or the name of a method or a baseline."""
 
     X: Any
+    #: In regression, the targets' distinct values.
     classes: Array
     labels: Array
     #: The caller's own, which an entry then keeps apart in the rows that it holds out.
@@ -51,11 +55,16 @@ class EntryFitter:
             return own.predict_fold(self.X, self.classes, self.labels, training, tested)
         if needs_probabilities and not hasattr(own, "predict_proba"):
             raise BeliefboxError(f"{name}: has no predict_proba, which log_loss needs")
-        if isinstance(entry, str) and self.metric not in ("log_loss", "cost"):
-            own.set_params(calibrate=False)  # it would double the work, and hardly change a class
+        is_method = isinstance(entry, str) and entry in METHODS
+        if is_method and "error" in self.metric:
+            own.set_params(calibrate=False)  # it would hardly change a class
+        if is_method and RECIPES[DEFAULT_RECIPE](*np.shape(self.X)).networks:
+            own.set_params(networks=1)  # only the final model needs the ensemble
         # A later period or another group may look unlike the rest, and must still be scored.
         own.set_params(**dict.fromkeys(_named(own, "check_inputs"), False))
         own, rows = self._fitted(name, own, training), _safe_indexing(self.X, tested)
+        if self.metric == "rmse":
+            return np.ravel(own.predict(rows)).astype(float), np.zeros((len(tested), 0))
         numbers = pd.Index(self.classes)
         probabilities = np.zeros((len(tested), len(self.classes) * needs_probabilities))
         if needs_probabilities:  # a fold may lack a rare class
@@ -68,6 +77,10 @@ class EntryFitter:
         """Unfitted and seeded. One that is given by name is aimed at the metric."""
         if not isinstance(entry, str):
             own = clone(entry)
+        elif self.metric == "rmse" and entry in METHODS:
+            own = DBNRegressor(method=entry)
+        elif self.metric == "rmse":
+            return BaselineRegressor(entry, random_state=self.seed)
         elif entry in METHODS:
             weights = "balanced" if self.metric == "balanced_error" else None
             own = DBNClassifier(method=entry, class_weight=weights, costs=self.costs)
@@ -85,10 +98,12 @@ class EntryFitter:
             raise BeliefboxError(f"{name}: {error}{self._advice_on_text(estimator)}") from error
 
     def _advice_on_text(self, estimator: Any) -> str:
-        is_ours = isinstance(estimator, DBNClassifier | BaselineClassifier)
-        if is_ours or not isinstance(self.X, pd.DataFrame):
+        is_ours = isinstance(
+            estimator, DBNClassifier | DBNRegressor | BaselineClassifier | BaselineRegressor
+        )
+        if is_ours or not isinstance(table := as_pandas(self.X), pd.DataFrame):
             return ""
-        text = self.X.select_dtypes(exclude=["number", "bool"]).columns
+        text = table.select_dtypes(exclude=["number", "bool"]).columns
         advice = "It gets X as it is, so encode that in a Pipeline, or name a baseline in its place"
         return f". The column {text[0]!r} holds text. {advice}" if len(text) else ""
 

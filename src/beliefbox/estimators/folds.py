@@ -5,12 +5,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.model_selection import TimeSeriesSplit, check_cv
 
 from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
-from beliefbox.estimators.frames import left_out_columns
-from beliefbox.inputs.splitting import assign_folds, identical_rows, row_groups
+from beliefbox.estimators.containers import as_dense
+from beliefbox.estimators.frames import left_out_columns, typed_inputs
+from beliefbox.inputs.splitting import (
+    FEW_PATTERNS,
+    assign_folds,
+    has_few_patterns,
+    identical_rows,
+    row_groups,
+)
 from beliefbox.statistics.dependence import find_dependence
 
 
@@ -26,6 +34,11 @@ def group_numbers(X: Any, groups: Any) -> Array:
         if (codes < 0).any():
             raise BeliefboxError(f"groups: row {codes.argmin()} has none")
         return codes
+    if sparse.issparse(X):
+        copies = _identical_sparse_rows(X)
+        first = np.unique(copies, return_index=True)[1]
+        patterns = pd.DataFrame(X.tocsr()[first[:FEW_PATTERNS]].toarray())
+        return np.arange(len(copies)) if has_few_patterns(patterns, copies) else copies
     return row_groups(pd.DataFrame(X)) if _is_table(X) else np.arange(_length(X))
 
 
@@ -47,7 +60,7 @@ def make_folds(cv: Any, X: Any, labels: Array, units: Array, groups: Any, seed: 
 def refuse_dependent_rows(X: pd.DataFrame, labels: Array) -> None:
     """Where a column of X shows that random folds would flatter every score."""
     left_out = list(left_out_columns(table := X.rename(columns=str).infer_objects()))
-    inputs = table.drop(columns=left_out)
+    inputs, _ = typed_inputs(table.drop(columns=left_out))
     if found := find_dependence(inputs, labels, table[left_out], by_row_order=False):
         cure = (
             f"groups=X[{found.column!r}]"
@@ -81,17 +94,29 @@ def unlabelled_by_fold(
     if groups is not None:
         keys, own = np.ravel(groups), pd.Series(np.ravel(own_groups))
         return [(own.notna() & ~own.isin(keys[fold.tested])).to_numpy() for fold in folds]
+    if sparse.issparse(X):
+        known, further = map(_identical_sparse_rows, (X, unlabelled))
+        return [~np.isin(further, known[fold.tested]) for fold in folds]
     if not _is_table(X):
         return [np.ones(count, bool)] * len(folds)
-    parts = [pd.DataFrame(each) for each in (X, unlabelled)]
+    parts = [pd.DataFrame(as_dense(each)) for each in (X, unlabelled)]
     copies = identical_rows(
         pd.concat([part.set_axis(range(part.shape[1]), axis=1) for part in parts])
     )
     return [~np.isin(copies[len(parts[0]) :], copies[fold.tested]) for fold in folds]
 
 
+def _identical_sparse_rows(X: Any) -> Array:
+    """Without making X dense, which a caller's own classifiers may not need."""
+    matrix = sparse.csr_array(X, dtype=float, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    cells = identical_rows(pd.DataFrame({"column": matrix.indices.astype(int), "": matrix.data}))
+    return np.asarray(np.diff(np.append(np.uint64(0), cells.cumsum())[matrix.indptr]))
+
+
 def _is_table(X: Any) -> bool:
-    return (isinstance(X, pd.DataFrame) or np.ndim(X) == 2) and not hasattr(X, "tocsr")
+    return isinstance(X, pd.DataFrame) or np.ndim(X) == 2
 
 
 def _length(X: Any) -> int:

@@ -11,12 +11,17 @@ from sklearn.utils.validation import check_array, check_consistent_length, colum
 from beliefbox.core import limits
 from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
+from beliefbox.inputs.cells import CellReader
 from beliefbox.inputs.identifiers import ADDRESSES, group_numbers, holds_addresses
-from beliefbox.inputs.kinds import column_kinds, holds_measurements
-from beliefbox.inputs.numerals import is_missing, words_among
+from beliefbox.inputs.kinds import column_kinds, holds_measurements, why_nothing_is_left
+from beliefbox.inputs.preprocessing import TableReading
 from beliefbox.inputs.quantities import why_quantity
-from beliefbox.study.rows import UNLABELLED, Rows
+from beliefbox.inputs.schema import Schema, as_cells, reading_of, with_columns
+from beliefbox.inputs.time_cells import TimeReader, written_kind
+from beliefbox.inputs.times import TimeKind, time_kind
+from beliefbox.study.rows import UNLABELLED, Rows, no_labels, strata_of
 
+_ADVICE = ". If the column holds categories, give it the category dtype"
 _SKIPPED_STEPS = (
     "X_unlabeled is on another scale than X. A Pipeline does not pass it through its earlier "
     'steps unless it has transform_input=["X_unlabeled"], so transform it as X was or, to use it '
@@ -33,32 +38,32 @@ def left_out_columns(table: pd.DataFrame, numbers_too: bool = True) -> dict[str,
         name
         for name, cells in table.items()
         if cells.dtype == "category"
-        or cells.dtype.kind == "M"
+        or cells.dtype.kind in "mM"
         or (cells.dtype.kind == "f" and not cells.hasnans)
         or (cells.dtype.kind in "iuf" and not numbers_too)
     ]
     found = column_kinds(_with_text(table.drop(columns=declared))).left_out
     found |= {str(name): ADDRESSES for name in declared if holds_addresses(table[name])}
     if len(found) == table.shape[1]:
-        name, reason = next(iter(found.items()))
-        raise BeliefboxError(f"X: no column is left to learn from. {name!r} is left out: {reason}")
+        raise BeliefboxError(f"X: {why_nothing_is_left(found)}")
     return found
 
 
-def check_categories(table: pd.DataFrame) -> None:
-    """A stray word must not turn a column of numbers into categories in silence."""
-    untyped = table.select_dtypes(exclude=["number", "bool", "category"])
-    for name, cells in _with_text(untyped).items():
-        if table[name].dtype.kind == "M":
-            problem = "dates"
-        elif holds_measurements(cells) and len(filled := cells[~is_missing(cells)]):
-            words = pd.concat([words_among(filled), cells[is_missing(cells) & (cells != "")]])
-            problem = f"numbers and {words.iloc[0]!r}" if len(words) else "numbers as text"
-        else:
+def typed_inputs(table: pd.DataFrame) -> tuple[pd.DataFrame, TableReading | None]:
+    """With numbers, dates and durations that are text or objects read as a file's would be."""
+    kinds, cells = dict[str, TimeKind | None](), {}
+    for name, dtype in zip(table.columns, table.dtypes, strict=True):
+        is_typed = isinstance(dtype, np.dtype) and dtype.kind in "mM"
+        if is_typed or dtype == "category" or pd.api.types.is_numeric_dtype(dtype):
             continue
-        raise BeliefboxError(
-            f"X: column {name!r} holds {problem}. Make it numeric, or give it the category dtype"
-        )
+        text = table[name].astype("str").fillna("").str.strip()
+        if (kind := written_kind(text)) or holds_measurements(text):
+            kinds[name], cells[name] = kind, as_cells(table[name])
+    if not kinds:
+        return table, None
+    numbers, times = CellReader("X"), TimeReader("X", remedy=", or use pandas.to_datetime")
+    found = Schema(list(kinds), kinds).read(pd.DataFrame(cells), numbers, times, _ADVICE)
+    return with_columns(table, found), TableReading(**reading_of(numbers, times))
 
 
 def class_numbers(y: Any) -> tuple[Array, Array]:
@@ -66,7 +71,7 @@ def class_numbers(y: Any) -> tuple[Array, Array]:
         raise BeliefboxError("DBNClassifier requires y to be passed, but the target y is None")
     if (missing := np.flatnonzero(pd.isna(np.asarray(y)))).size:
         raise BeliefboxError(f"y is NaN or None in row {missing[0]}. Pass such rows as X_unlabeled")
-    is_categorical = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
+    is_categorical = _is_categorical(y)
     y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
     check_classification_targets(y)
     classes, labels = np.unique(y, return_inverse=True)
@@ -74,9 +79,50 @@ def class_numbers(y: Any) -> tuple[Array, Array]:
         raise BeliefboxError("y holds only one class, and a classifier needs at least two")
     are_numbers = classes.dtype.kind in "iuf" and not is_categorical
     if are_numbers and (reason := why_quantity(classes, np.bincount(labels))):
-        raise BeliefboxError(f"y {reason}. If they are classes, give y as text")
+        raise BeliefboxError(
+            f"y {reason}. Use DBNRegressor or, if they are classes, give y as text"
+        )
     limits.check_limit("y", len(classes), "classes", limits.MAX_CLASSES)
     return classes, labels.astype(np.int32)
+
+
+def is_quantity(y: Any) -> bool:
+    """Whether it holds numbers that cannot be classes."""
+    if (values := np.asarray(y)).dtype.kind not in "iuf" or _is_categorical(y):
+        return False
+    found, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    return bool((found % 1).any() or why_quantity(found, counts))
+
+
+def targets_of(y: Any) -> Array:
+    """Numbers that are text, such as $6,829, are read as a file's would be."""
+    if y is None:
+        raise BeliefboxError("DBNRegressor requires y to be passed, but the target y is None")
+    cells = pd.Series(column_or_1d(y, warn=True))
+    if time_kind(cells.dtype):
+        raise BeliefboxError("y holds dates or durations. Give them as numbers, such as days")
+    advice = ". If y holds classes, use DBNClassifier"
+    targets = CellReader("").read(pd.DataFrame({"y": as_cells(cells)}), ["y"], advice)["y"]
+    if (missing := np.flatnonzero(~np.isfinite(targets))).size:
+        raise BeliefboxError(
+            f"y is NaN, None or infinite in row {missing[0]}. Pass such rows as X_unlabeled"
+        )
+    return targets
+
+
+def target_rows(
+    table: pd.DataFrame,
+    inputs: list[str],
+    targets: Array,
+    groups: Any = None,
+    sample_weight: Any = None,
+) -> Rows:
+    rows = labelled_rows(
+        table, inputs, np.zeros(1), np.zeros(len(targets), np.int32), groups, sample_weight
+    )
+    if sample_weight is not None:
+        targets = targets[_sample_weights(sample_weight, len(targets)) > 0]
+    return replace(rows, labels=strata_of(targets), targets=targets)
 
 
 def labelled_rows(
@@ -91,30 +137,47 @@ def labelled_rows(
     check_consistent_length(table, labels, groups)
     weights = None if sample_weight is None else _sample_weights(sample_weight, len(labels))
     kept = slice(None) if weights is None else weights > 0
+    typed, reading = typed_inputs(table[inputs])
     return Rows(
-        table[inputs][kept],
+        typed[kept],
         pd.Categorical.from_codes(labels[kept], pd.Index(classes.tolist())),
         None if groups is None else group_numbers(pd.Series(np.ravel(groups)))[kept],
         left_out=_with_text(table.drop(columns=inputs)[kept]),
         weights=None if weights is None else weights[kept],
+        reading=reading,
     )
+
+
+def unlabelled_rows(table: pd.DataFrame, inputs: list[str], groups: Any) -> Rows:
+    rows = labelled_rows(table, inputs, np.zeros(1), np.zeros(len(table), np.int32), groups)
+    return replace(rows, labels=no_labels(len(table)))
 
 
 def with_unlabelled(rows: Rows, table: pd.DataFrame, check_scales: bool) -> Rows:
     # The labelled rows alone decide which columns are categories.
-    text = dict.fromkeys(rows.table.select_dtypes(exclude=["number", "bool"]), object)
-    numbers = {name: float for name in rows.table.columns if name not in text}
+    schema = Schema.of_table(rows.table, rows.reading)
+    table = schema.read_frame(table, "X_unlabeled")
+    text = {name: object for name in schema.names if name not in schema.kinds}
+    numbers = {name: float for name, kind in schema.kinds.items() if not kind}
     own, further = (each[rows.table.columns].astype(text | numbers) for each in (rows.table, table))
     if check_scales and _on_other_scales(own[[*numbers]], further[[*numbers]]):
         raise BeliefboxError(_SKIPPED_STEPS)
     codes = np.pad(rows.codes, (0, len(table)), constant_values=UNLABELLED)
     labels = pd.Categorical.from_codes(codes, rows.labels.categories)
-    return replace(rows, table=pd.concat([own, further]), labels=labels)
+    if (targets := rows.targets) is not None:
+        targets = np.pad(targets, (0, len(table)), constant_values=np.nan)
+    return replace(rows, table=pd.concat([own, further]), labels=labels, targets=targets)
+
+
+def _is_categorical(y: Any) -> bool:
+    return isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
 
 
 def _with_text(table: pd.DataFrame) -> pd.DataFrame:
     """As a file would give it: whatever is no number is text, and "" where it is missing."""
-    text = table.select_dtypes(exclude=["number", "bool"]).columns
+    text = table.select_dtypes(exclude=["number", "bool"]).columns.union(
+        table.select_dtypes("timedelta").columns
+    )
     table = table.reset_index(drop=True)
     table[text] = table[text].astype("str").fillna("")
     return table

@@ -2,23 +2,28 @@
 
 import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
+from typing import Any
 
 import numpy as np
+from tqdm import tqdm
 
 from beliefbox.core.data import Data, Parameters
 from beliefbox.core.memory import check_memory, training_bytes
 from beliefbox.core.quiet import import_tensorflow
 from beliefbox.study.final_fit import FinalFit
 from beliefbox.study.jobs import Job
+from beliefbox.study.settings import Study
+from beliefbox.study.splits import FittedSplit
 from beliefbox.trained.model import Model
 from beliefbox.training.phases import Phase, Pretraining, Row, Unconstrained
 
 #: Each phase's metrics by epoch.
 History = dict[str, list[Row]]
 Trained = tuple[Parameters, list[Row]]
+_REPORTS_A_PHASE = 10
 _shared: ContextVar[dict[str, Trained] | None] = ContextVar("shared", default=None)
 
 
@@ -32,30 +37,49 @@ def sharing_phases() -> Iterator[None]:
         _shared.reset(token)
 
 
-def run_final_fit(fit: FinalFit) -> tuple[Model, Model | None, History]:
-    """The final job's model, the calibration job's, and the history of the former."""
+def epoch_bar(phases: list[Phase], verbose: bool) -> AbstractContextManager[Any]:
+    """A progress bar over the phases' epochs, or None."""
+    total = sum(phase.settings.epochs for phase in phases)
+    return tqdm(total=total, desc="Training", unit="epoch") if verbose else nullcontext()
+
+
+def run_final_fit(
+    study: Study, entry: str, split: FittedSplit, verbose: bool = False
+) -> tuple[Model, FinalFit, History]:
+    """The final model, its jobs, and the history of its first network."""
+    seed, has_rows = study.seeds[0], len(split.sides.validation)
+    needs_rows = study.networks or (study.calibrate and not has_rows)
+    held = split.for_final_fit(study.networks, seed) if needs_rows else []
+    fit = FinalFit.of(study, entry, seed, split, held)
 
     @cache
     def run(job: Job) -> tuple[Parameters, History]:
         start, earlier = run(job.start) if job.start else ({}, {})
-        weights, history = run_phases(job.phases, job.split.data, start)
+        weights, history = run_phases(job.phases, job.split.data, start, bar)
         return weights, earlier | history
 
-    weights, history = run(fit.final)
-    final = fit.final.model(weights)
-    if not (job := fit.calibration):
-        return final, None, history
-    return final, final if job is fit.final else job.model(run(job)[0]), history
+    def with_starts(job: Job | None) -> list[Job]:
+        return [job, *with_starts(job.start)] if job else []
+
+    jobs = {each for job in fit.jobs for each in with_starts(job)}
+    with epoch_bar([phase for job in jobs for phase in job.phases], verbose) as bar:
+        models = {job: job.model(run(job)[0]) for job in fit.jobs}
+    return fit.model(models, split.profile()), fit, run(fit.networks[0])[1]
 
 
-def run_phases(phases: list[Phase], data: Data, stored: Parameters) -> tuple[Parameters, History]:
+def run_phases(
+    phases: list[Phase], data: Data, stored: Parameters, bar: Any = None
+) -> tuple[Parameters, History]:
     layers, history = phases[0].setup.layers, History()
     needed = training_bytes(
         len(data.inputs), data.inputs.shape[1], layers, phases[0].settings.batch_size
     )
     check_memory(f"hidden_layer_sizes={layers}", needed, "use fewer units or rows")
     for phase in phases:
-        stored, rows = _shared_or_trained(phase, data, stored)
+        end = 0 if bar is None else bar.n + phase.settings.epochs
+        stored, rows = _shared_or_trained(phase, data, stored, bar)
+        if bar is not None:
+            bar.update(end - bar.n)  # it may have stopped early, or been shared
         if not isinstance(phase, Unconstrained):
             history[f"rbm.{phase.layer}" if isinstance(phase, Pretraining) else phase.name] = [
                 *rows
@@ -63,22 +87,29 @@ def run_phases(phases: list[Phase], data: Data, stored: Parameters) -> tuple[Par
     return stored, history
 
 
-def _shared_or_trained(phase: Phase, data: Data, stored: Parameters) -> Trained:
+def _shared_or_trained(phase: Phase, data: Data, stored: Parameters, bar: Any) -> Trained:
     if (shared := _shared.get()) is None:
-        return _train(phase, data, stored)
+        return _train(phase, data, stored, bar)
     digest = hashlib.sha256(repr(phase).encode())
-    for name, values in (vars(data) | stored).items():
+    layout = phase.setup.layout._asdict() if phase.setup.layout else {}
+    for name, values in (vars(data) | layout | stored).items():
         if values is not None:
             digest.update(repr((name, values.shape)).encode())
             digest.update(np.ascontiguousarray(values).data if values.size else b"")
     if (key := digest.hexdigest()) not in shared:
-        shared[key] = _train(phase, data, stored)
+        shared[key] = _train(phase, data, stored, bar)
     return shared[key]
 
 
-def _train(phase: Phase, data: Data, stored: Parameters) -> Trained:
+def _train(phase: Phase, data: Data, stored: Parameters, bar: Any) -> Trained:
     import_tensorflow()
     from beliefbox.training.advance import train
 
     rows: list[Row] = []
-    return train([phase], data, stored, lambda _, row: rows.append(row)), rows
+
+    def report(_: Phase, row: Row) -> None:
+        rows.append(row)
+        if bar is not None and row["epoch"]:
+            bar.update()
+
+    return train([phase], data, stored, report, 1 if bar is None else _REPORTS_A_PHASE), rows

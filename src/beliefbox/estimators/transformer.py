@@ -17,7 +17,8 @@ from beliefbox.core.settings import PretrainSettings
 from beliefbox.estimators.arguments import checked, own_arguments, pretraining_of, seed_of
 from beliefbox.estimators.base import DBNEstimator, warn_of
 from beliefbox.estimators.docstrings import with_parameters
-from beliefbox.estimators.runner import run_phases
+from beliefbox.estimators.frames import typed_inputs
+from beliefbox.estimators.runner import epoch_bar, run_phases
 from beliefbox.inputs.column_fitting import fit_preprocessing
 from beliefbox.inputs.encoding import Encoding
 from beliefbox.inputs.preprocessing import as_numbers
@@ -64,6 +65,7 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
         check_inputs: bool = True,
         xla: bool | None = None,
         random_state: Any = None,
+        verbose: bool = False,
     ) -> None:
         self.hidden_layer_sizes = hidden_layer_sizes
         self.pretrain_epochs = pretrain_epochs
@@ -77,6 +79,7 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
         self.check_inputs = check_inputs
         self.xla = xla
         self.random_state = random_state
+        self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None) -> Self:
         table, settings = self._table(X, reset=True), self._pretrain_settings()
@@ -99,7 +102,7 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
             if len(table) < (_FEWEST_FIRST_ROWS if first else _ENOUGH_ROWS):
                 self._early_rows = table
         else:
-            model = _with_wider_ranges(self.model_, table)
+            model = _with_wider_ranges(self.model_, self.model_.schema.read_frame(table, "X"))
             self._continue(model, table, settings, model.settings.get("calls", 1))
         return self
 
@@ -177,7 +180,8 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
         for name in ("_early_rows", "_sampling"):
             self.__dict__.pop(name, None)
         encoding = checked(Encoding, {"scaling": self.scaling, "visible_units": self.visible_units})
-        preprocessing = fit_preprocessing(table[self._inputs(table, numbers_too=False)], encoding)
+        table, reading = typed_inputs(table[self._inputs(table, numbers_too=False)])
+        preprocessing = fit_preprocessing(table, encoding).model_copy(update={"reading": reading})
         evidence = {"profile.gap_costs": missing_value_costs(table, preprocessing)}
         seed = seed_of(self.random_state)
         return Model({}, preprocessing, [], PRETRAINED, seed, evidence=evidence)
@@ -185,6 +189,7 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
     def _continue(
         self, model: Model, table: pd.DataFrame, settings: PretrainSettings, calls: int
     ) -> tuple[Model, Data]:
+        table = model.schema.read_frame(table, "X")
         own, inputs = own_arguments(self.get_params()), model.preprocessing.transform(table)
         no_labels = np.zeros(0, np.int32)
         data = Data(inputs, no_labels, inputs[:0], no_labels)
@@ -192,7 +197,9 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
         # Each call has randomness of its own.
         setup = Setup(layers, 0, model.units, model.seed + calls * 2**32, xla=self.xla)
         stack = {name: each for name, each in model.parameters.items() if name.startswith("rbm.")}
-        parameters, history = run_phases(phases_of(setup, PRETRAINED, settings), data, stack)
+        phases = phases_of(setup, PRETRAINED, settings)
+        with epoch_bar(phases, self.verbose) as bar:
+            parameters, history = run_phases(phases, data, stack, bar)
         for name, rows in history.items():
             self.history_.setdefault(name, []).extend(rows)
         stored = settings.as_json() | {"calls": calls + 1}
@@ -203,6 +210,7 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
             settings=stored,
             decision=Decision(),
             card=None,
+            others=(),
         )
         profile = generation.sampling_profile(self.model_, table, inputs, first=not calls)
         self.model_ = replace(self.model_, evidence=(model.evidence or {}) | profile)

@@ -1,10 +1,11 @@
 """The classifier: the stack's W and c as a feed-forward network, under a softmax head."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import tensorflow as tf
 
+from beliefbox.core.masking import COLUMN_HEAD
 from beliefbox.core.rbm import RBM, hidden_means, sample_hidden, stack_of
 from beliefbox.core.units import StackUnits
 from beliefbox.graph.noise import Noise
@@ -16,11 +17,14 @@ class Network:
     # A stack that is being pretrained has no head.
     head_weights: tf.Tensor = None
     head_bias: tf.Tensor = None
+    #: The tensors that predict hidden columns, by name.
+    column_head: Mapping[str, tf.Tensor] = field(default_factory=dict)
 
     @classmethod
     def of(cls, parameters: Mapping[str, tf.Tensor], units: StackUnits) -> "Network":
         rbms = stack_of(parameters, units)
-        return cls(rbms, parameters.get("head.weights"), parameters.get("head.bias"))
+        own = {name: each for name, each in parameters.items() if name.startswith(COLUMN_HEAD)}
+        return cls(rbms, parameters.get("head.weights"), parameters.get("head.bias"), own)
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,9 @@ _LEAST_NONZERO_SHARE = 0.25
 class BatchCheck:
     """It keeps an evenly spread sample, so a batch may come in any number of frames."""
 
-    def __init__(self, preprocessing: Preprocessing) -> None:
+    def __init__(self, preprocessing: Preprocessing, may_be_empty: bool = False) -> None:
+        """A column `may_be_empty` in rows that are to be filled."""
+        self._may_be_empty = may_be_empty
         self._preprocessing, self._rows, self._step = preprocessing, 0, 1
         self._sample: pd.DataFrame | None = None
 
@@ -50,7 +52,11 @@ class BatchCheck:
         if self._sample is None or self._rows < FEWEST_ROWS:
             return {}
         sample = self._sample.iloc[spread_sample(len(self._sample), _SAMPLE_ROWS)]
-        found = {each.name: _fault(each, sample[each.name]) for each in self._preprocessing.columns}
+        found = {
+            each.name: _fault(each, sample[each.name])
+            for each in self._preprocessing.columns
+            if not (self._may_be_empty and each.missing(sample[each.name]).all())
+        }
         return {name: fault for name, fault in found.items() if fault}
 
     def refuse_faults(self, way_on: str) -> None:
@@ -73,7 +79,7 @@ def _fault(column: Column, cells: "pd.Series[Any]") -> str | None:
     if not column.factor:  # a constant column is ignored
         return None
     values = as_numbers(cells)
-    values, seen = values[~np.isnan(values)], column.seen
+    values, seen = values[~np.isnan(values)], column.usual
     if not len(values) and column.missing_share < _OFTEN_MISSING:
         return "is empty in every row, and seldom or never was in training"
     if seen and len(values) >= FEWEST_ROWS and _has_other_units(column, seen, values):

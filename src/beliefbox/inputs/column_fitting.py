@@ -1,12 +1,14 @@
 """Fitting a table's preprocessing to its training rows."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from beliefbox.core import limits
-from beliefbox.core.data import Array, spread_sample
+from beliefbox.core.data import Array, chunks, spread_sample
+from beliefbox.inputs.bins import fit_bins
 from beliefbox.inputs.encoding import Encoding
 from beliefbox.inputs.preprocessing import (
     CategoryColumn,
@@ -18,14 +20,16 @@ from beliefbox.inputs.preprocessing import (
     as_categories,
     as_numbers,
     compress,
+    holds_quantities,
 )
-from beliefbox.inputs.ramps import fit_ramps
+from beliefbox.inputs.ramps import cut_points, fit_ramps
 from beliefbox.inputs.spelling import MISSING_MARKS, plain_spelling, tidy
+from beliefbox.inputs.times import cycles_of, time_kind
 
 # Beyond six deviations a value says no more, and it can make a Gaussian RBM diverge.
 _CLIPS = {"standard": (-6.0, 6.0), "centred": (-1.0, 1.0), "none": None}
 _SKEWED = 3.0
-_RAMP_SAMPLE_CELLS = 2**23
+_SAMPLE_CELLS = 2**23
 # Rarer categories than the commonest this many count as unseen.
 MOST_CATEGORIES = 256
 
@@ -43,18 +47,31 @@ class _Summary(NamedTuple):
 
 
 def fit_preprocessing(
-    table: pd.DataFrame, encoding: Encoding, rows: Array | slice = slice(None)
+    table: pd.DataFrame,
+    encoding: Encoding,
+    rows: Array | slice = slice(None),
+    labels: Array | None = None,
 ) -> Preprocessing:
-    """Fit to `rows` of `table`. Columns of a numeric or boolean dtype are numbers."""
+    """Fit to `rows` of `table`. A column's dtype says what it holds.
+
+    `labels` are the classes or the float targets of the first of those rows, for the cut points.
+    """
     may_compress = encoding.log_skewed and encoding.scaling not in ("none", "global")
-    summaries = {
-        name: _summarise(as_numbers(table[name].iloc[rows]), may_compress)
-        for name in table.columns
-        if pd.api.types.is_numeric_dtype(table[name])
-    }
-    units, scaling = _resolve(encoding, list(summaries.values()))
-    low = min((each.low for each in summaries.values()), default=0.0)
-    high = max((each.high for each in summaries.values()), default=1.0)
+    dtypes = dict(zip(table.columns, table.dtypes, strict=True))
+    dates = {name for name, dtype in dtypes.items() if time_kind(dtype) == "date"}
+    numeric = [name for name, cells in table.items() if holds_quantities(cells)]
+    summaries: dict[Any, _Summary] = {}
+    for some in chunks(len(numeric), len(table) or 1):  # together, as a wide table has thousands
+        names = numeric[some]
+        numbers = np.array([as_numbers(cells) for _, cells in table[names].iloc[rows].items()])
+        compressible = np.array([may_compress and name not in dates for name in names])
+        summaries.update(zip(names, _summarise(numbers, compressible), strict=True))
+    # A number of days since 1970 shares no scale with other columns, and cannot stay as it is.
+    apart = dates if encoding.scaling in ("none", "global") else set()
+    alike = [each for name, each in summaries.items() if name not in apart]
+    units, scaling = _resolve(encoding, alike)
+    low = min((each.low for each in alike), default=0.0)
+    high = max((each.high for each in alike), default=1.0)
 
     def fit(name: str) -> Column:
         if name not in summaries:
@@ -66,7 +83,7 @@ def fit_preprocessing(
             "centred": (found.mean, found.high - found.low),
             "global": (low, high - low),
             "none": (0.0, 1.0),
-        }[scaling]
+        }["minmax" if name in apart else scaling]
         # A constant column taught the model nothing, so it stays 0 whatever comes later.
         factor = 1 / spread if spread > np.finfo(float).tiny else 0.0
         return NumberColumn(
@@ -76,21 +93,45 @@ def fit_preprocessing(
             offset=offset,
             factor=factor,
             seen=found.seen,
+            is_flag=pd.api.types.is_bool_dtype(dtypes[name]),
+            time=time_kind(dtypes[name]),
+            cycles=cycles_of(as_numbers(table[name].iloc[rows])) if name in dates else (),
         )
 
-    clip = _CLIPS.get(scaling, (0.0, 1.0))
-    parts = {"columns": list(map(fit, table.columns)), "visible_units": units, "clip": clip}
-    fitted = Preprocessing.model_validate(parts | {"softmax": encoding.categories == "softmax"})
-    if encoding.ramps and summaries:
-        limits.check_limit("the encoded table", fitted.width, "columns", limits.MAX_COLUMNS)
-        positions = np.arange(len(table))[rows]
-        most = max(1000, _RAMP_SAMPLE_CELLS // fitted.width)
-        sample = fitted.scaled(table.iloc[positions[spread_sample(len(positions), most)]])
-        sources = [at for at, name in zip(fitted.places, table, strict=False) if name in summaries]
-        ramps = fit_ramps(sample, sources, encoding.ramps, centred=units == "gaussian")
-        fitted = Preprocessing.model_validate(parts | {"softmax": fitted.softmax, "ramps": ramps})
+    plain = Preprocessing(
+        columns=list(map(fit, table.columns)),
+        visible_units=units,
+        clip=_CLIPS.get(scaling, (0.0, 1.0)),
+        softmax=encoding.categories == "softmax",
+    )
+    limits.check_limit("the encoded table", plain.width, "columns", limits.MAX_COLUMNS)
+    fitted = _with_bins(plain, table, encoding, np.arange(len(table))[rows], labels)
     limits.check_limit("the encoded table", fitted.width, "columns", limits.MAX_COLUMNS)
     return fitted
+
+
+def _with_bins(
+    plain: Preprocessing, table: pd.DataFrame, encoding: Encoding, rows: Array, labels: Array | None
+) -> Preprocessing:
+    """Add the piecewise-linear encoding, and the bins in which the columns are predicted."""
+    if not (encoding.ramps or encoding.cut_points or encoding.bins):
+        return plain
+    chosen = spread_sample(len(rows), max(1000, _SAMPLE_CELLS // plain.width))
+    sample, columns = table.iloc[rows[chosen]], list(plain.columns)
+    inputs, cuts, sources = plain.scaled(sample), {}, []
+    for number, (place, column) in enumerate(zip(plain.places, columns, strict=False)):
+        if isinstance(column, NumberColumn):
+            sources.append(place)
+            known = ~np.isnan(values := as_numbers(sample[column.name]))
+            if encoding.bins:
+                bins = fit_bins(inputs[known, place], values[known], encoding.bins)
+                columns[number] = column.model_copy(update={"bins": bins})
+    if encoding.cut_points and sources and labels is not None and len(labels):
+        labelled = chosen < len(labels)
+        cuts = cut_points(inputs[labelled], labels[chosen[labelled]], encoding.cut_points)
+    ramps = fit_ramps(inputs, sources, encoding, plain.visible_units == "gaussian", cuts)
+    further = {"columns": columns, "ramps": ramps, "indicators": bool(encoding.bins)}
+    return Preprocessing.model_validate(plain.given | further)
 
 
 def _resolve(encoding: Encoding, summaries: list[_Summary]) -> tuple[Units, str]:
@@ -108,45 +149,62 @@ def _resolve(encoding: Encoding, summaries: list[_Summary]) -> tuple[Units, str]
     return units, scaling
 
 
-def _summarise(numbers: Array, may_compress: bool) -> _Summary:
+def _summarise(numbers: Array, may_compress: Array) -> Iterator[_Summary]:
+    """`numbers` has a row for each column."""
     missing = np.isnan(numbers)
-    fill = 0.0 if missing.all() else float(np.median(numbers[~missing]))
-    values = np.where(missing, fill, numbers)
-    low, high = values.min(), values.max()
-    fits_binary = bool((low >= 0 and high <= 1) or ((values == low) | (values == high)).all())
-    sizes = np.abs(numbers[~missing & (numbers != 0)])
-    seen = SeenNumbers(
-        low=low,
-        high=high,
-        whole=bool((numbers[~missing] % 1 == 0).all()),
-        missing=float(missing.mean()),
-        usual_size=float(np.median(sizes)) if len(sizes) else None,
-    )
-    knee = _knee(values) if may_compress and not fits_binary else None
-    values = compress(values, knee)
-    statistics = map(float, (values.min(), values.max(), values.mean(), _deviation(values)))
-    low, high, mean, deviation = statistics
-    return _Summary(fill, knee, low, high, mean, deviation, fits_binary, seen)
+    fills = _medians(numbers)
+    values = np.where(missing, fills[:, None], numbers)
+    lows, highs = values.min(axis=1), values.max(axis=1)
+    two_states = ((values == lows[:, None]) | (values == highs[:, None])).all(axis=1)
+    fits_binary = ((lows >= 0) & (highs <= 1)) | two_states
+    whole, shares = (missing | (numbers % 1 == 0)).all(axis=1), missing.mean(axis=1)
+    sizes = _medians(np.where(numbers == 0, np.nan, np.abs(numbers)))
+    knees: list[float | None] = [None] * len(values)
+    if (may_compress := may_compress & ~fits_binary).any():
+        for place in np.flatnonzero(may_compress & (_skewness(values) >= _SKEWED)).tolist():
+            knees[place] = log_scale_for(values[place], _SKEWED)
+            values[place] = compress(values[place], knees[place])
+    statistics = values.min(axis=1), values.max(axis=1), values.mean(axis=1), _deviation(values)
+    for place, (low, high, mean, deviation) in enumerate(np.column_stack(statistics).tolist()):
+        seen = SeenNumbers(
+            low=lows[place],
+            high=highs[place],
+            whole=bool(whole[place]),
+            missing=float(shares[place]),
+            usual_size=float(sizes[place]) or None,
+        )
+        fill, binary = float(fills[place]), bool(fits_binary[place])
+        yield _Summary(fill, knees[place], low, high, mean, deviation, binary, seen)
 
 
-def _knee(values: Array) -> float | None:
-    """Where a logarithm should set in, if a long tail would squash the other values together."""
-    skewness = _skewness(values)
-    if skewness < _SKEWED:
+def _medians(numbers: Array) -> Array:
+    """Of each row, or 0 if it has no number."""
+    empty = np.isnan(numbers).all(axis=1, keepdims=True)
+    return np.asarray(np.nanmedian(np.where(empty, 0.0, numbers), axis=1))
+
+
+def log_scale_for(values: Array, skewed: float) -> float | None:
+    """Where a logarithm should set in, if it keeps a long tail from squashing the other values."""
+    if (skewness := _skewness(values)) < skewed:
         return None
     knee = float(np.quantile(np.abs(values[values != 0]), 0.05))
     with np.errstate(over="ignore", invalid="ignore"):
         return knee if _skewness(compress(values, knee)) < 0.9 * skewness else None
 
 
-def _deviation(values: Array) -> float:
-    largest = np.abs(values).max() or 1.0  # squares of huge values would overflow
-    return float((values / largest).std() * largest)
+def _deviation(values: Array) -> Array:
+    largest = np.abs(values).max(axis=-1)  # squares of huge values would overflow
+    return np.asarray(_over(values, largest).std(axis=-1) * largest)
 
 
-def _skewness(values: Array) -> float:
-    standard = (values - values.mean()) / (_deviation(values) or 1.0)
-    return abs(float(np.mean(standard * standard * standard)))
+def _skewness(values: Array) -> Array:
+    standard = _over(values - values.mean(axis=-1, keepdims=True), _deviation(values))
+    return np.asarray(np.abs(np.mean(standard * standard * standard, axis=-1)))
+
+
+def _over(values: Array, sizes: Array) -> Array:
+    """Each row divided by its size, unless that is 0."""
+    return np.asarray(values / np.where(sizes, sizes, 1.0)[..., None])
 
 
 def _fit_categories(values: "pd.Series[Any]", one_hot: bool) -> CategoryColumn:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, model_validator
 
-from beliefbox.core.settings import Settings
+from beliefbox.core.settings import Positive, Settings
 
 
 class Encoding(Settings):
@@ -27,6 +27,26 @@ class Encoding(Settings):
         le=64,
         description="The most quantile bins in the piecewise-linear encoding of a column of "
         "numbers. Each is a further input.",
+    )
+    ramp_height: Positive = Field(
+        1.0,
+        description="How far each of those inputs rises. A low one makes a network learn smooth "
+        "rules first, and steps only where the rows demand them.",
+    )
+    cut_points: int = Field(
+        0,
+        ge=0,
+        le=255,
+        description="The most splits of a decision tree on the labelled rows. Each puts a sharp "
+        "step into its column's piecewise-linear encoding.",
+    )
+    bins: int = Field(
+        0,
+        ge=0,
+        le=256,
+        description="About how many bins a column of numbers has when the network predicts it. "
+        "With bins, each column has an input that says if it is missing. With 0, a missing "
+        "number becomes the median.",
     )
     log_skewed: bool = Field(
         True, description="Put long-tailed columns on a log scale before scaling by column."

@@ -1,6 +1,7 @@
 """Columns that name rows or people. They teach a model nothing, and it must not store them."""
 
 import re
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from beliefbox.inputs.numerals import holds_numbers
 from beliefbox.inputs.spelling import MISSING_MARKS
 
 ADDRESSES = "it holds e-mail addresses"
+FREE_TEXT = "it holds free text"
 
 _ADDRESS = r"[^\s@]@[^\s@.]+\.[A-Za-z]{2}"
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|serial)$|^(index|key)$)|[a-z]I[Dd]$")
@@ -19,10 +21,13 @@ _PERSON_NAME = re.compile(
     r"account|phone|card)[\W_]?(id|no|nr|number|code|name)?|(first|last|sur|full|given|family)?"
     r"[\W_]?name|ssn|iban|ip|ip[\W_]?address|address)"
 )
+_DIGITS = re.compile("-?(?P<whole>[0-9]{1,30})(?:[.,]0*(?P<fraction>[0-9]*))?")
 _FEWEST_PEOPLE, _FEWEST_VALUES = 10, 20
 # Categories have a few common values among them, and identifiers none.
 _MOST_OF_ONE_VALUE = 0.05
 _FEW_ROWS_A_VALUE = 10
+# A name or a code has fewer.
+_FEWEST_WORDS = 4
 
 
 def has_identifier_name(name: str) -> bool:
@@ -37,6 +42,8 @@ def holds_addresses(cells: "pd.Series[Any]") -> bool:
 
 def why_identifier(name: str, cells: "pd.Series[Any]", numeric: bool) -> str | None:
     """None if it is none. `numeric` says that a column of text holds numbers."""
+    if numeric and not (has_identifier_name(name) or _may_number_rows(cells)):
+        return None
     filled = cells.dropna()
     if not pd.api.types.is_numeric_dtype(cells):
         filled = filled.astype("str").str.strip()
@@ -73,14 +80,27 @@ def group_numbers(cells: "pd.Series[Any]") -> Array:
     return np.where(codes < 0, -1 - np.arange(len(codes)), codes)
 
 
+def _may_number_rows(cells: "pd.Series[Any]") -> bool:
+    """A quick look at the first values, which clears nearly every column of a wide table."""
+    whole: list[int] = []
+    for cell in islice(cells.array, _FEWEST_VALUES):
+        if found := _DIGITS.fullmatch(str(cell)):
+            if found["fraction"] or (value := int(found["whole"])) in whole:
+                return False
+            whole.append(value)
+    return whole == sorted(whole) or max(whole) - min(whole) < 1.1 * len(cells)
+
+
 def _of_text(name: str, filled: "pd.Series[str]") -> str | None:
     counts = filled.value_counts()
     if len(counts) > max(len(filled) / 2, _FEWEST_VALUES):
-        return "text that differs from row to row, like an identifier or a date"
+        if np.median(counts.index.str.count(r"\s+")) >= _FEWEST_WORDS - 1:
+            return FREE_TEXT
+        return "text that differs from row to row, like an identifier"
     if len(counts) > _FEWEST_VALUES and counts.iloc[0] <= _MOST_OF_ONE_VALUE * len(filled):
         are_codes = counts.index.str.contains("[0-9]{3}|[0-9a-fA-F]{12}").mean() > 0.9
         if are_codes or len(filled) <= _FEW_ROWS_A_VALUE * len(counts):
-            return "each of its many values has few of the rows, like an identifier or a date"
+            return "each of its many values has few of the rows, like an identifier"
     return _by_name(name, filled)
 
 

@@ -1,8 +1,11 @@
 """How numbers are written in text, and whether a column of text holds them."""
 
 import re
+from collections.abc import Hashable, Mapping
+from itertools import compress, islice
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from beliefbox.inputs.spelling import MISSING_MARKS
@@ -10,6 +13,8 @@ from beliefbox.inputs.spelling import MISSING_MARKS
 INFINITE = r"[+\-−]?(?i:inf|infinity|∞)"
 FLAGS = {"true": 1.0, "false": 0.0}
 SPACES = " \u00a0\u202f'’"
+SIGNS = "%$€£¥₹₩₽₺₪"
+_SIGN = f"[{SPACES}]*[{SIGNS}][{SPACES}]*"
 
 
 def _number(decimal: str, thousands: str) -> str:
@@ -18,14 +23,28 @@ def _number(decimal: str, thousands: str) -> str:
 
 
 NUMBERS = {".": _number(".", ","), ",": _number(",", ".")}
-# What someone meant as a number, even if it cannot be read as one: 12%, $5, (3.2), <0.1.
-_NUMBERISH = rf"[(<>~$€£¥+\-−{SPACES}]*[0-9.,][0-9.,{SPACES}]*(?:[eE][+-]?[0-9]+)?[%$€£¥)\- ]*"
+# What someone meant as a number, even if it cannot be read as one, such as <0.1.
+_NUMBERISH = rf"[(<>~{SIGNS}+\-−{SPACES}]*[0-9.,][0-9.,{SPACES}]*(?:[eE][+-]?[0-9]+)?[{SIGNS})\- ]*"
 # Dates, versions and network addresses, unless their dots part thousands: 05.01.2024, 10.0.0.1.
 _DOTTED = r"[0-9]+(?:\. ?[0-9]+){2,}\.?"
+# Up to this many rows, a call of pandas takes longer than its work on one column.
+_SHORT_COLUMN = 10_000
+_TEXT = pd.api.types.pandas_dtype("str")
 
 
 def is_number(cell: str) -> bool:
     return any(re.fullmatch(pattern, cell) for pattern in NUMBERS.values())
+
+
+def without_signs(cells: "pd.Series[Any]") -> "pd.Series[Any]":
+    """$5 becomes 5, 12% becomes 12, and an accountant's (3.2) or 3.2- becomes -3.2."""
+    if not cells.str.contains(f"[({SIGNS}]|[0-9]-$").any():
+        return cells
+    bare = cells.str.replace(rf"^([(+\-−]?){_SIGN}(.)", r"\1\2", regex=True)
+    bare = bare.str.replace(rf"([0-9)]){_SIGN}(\)?)$", r"\1\2", regex=True)
+    return bare.str.replace(r"^\(([0-9.,].*)\)$", r"\1-", regex=True).str.replace(
+        r"^([0-9.,].*)-$", r"-\1", regex=True
+    )
 
 
 def is_missing(cells: "pd.Series[Any]") -> "pd.Series[bool]":
@@ -38,6 +57,26 @@ def holds_numbers(cells: "pd.Series[Any]") -> bool:
         return True
     filled = cells[~is_missing(cells)]
     return 2 * len(words_among(filled)) <= len(filled)
+
+
+def end_to_end(columns: list["pd.Series[Any]"]) -> "pd.Series[Any]":
+    """Columns of one text dtype, joined. For thousands, it is far quicker than `pd.concat`."""
+    arrays: list[Any] = [cells.array for cells in columns]
+    return pd.Series(type(arrays[0])._concat_same_type(arrays))
+
+
+def plain_numbers(columns: Mapping[Hashable, "pd.Series[Any]"]) -> set[Hashable]:
+    """The columns of text that hold nothing but numbers, found in one pass over a wide table."""
+    names = [name for name, cells in columns.items() if cells.dtype == _TEXT]
+    if not names or len(columns[names[0]]) > _SHORT_COLUMN:
+        return set()
+    cells = end_to_end([columns[name] for name in names])
+    numbers = cells.str.fullmatch(r"-?[0-9]+(?:[.,][0-9]+)?(?:[eE][+-]?[0-9]+)?", na=False)
+    found, fitting = (
+        each.to_numpy(bool).reshape(len(names), -1)
+        for each in (numbers, numbers | is_missing(cells))
+    )
+    return set(compress(names, np.any(found, axis=1) & np.all(fitting, axis=1)))
 
 
 def words_among(filled: "pd.Series[Any]") -> "pd.Series[Any]":
@@ -57,9 +96,9 @@ def looks_like_measurements(cells: "pd.Series[Any]") -> bool:
 
 def holds_flags(cells: "pd.Series[Any]") -> bool:
     """Whether a column of text holds only True, False and missing values."""
-    if (
-        pd.api.types.is_numeric_dtype(cells)
-        or not cells[:100].str.lower().isin([*FLAGS, *MISSING_MARKS]).all()
+    first = (str(cell).lower() for cell in islice(cells.array, 100))
+    if pd.api.types.is_numeric_dtype(cells) or not all(
+        cell in FLAGS or cell in MISSING_MARKS for cell in first
     ):
         return False
     found = set(cells.str.lower().unique()) - set(MISSING_MARKS)

@@ -13,10 +13,21 @@ from beliefbox.core.data import Array, chunks
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.mixed_units import Mixed
 from beliefbox.core.settings import Finite, Pickled, Positive
+from beliefbox.core.target import Target
 from beliefbox.core.units import VISIBLE_UNITS
 from beliefbox.core.units import Units as UnitKind
+from beliefbox.inputs.bins import Bins
 from beliefbox.inputs.ramps import Ramps
-from beliefbox.inputs.spelling import MISSING_MARKS, match_spellings
+from beliefbox.inputs.spelling import MISSING_MARKS, is_missing_category, match_spellings
+from beliefbox.inputs.times import (
+    Cycle,
+    TimeKind,
+    from_times,
+    positions,
+    time_kind,
+    to_times,
+    waves_of,
+)
 
 # Sums and squares of anything larger would overflow.
 _LARGEST = 1e150
@@ -32,6 +43,10 @@ class TableReading(Pickled):
     encoding: str | None = None
     #: None if no number had a mark.
     decimal: Literal[".", ","] | None = None
+    #: None if no date showed it.
+    day_first: bool | None = None
+    #: The time zone of the dates, in minutes ahead of UTC. None if no date stated one.
+    utc_offset: int | None = None
 
 
 class SeenNumbers(Pickled):
@@ -57,20 +72,62 @@ class NumberColumn(Pickled):
     offset: Finite = 0.0
     factor: Finite = 1.0
     seen: SeenNumbers | None = None
+    bins: Bins | None = None
+    #: Whether its 0 and 1 were False and True.
+    is_flag: bool = False
+    #: What its numbers stand for, if they were dates or durations.
+    time: TimeKind | None = None
+    #: A date's first input is its trend. Its position in each of these follows.
+    cycles: tuple[Cycle, ...] = ()
 
     @property
     def width(self) -> int:
-        return 1
+        return 1 + len(waves_of(self.cycles))
+
+    @property
+    def usual(self) -> SeenNumbers | None:
+        """What later values should be like. A constant is ignored, and dates move on."""
+        return self.seen if self.factor and self.time != "date" else None
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """A date's trend stops at the ends of training, since nothing is known of it beyond."""
+        is_bounded = self.time == "date"
+        return (self.seen.low, self.seen.high) if is_bounded and self.seen else (-np.inf, np.inf)
 
     @property
     def missing_share(self) -> float:
         return (self.seen and self.seen.missing) or 0.0
 
+    def restored(self, values: Any) -> Array:
+        """Predicted values, as dates or durations if they stand for those."""
+        if self.time == "date":
+            return np.asarray(pd.DatetimeIndex(to_times(values, "date")).round("s").to_numpy())
+        return to_times(values, self.time)
+
+    def as_text(self, value: Any) -> str:
+        """A predicted value, as a file would hold it."""
+        if self.time:
+            own = pd.Series(self.restored([value]) if isinstance(value, float) else [value])
+            return str(own.iloc[0]).removesuffix(" 00:00:00")
+        if self.is_flag:
+            return str(bool(value))
+        is_rounded = self.bins and self.bins.decimals is not None
+        return f"{value:.15g}" if is_rounded else f"{value:.8g}"
+
+    def missing(self, values: "pd.Series[Any]") -> Array:
+        """A column that was empty in training is ignored, whatever it holds now."""
+        return np.asarray(np.isnan(as_numbers(values)) | (self.missing_share == 1))
+
     def encode(self, values: "pd.Series[Any]") -> Array:
-        numbers = as_numbers(values)
-        filled = np.where(np.isnan(numbers), self.fill, numbers)
+        """The first input."""
+        filled = self.filled(values).clip(*self.bounds)
         with np.errstate(over="ignore"):  # a huge value is clipped afterwards
             return ((compress(filled, self.knee) - self.offset) * self.factor)[:, None]
+
+    def filled(self, values: "pd.Series[Any]") -> Array:
+        numbers = as_numbers(values)
+        return np.where(np.isnan(numbers), self.fill, numbers)
 
 
 class CategoryColumn(Pickled):
@@ -94,6 +151,16 @@ class CategoryColumn(Pickled):
         ranked: Array = np.array(ranks, dtype=np.int64)[codes]
         return ranked
 
+    def restored(self, values: Array) -> Array:
+        return values
+
+    def as_text(self, value: str) -> str:
+        return value
+
+    def missing(self, values: "pd.Series[Any]") -> Array:
+        codes, found = as_categories(values)
+        return np.array(list(map(is_missing_category, found)), bool)[codes]
+
     def encode(self, values: "pd.Series[Any]") -> Array:
         ranked, count = self.ranks(values)[:, None], len(self.categories)
         encoded: Array = ranked == np.arange(1, count + 1) if self.one_hot else ranked / count
@@ -108,12 +175,16 @@ class Preprocessing(Pickled):
     visible_units: Units
     #: Inputs are clipped to this range. None when scaling is off.
     clip: tuple[Finite, Finite] | None
-    #: None unless the rows came from a user's file.
+    #: None unless the rows came from a user's file, or from text in a data frame.
     reading: TableReading | None = None
     #: Further inputs, which follow the columns' own.
     ramps: Ramps | None = None
     #: Whether a one-hot column is one softmax unit to an RBM.
     softmax: bool = False
+    #: Whether the last inputs say which columns are unknown. Such a column's other inputs are 0.
+    indicators: bool = False
+    #: For regression, the bins that stand in for classes.
+    target: Target | None = None
 
     @cached_property
     def places(self) -> list[int]:
@@ -122,7 +193,8 @@ class Preprocessing(Pickled):
 
     @cached_property
     def width(self) -> int:
-        return self.places[-1] + (len(self.ramps.each) if self.ramps else 0)
+        ramps = len(self.ramps.each) if self.ramps else 0
+        return self.places[-1] + ramps + self.indicators * len(self.columns)
 
     @property
     def units(self) -> UnitKind:
@@ -140,19 +212,52 @@ class Preprocessing(Pickled):
 
     def transform(self, table: pd.DataFrame) -> Array:
         """(rows, inputs), float32. Columns are matched by name, and others are ignored."""
-        self.check_columns(table.columns)
-        inputs, own = np.empty((len(table), self.width), np.float32), self.places[-1]
+        check_columns(self.names, table.columns)
+        inputs, own = np.zeros((len(table), self.width), np.float32), self.places[-1]
+        owners = self.input_columns() if self.indicators else None
         for chunk in chunks(len(table), self.width):
             inputs[chunk, :own] = block = self.scaled(table.iloc[chunk])
             if self.ramps:
-                inputs[chunk, own:] = self.ramps.encode(block)
+                inputs[chunk, own : own + len(self.ramps.each)] = self.ramps.encode(block)
+            if owners is not None:
+                unknown = self.unknown(table.iloc[chunk])
+                inputs[chunk][unknown[:, owners]] = 0
+                inputs[chunk, -len(self.columns) :] = unknown
         return inputs
 
+    def missing(self, table: pd.DataFrame) -> Array:
+        """(rows, columns), of booleans."""
+        return np.array([column.missing(table[column.name]) for column in self.columns]).T
+
+    def unknown(self, table: pd.DataFrame) -> Array:
+        """The missing values, and the categories that training never saw."""
+        found = self.missing(table)
+        for number, column in enumerate(self.columns):
+            if isinstance(column, CategoryColumn):
+                found[:, number] |= column.ranks(table[column.name]) == 0
+        return found
+
+    def of_column(self, number: int) -> "Preprocessing":
+        """What gives one column's inputs, in the order of `inputs_by_column`."""
+        own = self.ramps.of_source(self.places[number]) if self.ramps else None
+        fields = {name: getattr(self, name) for name in type(self).model_fields}
+        return Preprocessing(**fields | {"columns": [self.columns[number]], "ramps": own})
+
+    def input_columns(self) -> Array:
+        """For each input, the number of its column."""
+        found = np.empty(self.width, np.int32)
+        for number, places in enumerate(self.inputs_by_column()):
+            found[places] = number
+        return found
+
     def inputs_by_column(self) -> list[list[int]]:
-        """The places of each column's inputs, its quantile bins included."""
+        """The places of each column's inputs, its quantile bins and its indicator included."""
         own = {start: list(range(start, end)) for start, end in pairwise(self.places)}
         for place, ramp in enumerate(self.ramps.each if self.ramps else (), self.places[-1]):
             own[ramp.source].append(place)
+        if self.indicators:
+            for place, places in enumerate(own.values(), self.width - len(self.columns)):
+                places.append(place)
         return list(own.values())
 
     def scaled(self, rows: pd.DataFrame) -> Array:
@@ -166,8 +271,9 @@ class Preprocessing(Pickled):
         restored = []
         inputs = inputs.clip(*self.clip) if self.clip else inputs
         for column, values in zip(self.columns, inputs.T, strict=False):
-            if not isinstance(column, NumberColumn):
-                raise BeliefboxError(f"column {column.name!r} is text, which cannot be restored")
+            if not isinstance(column, NumberColumn) or column.time == "date":
+                kind = "text" if column.kind == "category" else "a date"
+                raise BeliefboxError(f"column {column.name!r} is {kind}, which cannot be restored")
             value = column.offset + values * (1 / column.factor if column.factor else 0)
             value, seen = expand(value, column.knee), column.seen
             restored.append(value.clip(seen.low, seen.high) if seen else value)
@@ -190,16 +296,20 @@ class Preprocessing(Pickled):
             columns[place] = column.model_copy(update={"seen": seen})
         return self.model_copy(update={"columns": columns})
 
-    def check_columns(self, present: Collection[str]) -> None:
-        if missing := [name for name in self.names if name not in present]:
-            more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
-            listed = ", ".join(map(repr, missing[:5]))
-            alike = match_spellings(missing[:1], list(map(str, present)))[0]
-            hint = f". Did you mean {alike!r}? Letter case and spacing count" if alike else ""
-            raise BeliefboxError(f"no column named {listed}{more}, which the model needs{hint}")
+    @property
+    def wave_scale(self) -> tuple[float, float]:
+        """The middle and the amplitude of a date's positions. Binary units need them in [0, 1]."""
+        return (0.5, 0.5) if self.visible_units == "binary" else (0.0, 1.0)
 
     def _encode(self, column: Column, rows: pd.DataFrame) -> Array:
-        encoded = column.encode(rows[column.name])
+        encoded = self._in_range(column, column.encode(rows[column.name]))
+        if isinstance(column, CategoryColumn) or not column.cycles:
+            return encoded
+        middle, amplitude = self.wave_scale
+        waves = positions(column.filled(rows[column.name]), column.cycles)
+        return np.hstack([encoded, middle + amplitude * waves])
+
+    def _in_range(self, column: Column, encoded: Array) -> Array:
         if self.clip:
             return encoded.clip(*self.clip) if column.kind == "number" else encoded
         if self.visible_units == "binary" and (outside := (encoded < 0) | (encoded > 1)).any():
@@ -211,6 +321,13 @@ class Preprocessing(Pickled):
         return encoded
 
 
+def check_columns(needed: list[str], present: Collection[str]) -> None:
+    if missing := [name for name in needed if name not in present]:
+        more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
+        listed = ", ".join(map(repr, missing[:5]))
+        raise BeliefboxError(f"no column named {listed}{more}, which the model needs")
+
+
 def compress(values: Array, knee: float | None) -> Array:
     """sign(x)·log(1 + |x|/knee): linear near 0, logarithmic past the knee."""
     return values if knee is None else np.sign(values) * np.log1p(np.abs(values) / knee)
@@ -220,8 +337,15 @@ def expand(values: Array, knee: float | None) -> Array:
     return values if knee is None else np.sign(values) * np.expm1(np.abs(values)) * knee
 
 
+def holds_quantities(values: "pd.Series[Any]") -> bool:
+    """Whether its dtype is one of numbers, flags, dates or durations."""
+    return bool(pd.api.types.is_numeric_dtype(values) or time_kind(values.dtype))
+
+
 def as_numbers(values: "pd.Series[Any]") -> Array:
     """float64, with NaN for an empty cell, and for text such as `?` that marks one."""
+    if time_kind(values.dtype):
+        return from_times(values)
     if not pd.api.types.is_numeric_dtype(values):
         values = values.astype(object).mask(
             values.astype("str").str.strip().str.lower().isin(MISSING_MARKS)
@@ -241,10 +365,10 @@ def as_numbers(values: "pd.Series[Any]") -> Array:
 def as_categories(values: "pd.Series[Any]") -> tuple[Array, list[str]]:
     """A code for each row, and the text that each code stands for."""
     codes, found = pd.factorize(values, use_na_sentinel=False)
-    return codes, list(map(_category, found))
+    return codes, list(map(category_name, found))
 
 
-def _category(value: Any) -> str:
+def category_name(value: Any) -> str:
     if pd.isna(value):
         return ""
     # One missing value in a column of whole numbers makes them all floats.

@@ -20,5 +20,5 @@ def why_quantity(values: Array, counts: Array) -> str | None:
         return None
     return (
         f"holds {len(values):,} different numbers from {low:g} to {high:g}, so it is a quantity "
-        "and not a set of classes. Beliefbox predicts classes, so cut it into ranges first"
+        "and not a set of classes"
     )

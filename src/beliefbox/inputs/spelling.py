@@ -1,9 +1,10 @@
-"""Recognising a category or a class after another tool has respelt it."""
+"""Recognising a category, a class or a column after another tool has respelt it."""
 
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 MISSING_MARKS = ["", "?", "-", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"]
 _FLAGS = {"true": "1", "false": "0"}
@@ -34,6 +35,11 @@ def loose_spelling(text: str) -> str:
     return "" if text in MISSING_MARKS and text != "-" else _FLAGS.get(text, text)
 
 
+def is_missing_category(text: str) -> bool:
+    """`None` and `-` are as often categories."""
+    return not loose_spelling(text) and tidy(text).lower() != "none"
+
+
 def match_spellings(found: Iterable[str], known: Sequence[str]) -> list[str | None]:
     """The known name that each text spells. None if it spells none, or could be several."""
     matches: dict[str, str | None] = {name: name for name in known}
@@ -45,6 +51,24 @@ def match_spellings(found: Iterable[str], known: Sequence[str]) -> list[str | No
                 names = alike.get(spelling(text), [])
                 matches[text] = names[0] if len(names) == 1 else None
     return [matches[text] for text in found]
+
+
+def match_names(present: Iterable[Any], wanted: Sequence[str]) -> list[Any]:
+    """The `present` names, respelt where one is a wanted name but for case or spacing."""
+    present = list(present)
+    if not (absent := sorted(set(wanted).difference(present))):
+        return present
+
+    def spelling(name: str) -> str:
+        return " ".join(tidy(name).casefold().replace("_", " ").split())
+
+    spare = _by_spelling([*map(str, set(present).difference(wanted))], spelling)
+    found = {
+        spare[key][0]: names[0]
+        for key, names in _by_spelling(absent, spelling).items()
+        if len(names) == 1 == len(spare.get(key, ()))
+    }
+    return [found.get(str(name), name) for name in present]
 
 
 def usual_respellings(name: str) -> set[str]:

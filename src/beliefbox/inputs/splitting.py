@@ -9,7 +9,8 @@ from beliefbox.core.data import Array
 _FEWEST_KEPT = 10
 # One row cannot both teach a class and test it, and neither can two with any use.
 FEWEST_TO_SPLIT = 3
-_FEW_PATTERNS, _FEW_LEVELS = 200, 20
+FEW_PATTERNS, _FEW_LEVELS = 200, 20
+_FIRST_COLUMNS = 50
 
 
 def identical_rows(table: pd.DataFrame) -> Array:
@@ -78,14 +79,17 @@ def with_stand_ins(labels: Array, training: Array, validation: Array) -> Array:
     return np.concatenate([validation, training[np.isin(labels[training], absent)]])
 
 
-def has_few_patterns(table: pd.DataFrame, copies: Array) -> bool:
+def has_few_patterns(table: pd.DataFrame, copies: Array | None = None) -> bool:
     """Whether identical rows are separate observations, as the answers to a short survey are.
 
     Holding out whole patterns would then hide much of the task. Measurements never repeat so
     exactly, so a table with a column of many values has only been copied.
     """
+    if copies is None and table.iloc[:, :_FIRST_COLUMNS].nunique().max() > len(table) / 5:
+        return False  # without hashing every column of a wide table
+    copies = identical_rows(table) if copies is None else copies
     patterns = len(np.unique(copies))
-    repeats = patterns < _FEW_PATTERNS and len(copies) >= 5 * patterns
+    repeats = patterns < FEW_PATTERNS and len(copies) >= 5 * patterns
     return bool(repeats and table.nunique().max() <= _FEW_LEVELS)
 
 

@@ -38,22 +38,22 @@ def unusual_rows(preprocessing: Preprocessing, table: pd.DataFrame) -> Array:
 
 def usual_range(column: NumberColumn, margin: float | None = None) -> tuple[float, float]:
     """The training range, widened on each side by `margin` times its length."""
-    if not (column.factor and column.seen):  # a constant column is ignored
+    if not column.usual:
         return -np.inf, np.inf
-    low, high = column.seen.low, column.seen.high
+    low, high = column.usual.low, column.usual.high
     reach = (margin or (_MARGIN_OF_A_LONG_TAIL if column.knee else _MARGIN)) * (high - low)
     return low - reach, high + reach
 
 
 def too_small_below(column: NumberColumn) -> float:
     """A positive number under this is far smaller than any in training."""
-    return column.seen.low / _FAR_SMALLER if column.factor and column.seen else 0.0
+    return column.usual.low / _FAR_SMALLER if column.usual else 0.0
 
 
 def fraction_below(column: NumberColumn) -> float:
     """A fraction up to this, as in 1.250, is a whole number whose mark parts thousands."""
-    seen = column.seen
-    return seen.high / 500 if column.factor and seen and seen.whole and seen.high >= 1000 else 0.0
+    seen = column.usual
+    return seen.high / 500 if seen and seen.whole and seen.high >= 1000 else 0.0
 
 
 def is_rarely_missing(column: NumberColumn) -> bool:
@@ -71,9 +71,14 @@ def far_numbers(column: NumberColumn, values: Array, margin: float | None = None
     return np.asarray((values < low) | (values > high) | tiny | misread)
 
 
-def _unusual_cells(column: Column, cells: "pd.Series[Any]") -> Array:
+def unseen_categories(column: CategoryColumn, cells: "pd.Series[Any]", but_missing: bool) -> Array:
+    unseen = (column.ranks(cells) == 0) & keeps_every_category(column)
+    return np.asarray(unseen & ~column.missing(cells) if but_missing else unseen)
+
+
+def _unusual_cells(column: Column, cells: "pd.Series[Any]", but_missing: bool = False) -> Array:
     if isinstance(column, CategoryColumn):
-        return np.asarray((column.ranks(cells) == 0) & keeps_every_category(column))
+        return unseen_categories(column, cells, but_missing)
     return far_numbers(column, as_numbers(cells))
 
 
@@ -91,7 +96,7 @@ class UnusualCounts:
             cells = table[column.name]
             if column.kind == "number" and not numbers:
                 continue
-            if not (unusual := _unusual_cells(column, cells)).any():
+            if not (unusual := _unusual_cells(column, cells, self._preprocessing.indicators)).any():
                 continue
             self._counts[column.name] += int(unusual.sum())
             if isinstance(column, CategoryColumn):

@@ -6,6 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from beliefbox.core.masking import ColumnLayout
 from beliefbox.graph.network import Dropout, Network
 from beliefbox.graph.noise import Noise
 
@@ -43,6 +44,11 @@ class Step:
     label_smoothing: tf.Tensor | None = None
     #: The method's own settings. A float is a tensor, with its value in this epoch.
     settings: Mapping[str, Any] = field(default_factory=dict)
+    #: Where the columns lie and the mean share of them to hide, if the phase hides any.
+    layout: ColumnLayout | None = None
+    mask_rate: tf.Tensor | None = None
+    #: In regression, the standard deviation over which a label is spread, in bins.
+    label_spread: tf.Tensor | None = None
 
 
 @dataclass(frozen=True)

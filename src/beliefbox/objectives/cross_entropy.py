@@ -21,9 +21,10 @@ def cross_entropy(step: Step, scores: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
 
 
 def targets(step: Step, scores: tf.Tensor) -> tf.Tensor:
-    """(1 − ε)·one-hot + ε/classes."""
-    truth, share = (
-        tf.one_hot(step.labels, scores.shape[1], dtype=scores.dtype),
-        step.label_smoothing,
-    )
-    return truth if share is None else truth * (1 - share) + share / scores.shape[1]
+    """(1 − ε)·one-hot + ε/classes. In regression, a Gaussian over the bins replaces the one-hot."""
+    classes, share = scores.shape[1], step.label_smoothing
+    truth = tf.one_hot(step.labels, classes, dtype=scores.dtype)
+    if step.label_spread is not None:
+        distances = tf.cast(tf.range(classes) - step.labels[:, None], scores.dtype)
+        truth = tf.nn.softmax(-tf.square(distances / step.label_spread) / 2)
+    return truth if share is None else truth * (1 - share) + share / classes

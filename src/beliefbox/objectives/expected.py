@@ -7,7 +7,7 @@ from beliefbox.core.units import BINARY
 from beliefbox.graph.constants import held
 from beliefbox.graph.network import top_probabilities
 from beliefbox.objectives import Loss, Step
-from beliefbox.objectives.cross_entropy import cross_entropy
+from beliefbox.objectives.cross_entropy import cross_entropy, targets
 
 
 def loss(step: Step) -> Loss:
@@ -31,9 +31,9 @@ def _by_flips(step: Step) -> Loss:
     scores = tf.matmul(hidden, head_weights) + step.network.head_bias
     value, error = cross_entropy(step, scores)
     slopes = flip_differences(hidden, head_weights, scores, step.labels)
-    if step.label_smoothing is not None:  # −V_jy becomes its mean over the smoothed label
-        own = tf.gather(tf.transpose(head_weights), step.labels)
-        slopes += step.label_smoothing * (own - tf.reduce_mean(head_weights, 1))
+    if step.label_smoothing is not None or step.label_spread is not None:
+        own = tf.gather(tf.transpose(head_weights), step.labels)  # −V_jy becomes a mean over y
+        slopes += own - tf.matmul(targets(step, scores), head_weights, transpose_b=True)
     slopes = held(slopes)
     surrogate = value + tf.reduce_sum(step.label_shares[:, None] * slopes * probabilities)
     return Loss(surrogate, {"expected_loss": value, "training_error": error})

@@ -15,6 +15,7 @@ import pandas as pd
 
 from beliefbox.core.data import Array, balanced_weights, is_imbalanced, spread_sample
 from beliefbox.inputs.identifiers import has_identifier_name
+from beliefbox.inputs.preprocessing import holds_quantities
 from beliefbox.inputs.splitting import assign_folds, assign_periods, identical_rows
 from beliefbox.statistics.paired import paired_difference
 
@@ -75,6 +76,8 @@ def find_dependence(
     inputs: pd.DataFrame, labels: Array, others: pd.DataFrame, by_row_order: bool = True
 ) -> Dependence | None:
     """Among a table's labelled rows. `others` has the columns that are no inputs."""
+    if len(inputs) < _FEWEST_ROWS:
+        return None
     distinct = np.sort(np.unique(identical_rows(inputs), return_index=True)[1])
     if len(distinct) < _FEWEST_ROWS:  # every split keeps copies of a row together
         return None
@@ -184,8 +187,11 @@ def _wrong(numbers: Array, labels: Array, folds: list[Fold]) -> Array:
 
 def _as_numbers(inputs: pd.DataFrame) -> Array:
     """Each value's rank in its column, from 0 to 1. Text is ranked by spelling."""
-    columns = inputs.iloc[:, spread_sample(inputs.shape[1], _MOST_COLUMNS)].items()
-    codes = (pd.factorize(cells, sort=cells.dtype.kind in "iufb")[0] for _, cells in columns)
+    columns = [c for _, c in inputs.iloc[:, spread_sample(inputs.shape[1], _MOST_COLUMNS)].items()]
+    # Without these, a rule about weekends or nights would seem to hold only for nearby rows.
+    dates = [cells.dt for cells in columns if cells.dtype.kind == "M"]
+    columns += [part for each in dates for part in (each.day_of_week, each.hour) if part.std() > 0]
+    codes = (pd.factorize(cells, sort=holds_quantities(cells))[0] for cells in columns)
     return np.column_stack([(each / max(each.max(), 1)).astype(np.float32) for each in codes])
 
 
@@ -214,8 +220,8 @@ def _candidates(inputs: pd.DataFrame, others: pd.DataFrame, numbers: Array) -> I
         if (times := _times(name, cells)) is not None:
             timed.append(_Candidate("time", name, times))
             continue
-        is_text = not pd.api.types.is_numeric_dtype(cells)
-        if not is_text and (cells.dtype.kind == "b" or (cells.dropna() % 1).any()):
+        is_text = not holds_quantities(cells)
+        if not is_text and (cells.dtype.kind in "bmM" or (cells.dropna() % 1).any()):
             continue
         codes, found = pd.factorize(cells.mask(cells.eq("")) if is_text else cells)
         if len(found) > 0.9 * (codes >= 0).sum():

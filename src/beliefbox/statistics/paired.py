@@ -56,12 +56,16 @@ def paired_difference(
     return Difference(value, margin, float(detectable), error, freedom)
 
 
-def mean_margin(losses: Array, groups: Array, folds: Array | None = None) -> float:
+def mean_margin(
+    losses: Array, groups: Array, folds: Array | None = None, metric: str = "error"
+) -> float:
     """Half the width of the interval of one method's mean loss, over seeds and test rows."""
     level = (1 + CONFIDENCE) / 2
     error, freedom = _widest(level, losses, groups, float(losses.mean()), folds)
-    # A perfect score on a few rows is no certainty: the next row could be wrong.
-    return float(stdtrit(freedom, level) * max(error, 1 / losses.shape[1]))
+    # A perfect score on a few rows is no certainty: the next row could be wrong. An RMSE is in
+    # the target's units, in which one wrong row has no set size.
+    least = 0 if metric == "rmse" else 1 / losses.shape[1]
+    return float(stdtrit(freedom, level) * max(error, least))
 
 
 def margin_over_seeds(values: Array) -> float:

@@ -62,6 +62,12 @@ class Entry:
         return "box" if method.boxed else "joint" if method.generative else "finetune"
 
     @property
+    def hides_columns(self) -> bool:
+        if isinstance(own := self.settings, MethodSettings):
+            return bool(own.masked_loss or own.column_dropout)
+        return isinstance(own, PretrainSettings) and own.objective == "masked"
+
+    @property
     def key_in_params(self) -> str:
         return "pretrain" if self.method == PRETRAINED else f"methods.{self.name}"
 

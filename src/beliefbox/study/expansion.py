@@ -33,6 +33,15 @@ def expanded(given: Given, recipe: Recipe | None = None) -> Given:
         if unread := sorted(set(shared).difference(*map(settings_read_by, METHODS)), key=str):
             raise SettingError(f"shared.{unread[0]}", "no method has such a setting")
         found["methods"] = {name: _entry(name, methods, shared, recipe) for name in methods}
+        entries = [each for each in found["methods"].values() if isinstance(each, dict)]
+        has_budget = given.get("label_curve") is not None
+        has_budget |= any(each.get("label_budget") for each in entries)
+        if (
+            has_budget
+            and isinstance(given.get("data"), dict)
+            and "cut_points" in usual.get("data", ())
+        ):
+            found["data"] |= {"cut_points": 0} | given["data"]  # they would read every label
     return found
 
 

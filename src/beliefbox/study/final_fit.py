@@ -1,48 +1,81 @@
-"""The final model: one entry, trained on every row, and calibrated by a second fit on most."""
+"""The final model of an entry: an ensemble, or one network that trains on every row."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+from threadpoolctl import threadpool_limits
+
 from beliefbox.core.data import Parameters
+from beliefbox.core.decision import Decision
 from beliefbox.study.entries import is_stack
 from beliefbox.study.jobs import Job
 from beliefbox.study.settings import Study
 from beliefbox.study.splits import Split
 from beliefbox.trained.calibration import held_out_evidence
 from beliefbox.trained.model import Model
+from beliefbox.trained.novelty import surprise_profile
 
 
 @dataclass(frozen=True)
 class FinalFit:
-    #: The last job on all the rows. It leads to the others through its `start`.
-    final: Job
-    #: The last job of those that have rows to calibrate on, if any has.
-    calibration: Job | None
+    """A job here is the last of its network, and leads to the others through its `start`."""
+
+    networks: list[Job]
+    #: The jobs that have held-out rows to calibrate on. In an ensemble, they are its networks.
+    calibration: list[Job]
 
     @classmethod
     def of(
-        cls, study: Study, entry: str, seed: int, whole: Split, held: Split | None
+        cls, study: Study, entry: str, seed: int, whole: Split, held: Sequence[Split]
     ) -> "FinalFit":
-        """The calibration fit on `held` shares the pretraining, which reads no label."""
-        # Its held-out rows must not choose an epoch, since the final model has none that could.
-        last_epoch = study.model_copy(
-            update={"data": study.data.model_copy(update={"refit": True})}
-        )
-        final = calibration = None
-        for each in map(study.entry, study.lineage(entry)):
-            final = Job(study, each, seed, whole, final)
-            if held and not is_stack(each.name):
-                calibration = Job(last_epoch, each, seed, held, calibration)
-            else:
-                calibration = final
-        assert final is not None
-        has_rows = held or (study.calibrate and len(whole.data.validation_labels))
-        return cls(final, calibration if has_rows else None)
+        """`held` has the splits of `FittedSplit.for_final_fit`."""
+        entries = list(map(study.entry, study.lineage(entry)))
 
-    def model(self, final: Model, calibrated: Model | None, profile: Parameters) -> Model:
-        """From the two jobs' models. It keeps the held-out probabilities, for thresholds."""
-        evidence = profile | (final.evidence or {})
-        if self.calibration and calibrated:
-            data, final = self.calibration.split.data, replace(final, decision=calibrated.decision)
-            logs = final.decision.calibrated(calibrated.log_probabilities(data.validation_inputs))
-            evidence |= held_out_evidence(logs, data.validation_labels)
+        def last_job(study: Study, split: Split, first: Job | None = None) -> Job:
+            """Pretraining reads no label, so a classifier takes that of the `first` network."""
+            job = None
+            if first and is_stack(entries[0].name) and len(entries) > 1:
+                job = first.lineage[0]
+            for each in entries[bool(job) :]:
+                job = Job(study, each, seed, split, job)
+            assert job is not None
+            return job
+
+        if study.networks and held:
+            first = last_job(study, held[0])
+            networks = [first, *(last_job(study, split, first) for split in held[1:])]
+            return cls(networks, networks)
+        # Held-out rows must not choose an epoch, since the final model has none that could.
+        refit = study.data.model_copy(update={"refit": True})
+        final, last_epoch = last_job(study, whole), study.model_copy(update={"data": refit})
+        own = [final] if study.calibrate and len(whole.data.validation_labels) else []
+        return cls([final], [last_job(last_epoch, split, final) for split in held] or own)
+
+    @property
+    def jobs(self) -> list[Job]:
+        return list(dict.fromkeys([*self.networks, *self.calibration]))
+
+    def model(self, models: Mapping[Job, Model], profile: Parameters) -> Model:
+        """From the models of its `jobs`. It keeps the held-out probabilities, for thresholds."""
+        first, *others = (models[job] for job in self.networks)
+        final = replace(first, others=tuple(each.parameters for each in others))
+        evidence = profile | (first.evidence or {})
+        if final.predicts_cells and len(held := self.networks[0].split.data.validation_inputs):
+            with threadpool_limits(1):  # the same bytes on any number of cores
+                evidence |= surprise_profile(final.cells, held)
+        if self.calibration and final.has_head:
+            decision, held_out = self._calibrated(models)
+            final, evidence = replace(final, decision=decision), evidence | held_out
         return replace(final, evidence=evidence)
+
+    def _calibrated(self, models: Mapping[Job, Model]) -> tuple[Decision, Parameters]:
+        first, held = self.calibration[0], [job.split.data for job in self.calibration]
+        logs = np.concatenate(
+            [models[e].log_probabilities(e.split.data.validation_inputs) for e in self.calibration]
+        )
+        decision = first.decision(logs, held)
+        if first.split.preprocessing.target:
+            return decision, {}
+        labels = np.concatenate([each.validation_labels for each in held])
+        return decision, held_out_evidence(decision.calibrated(logs), labels)

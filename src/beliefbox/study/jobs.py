@@ -1,18 +1,22 @@
 """A job: one entry, trained with one seed on one split. It decides what the model holds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from beliefbox.core.data import Parameters
+import numpy as np
+
+from beliefbox.core.data import Array, Data, Parameters
 from beliefbox.core.decision import Decision, undoing_weights
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.units import HIDDEN_UNITS, StackUnits
+from beliefbox.inputs.outputs import layout_of
 from beliefbox.methods import PRETRAINED
 from beliefbox.study.entries import Entry, is_stack
 from beliefbox.study.settings import Study
 from beliefbox.study.splits import Split
-from beliefbox.trained.calibration import calibrate
+from beliefbox.trained.calibration import calibrate, calibrate_intervals
 from beliefbox.trained.model import Model
 from beliefbox.training.phases import Phase, Setup, phases_of
 
@@ -38,6 +42,8 @@ def setup_of(study: Study, split: Split, seed: int, layers: list[int] | None = N
         study.data.refit,
         study.variance == "learned",
         decision,
+        layout_of(split.preprocessing) if split.preprocessing.indicators else None,
+        split.preprocessing.target,
     )
 
 
@@ -49,6 +55,10 @@ class Job:
     split: Split
     #: The job whose weights it starts from, unless whoever runs it has those stored.
     start: "Job | None" = None
+
+    @property
+    def lineage(self) -> "list[Job]":
+        return [*self.start.lineage, self] if self.start else [self]
 
     @cached_property
     def phases(self) -> list[Phase]:
@@ -71,17 +81,32 @@ class Job:
         )
         if not (model.has_head and study.calibrate and len(data.validation_labels)):
             return model
-        logs, weights = model.log_probabilities(data.validation_inputs), data.validation_weights
-        return replace(
-            model, decision=calibrate(model.decision, logs, data.validation_labels, weights)
-        )
+        logs = model.log_probabilities(data.validation_inputs)
+        return replace(model, decision=self.decision(logs, [data]))
+
+    def decision(self, logs: Array, held: Sequence[Data]) -> Decision:
+        """The rule for a network that gives those validation rows these log-probabilities."""
+
+        def joined(name: str) -> Any:
+            parts = [getattr(each, f"validation_{name}") for each in held]
+            return None if parts[0] is None else np.concatenate(parts)
+
+        setup = self.phases[0].setup
+        plain = setup.decision or Decision()
+        if not self.study.calibrate:
+            return plain
+        if setup.target:
+            return calibrate_intervals(setup.target.levels(np.exp(logs), joined("targets")))
+        return calibrate(plain, logs, joined("labels"), joined("weights"))
 
     @cached_property
     def _arguments(self) -> dict[str, Any]:
         """Those of DBNClassifier that the entry's settings do not hold, so that `load` is true."""
         given, weights = self.study.data, self.split.class_weights
         arguments = given.as_json(include={"scaling", "ramps", "validation_fraction"})
-        if given.refit or self.entry.recipe.get("keep") == "last":
+        if networks := self.study.networks:
+            arguments |= {"networks": networks, "validation_fraction": None}
+        elif given.refit or self.entry.recipe.get("keep") == "last":
             arguments["validation_fraction"] = 0.0
         if given.class_factors and weights is not None:
             arguments["class_weight"] = [*zip(self.split.classes, weights.tolist(), strict=True)]

@@ -9,11 +9,12 @@ from beliefbox.core.data import Array
 from beliefbox.inputs.preprocessing import TableReading
 
 UNLABELLED = -1
+_MOST_STRATA, _ROWS_A_STRATUM = 4, 25
 
 
 @dataclass(frozen=True)
 class Rows:
-    #: Number columns have a numeric dtype, and all others are categories.
+    #: Numbers, dates and durations have their dtypes, and all other columns are categories.
     table: pd.DataFrame
     #: The classes, as a categorical. A missing one marks an unlabelled row.
     labels: "pd.Categorical[str]"
@@ -31,17 +32,38 @@ class Rows:
     left_out: pd.DataFrame | None = None
     #: How many rows each stands for.
     weights: Array | None = None
-    #: How a user's file was read, so that later files are read to match.
+    #: How a user's text was read, so that later tables are read to match.
     reading: TableReading | None = None
+    #: The numbers to predict, with NaN for an unlabelled row. `labels` then only guide the splits.
+    targets: Array | None = None
 
     @property
     def codes(self) -> Array:
-        """Each row's class number, or UNLABELLED."""
-        return np.asarray(self.labels.codes, np.int32)
+        """Each row's class number, or UNLABELLED. A table without classes is split as one."""
+        return np.asarray(
+            self.labels.codes if self.has_classes else self.labels.codes * 0, np.int32
+        )
+
+    @property
+    def has_classes(self) -> bool:
+        return bool(len(self.labels.categories))
 
     @property
     def others(self) -> pd.DataFrame:
         return self.table[[]] if self.left_out is None else self.left_out
+
+
+def strata_of(targets: Array) -> "pd.Categorical[str]":
+    """Ranges of a numeric target with equal counts, so each side of a split has all of them."""
+    known, codes = ~np.isnan(targets), np.full(len(targets), UNLABELLED)
+    count = int(np.clip(known.sum() // _ROWS_A_STRATUM, 2, _MOST_STRATA))
+    ranks = targets[known].argsort(kind="stable").argsort()
+    codes[known] = ranks * count // max(len(ranks), 1)
+    return pd.Categorical.from_codes(codes, pd.Index(map(str, range(count))))
+
+
+def no_labels(rows: int) -> "pd.Categorical[str]":
+    return pd.Categorical.from_codes(np.full(rows, UNLABELLED), pd.Index([], dtype="str"))
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ from beliefbox.training.recipes import RecipeName
 _MAX_NAME_LENGTH = 64
 # The baselines, and the other folders among an experiment's artifacts.
 _TAKEN = {"logistic-regression", "random-forest", "boosting", "mlp", "majority-class"}
+_TAKEN |= {"linear-regression"}
 _TAKEN |= {"delta-path", "label-curve", "handover"}
 
 
@@ -59,15 +60,16 @@ class Study(Settings):
         default_factory=MethodSettings, description="Settings for every entry that reads them."
     )
     methods: dict[Name, EntrySettings] = Field(
-        min_length=1,
         description="The entries to train, each with the settings in which it differs. List any "
-        "methods, with those that they start from.",
+        "methods, with those that they start from. A table without a label has none.",
     )
     seeds: list[Seed] = Field(
         [0], min_length=1, max_length=1_000, description="A model is trained for each."
     )
     metric: MetricName = Field(
-        "error", description="The score that chooses epochs, sweep winners and the method."
+        "error",
+        description="The score that chooses epochs, sweep winners and the method. Regression takes "
+        "`rmse`, the root mean squared error.",
     )
     costs: list[list[Finite]] | None = Field(
         None,
@@ -79,6 +81,12 @@ class Study(Settings):
         "fixed", description="`learned` gives each Gaussian input a variance, and so a scale."
     )
     calibrate: bool = Field(False, description="Calibrate the probabilities on held-out rows.")
+    networks: Annotated[int, Field(ge=1, le=100)] | None = Field(
+        None,
+        description="The final model is the mean of this many networks. Each holds out another "
+        "fifth of the rows, or less, to choose its epoch. Without it, one network trains on "
+        "every row and keeps its last epoch.",
+    )
     threads: int = Field(
         1,
         ge=1,
@@ -124,12 +132,18 @@ class Study(Settings):
         order = list(METHODS)
         entries = sorted(self.methods, key=lambda name: order.index(self.method_of(name)))
         starts = sorted({self.start_of(name) or "" for name in entries})
-        return [*filter(is_stack, starts), *entries]
+        return [*filter(is_stack, starts), *entries] or [PRETRAINED]
+
+    @property
+    def scored(self) -> list[str]:
+        """The entries that get scores. Without labels, the pretrained network does."""
+        return list(self.methods) or [PRETRAINED]
 
     @property
     def reference(self) -> str:
         """The entry that the others are set against, and that is selected unless one beats it."""
-        return REFERENCE if REFERENCE in self.methods else next(filterfalse(is_stack, self.jobs))
+        first = next(filterfalse(is_stack, self.jobs), PRETRAINED)
+        return REFERENCE if REFERENCE in self.methods else first
 
     def method_of(self, name: str) -> str:
         return PRETRAINED if is_stack(name) else self.methods[name].method or name
@@ -237,6 +251,13 @@ class Study(Settings):
             raise SettingError("costs", "`metric: cost` needs a matrix here")
         if self.costs and any(len(row) != len(self.costs) for row in self.costs):
             raise SettingError("costs", "needs a row and a column for each class")
+        hides = any(self.entry(name).hides_columns for name in self.jobs)
+        if hides and not self.data.bins:
+            raise SettingError("data.bins", "must be above 0 for a network that hides columns")
+        if not self.methods and self.pretrain.objective != "masked":
+            raise SettingError("methods", "needs an entry, unless `pretrain.objective` is masked")
+        if self.data.cut_points and any(each.label_budget for each in self.methods.values()):
+            raise SettingError("data.cut_points", "read every label, so they allow no label budget")
         if self.data.refit and self.calibrate:
             raise SettingError("calibrate", "needs held-out validation rows: unset data.refit")
         if self.data.usual_class and self.calibrate:

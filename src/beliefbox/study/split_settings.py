@@ -52,6 +52,9 @@ class SplitSettings(Encoding):
     class_factors: dict[str, Positive] = Field(
         {}, description="Multiplies the weights of the classes that it names, as in `{r2l: 10}`."
     )
+    target_bins: int = Field(
+        64, ge=16, le=1_000, description="In regression, the bins that the target is cut into."
+    )
     usual_class: UsualClassSettings | None = Field(
         None, description="Keep one class for rows like its own training rows."
     )

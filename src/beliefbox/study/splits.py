@@ -14,9 +14,11 @@ from beliefbox.core.memory import check_memory
 from beliefbox.inputs.column_fitting import fit_preprocessing
 from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.inputs.splitting import with_stand_ins
+from beliefbox.inputs.target_fitting import fit_target
 from beliefbox.study.rows import Rows
 from beliefbox.study.split_settings import SplitSettings
-from beliefbox.study.splitter import Sides, for_calibration
+from beliefbox.study.splitter import Sides, for_calibration, for_networks
+from beliefbox.trained.drift import drift_profile
 from beliefbox.trained.model import ClassName
 from beliefbox.trained.novelty import fit_profile
 from beliefbox.trained.principal_axes import enough_rows
@@ -41,22 +43,31 @@ class FittedSplit:
         if settings.refit:
             sides = sides._replace(training=np.sort(np.concatenate(sides[:2])))
         seen = np.concatenate([sides.training, sides.unlabelled])
-        fitted = fit_preprocessing(rows.table, settings, seen)
+        labels = (rows.codes if rows.targets is None else rows.targets)[sides.training]
+        fitted = fit_preprocessing(rows.table, settings, seen, labels)
+        target = None if rows.targets is None else fit_target(labels, settings.target_bins)
         remedy = "drop text columns with many values, or set `categories: ordinal`"
         check_memory("the encoded table", 4 * len(seen) * fitted.width, remedy)
         weights = _class_weights(rows, sides.training, settings)
         own = cls(
-            rows, sides, fitted.model_copy(update={"reading": rows.reading}), weights, settings
+            rows,
+            sides,
+            fitted.model_copy(update={"reading": rows.reading, "target": target}),
+            weights,
+            settings,
         )
         return own._with_stand_ins()
 
-    def for_calibration(self, seed: int) -> "FittedSplit | None":
-        """The same inputs and weights with a fifth of the rows held out, if there are enough."""
-        sides = for_calibration(self.rows, seed)
-        return replace(self, sides=sides)._with_stand_ins() if len(sides.validation) else None
+    def for_final_fit(self, networks: int | None, seed: int) -> "list[FittedSplit]":
+        """The same inputs and weights with rows held out: for each network, or for calibration."""
+        rows = self.rows
+        sides = for_networks(rows, networks, seed) if networks else [for_calibration(rows, seed)]
+        return [replace(self, sides=e)._with_stand_ins() for e in sides if len(e.validation)]
 
     @property
     def classes(self) -> list[ClassName]:
+        if target := self.preprocessing.target:
+            return list(map(str, range(len(target.centres))))
         return list(self.rows.labels.categories.tolist())
 
     @property
@@ -68,6 +79,9 @@ class FittedSplit:
         """The fields of `Data`, but for the inputs."""
         (training, validation, _), codes, counts = self.sides, self.rows.codes, self.rows.weights
         found = {"labels": codes[training], "validation_labels": codes[validation]}
+        if (target := self.preprocessing.target) and (values := self.rows.targets) is not None:
+            for side, own in (("", training), ("validation_", validation)):
+                found |= {f"{side}labels": target.bins(values[own]), f"{side}targets": values[own]}
         if self.class_weights is not None:
             found["row_weights"] = self.class_weights[codes[training]].astype(np.float32)
         if counts is not None:
@@ -83,9 +97,10 @@ class FittedSplit:
         return Data(inputs=inputs, validation_inputs=validation_inputs, **self.arrays())
 
     def profile(self) -> Parameters:
-        """What a final model keeps of its training rows, to judge novelty."""
+        """What a final model keeps of its training rows, to judge novelty and drift."""
+        table = self.rows.table.iloc[self.seen]
         with threadpool_limits(1):  # the same bytes on any number of cores
-            return fit_profile(self.rows.table.iloc[self.seen], self.preprocessing)
+            return fit_profile(table, self.preprocessing) | drift_profile(table, self.preprocessing)
 
     @property
     def usual_class(self) -> Parameters | None:

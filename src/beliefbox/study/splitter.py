@@ -10,6 +10,7 @@ from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.inputs.identifiers import repeating_identifier
 from beliefbox.inputs.splitting import (
+    FEWEST_TO_SPLIT,
     assign_folds,
     assign_periods,
     hold_out,
@@ -21,7 +22,7 @@ from beliefbox.inputs.splitting import (
 from beliefbox.study.rows import UNLABELLED, Dataset, Rows
 from beliefbox.study.split_settings import SplitSettings
 
-_CALIBRATION_FRACTION = 0.2
+_FINAL_FOLDS = 5
 
 
 class Sides(NamedTuple):
@@ -54,10 +55,33 @@ def with_validation(rows: Rows, fraction: float, seed: int) -> Sides:
 
 
 def for_calibration(rows: Rows, seed: int) -> Sides:
+    return with_validation(_with_groups(rows), 1 / _FINAL_FOLDS, seed)
+
+
+def for_networks(rows: Rows, count: int, seed: int) -> list[Sides]:
+    """Each network of an ensemble holds out another fold. A very small table gives none."""
+    pool, _, unlabelled = all_rows(rows)
+    groups, codes = _groups_of_a_fit(_with_groups(rows), pool), rows.codes[pool]
+    folds = max(count, _FINAL_FOLDS)
+    if rows.times is None:
+        homes = assign_folds(codes, groups, folds, np.random.default_rng(seed))
+    else:  # the latest period first
+        homes = folds - assign_periods(rows.times[pool], folds - 1)
+    found = []
+    for fold in range(1, count + 1):
+        held = (homes == fold) & (np.bincount(codes)[codes] >= FEWEST_TO_SPLIT)
+        held &= np.isin(codes, codes[~held])
+        if held.sum() < FEWEST_TO_SPLIT:
+            return []
+        found.append(Sides(pool[~held], pool[held], unlabelled))
+    return found
+
+
+def _with_groups(rows: Rows) -> Rows:
     pool, groups = all_rows(rows).training, np.zeros(len(rows.table), np.int64)
     # In order of appearance, since a row's hash depends on whether a file or a frame gave it.
     groups[pool] = pd.factorize(_groups_of_a_fit(rows, pool))[0]
-    return with_validation(replace(rows, groups=groups), _CALIBRATION_FRACTION, seed)
+    return replace(rows, groups=groups)
 
 
 def _groups_of_a_fit(rows: Rows, labelled: Array) -> Array:
@@ -82,7 +106,7 @@ class Splitter:
     def __init__(self, dataset: Dataset, settings: SplitSettings, first_seed: int = 0) -> None:
         labels = dataset.rows.labels.remove_unused_categories()
         self.rows, self.settings = replace(dataset.rows, labels=labels), settings
-        if len(labels.categories) < 2:
+        if len(labels.categories) == 1:
             raise BeliefboxError("a classifier needs at least two classes")
         self.groups = self._groups(self.rows)
 
@@ -107,6 +131,8 @@ class Splitter:
             )
             table = self.rows.table.iloc[tested]
             self.test = Rows(table, labels[tested], self.groups[tested], ids=ids, folds=folds)
+            if self.rows.targets is not None:
+                self.test = replace(self.test, targets=self.rows.targets[tested])
         else:
             self.test = replace(test, groups=self._groups(test), ids=_ids(test))
 

@@ -63,6 +63,14 @@ def calibrate(
     return start.model_copy(update=fitted)
 
 
+def calibrate_intervals(levels: Array) -> Decision:
+    """From the level of each held-out target in its row's distribution (Kuleshov and others, 2018).
+
+    The ends 0 and 1 count too, as in conformal prediction, so that few rows give wide intervals.
+    """
+    return Decision(levels=np.quantile([0, *levels, 1], np.linspace(0, 1, 101)).tolist())
+
+
 def threshold_for(
     probabilities: Array, labels: Array, label: int, goal: str, level: float
 ) -> Threshold | None:

@@ -8,6 +8,8 @@ class CardData(TypedDict):
     label: str | None
     rows_by_class: list[int]
     unlabelled_rows: int
+    #: The column whose rows stayed on one side of a split. Format version 2 lacks it.
+    group: NotRequired[str | None]
 
 
 class Expected(TypedDict):

@@ -45,7 +45,7 @@ def sampling_profile(model: Model, table: pd.DataFrame, inputs: Array, first: bo
     """The tensors that `sample` needs, after the model's `first` rows or after more of them."""
     columns, evidence = _number_columns(model), model.evidence or {}
     if len(columns) < len(model.preprocessing.columns):
-        return {}  # text cannot be sampled
+        return {}  # text and dates cannot be sampled
     most = min(_MOST_ROWS, enough_rows(max(inputs.shape[1], *model.layers)))
     # All the rows or at most half: the mean of all but one, beside the table's, gives that one.
     count = len(inputs) // math.ceil(len(inputs) / most)
@@ -83,7 +83,11 @@ def sample_from(
 
 
 def _number_columns(model: Model) -> list[NumberColumn]:
-    return [column for column in model.preprocessing.columns if column.kind == "number"]
+    return [
+        column
+        for column in model.preprocessing.columns
+        if column.kind == "number" and column.time != "date"
+    ]
 
 
 def _top_input(model: Model, inputs: Array) -> Array:

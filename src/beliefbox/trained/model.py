@@ -1,29 +1,39 @@
 """A trained model, and prediction from it in NumPy."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from beliefbox.core.arithmetic import sigmoid
+from beliefbox.core.arithmetic import log_sum_exp, sigmoid
 from beliefbox.core.data import Array, Parameters, chunks
 from beliefbox.core.decision import Decision
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.rbm import RBM, stack_of, upward
 from beliefbox.core.settings import HiddenUnits
+from beliefbox.core.target import COVERAGE, Target
 from beliefbox.core.units import HIDDEN_UNITS, StackUnits
 from beliefbox.inputs.batch_check import BatchCheck
 from beliefbox.inputs.preprocessing import Preprocessing
+from beliefbox.inputs.schema import Schema
 from beliefbox.inputs.unusual import unusual_rows
 from beliefbox.trained.card import Card
+from beliefbox.trained.cells import CellModel
+from beliefbox.trained.drift import Drift, Shift
+from beliefbox.trained.explanation import explain
 from beliefbox.trained.forward import log_probabilities
+from beliefbox.trained.imputation import filled, fills
 from beliefbox.trained.mixture import without_rows
-from beliefbox.trained.novelty import novelty
+from beliefbox.trained.novelty import novelty, surprising_cells
+from beliefbox.trained.sampling import sample
 from beliefbox.trained.usual_class import UsualClass
 
 ClassName = str | int | float | bool
+Seed = int | np.random.Generator | np.random.RandomState | None
 WAY_ON = "set check_inputs=False"
 _LIKELIEST = Decision()
 
@@ -45,6 +55,8 @@ class Model:
     card: Card | None = None
     #: What is known of rows: the training rows' `profile.…`, `held_out.…` and `usual.…`.
     evidence: Parameters | None = None
+    #: The further networks of an ensemble, whose predictions are averaged with the first's.
+    others: tuple[Parameters, ...] = ()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state, evidence=without_rows(state.get("evidence")))
@@ -67,6 +79,32 @@ class Model:
         return "head.weights" in self.parameters
 
     @property
+    def target(self) -> Target | None:
+        """In regression, the bins that `classes` numbers."""
+        return self.preprocessing.target
+
+    @property
+    def networks(self) -> list[Parameters]:
+        return [self.parameters, *self.others]
+
+    @property
+    def predicts_cells(self) -> bool:
+        return "columns.bias" in self.parameters
+
+    @cached_property
+    def cells(self) -> CellModel:
+        self.check_cells()
+        return CellModel(self.networks, self.units, self.preprocessing)
+
+    def check_cells(self) -> None:
+        if not self.predicts_cells:
+            raise BeliefboxError(
+                "this model was not trained to predict its columns, so it cannot impute or sample. "
+                "Models of Beliefbox 0.1, of the paper's recipe and of very wide tables are not. "
+                "Train one with `beliefbox add FILE`, or with DBNImputer"
+            )
+
+    @property
     def usual_class(self) -> UsualClass | None:
         return UsualClass.among(self.evidence)
 
@@ -76,18 +114,23 @@ class Model:
         odds = (self.evidence or {}).get("profile.gap_costs")
         return self.preprocessing.with_training_ranges(None if odds is None else sigmoid(-odds))
 
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema.of(self.preprocessing)
+
     def check_inputs(self, table: pd.DataFrame, way_on: str = WAY_ON) -> None:
         """Refuse a batch in which a column is lost, or has plainly changed its units."""
-        self.preprocessing.check_columns(table.columns)
+        table = self.schema.read_frame(table)
         BatchCheck(self.expected_inputs).add(table).refuse_faults(way_on)
 
     def unusual(self, table: pd.DataFrame) -> Array:
         """Marks each row with a value unlike those of training, where a prediction is a guess."""
-        self.preprocessing.check_columns(table.columns)
+        table = self.schema.read_frame(table)
         return unusual_rows(self.expected_inputs, table)
 
     def features(self, table: pd.DataFrame, check_inputs: bool = True) -> Array:
         """The top hidden layer's means, (rows, units)."""
+        table = self.schema.read_frame(table)
         if check_inputs:
             self.check_inputs(table)
         features = np.empty((len(table), self.layers[-1]), np.float32)
@@ -97,6 +140,7 @@ class Model:
 
     def predict_proba(self, table: pd.DataFrame, check_inputs: bool = True) -> Array:
         """(rows, classes), in the order of `classes`."""
+        table = self.schema.read_frame(table)
         if check_inputs:
             self.check_inputs(table)
         probabilities = np.empty((len(table), len(self.classes)))
@@ -107,15 +151,84 @@ class Model:
         return probabilities
 
     def predict(self, table: pd.DataFrame, check_inputs: bool = True) -> Array:
-        """The classes that the model's decision rule gives."""
+        """The classes that the model's decision rule gives or, in regression, the means."""
         probabilities = self.predict_proba(table, check_inputs)
+        if self.target:
+            return self.target.means(probabilities)
         return np.asarray(np.asarray(self.classes)[self.decision.decide(probabilities)])
+
+    def explain(self, table: pd.DataFrame, check_inputs: bool = True) -> pd.DataFrame:
+        """Each row's three strongest columns: `reason_1`, `value_1`, `effect_1` and so on.
+
+        An effect is the predicted class's probability, less what it is with that column missing.
+        In regression it is the same difference of the prediction, in the target's units.
+        """
+        table = self.schema.read_frame(table)
+        if check_inputs:
+            self.check_inputs(table)
+        return explain(self, table)
+
+    def drift(self, table: pd.DataFrame) -> list[Shift]:
+        """The columns that have moved since training, the furthest first."""
+        return self.drift_counter().add(self.schema.read_frame(table)).shifts()
+
+    def drift_counter(self) -> Drift:
+        """For a batch that comes in several frames."""
+        data = self.card["data"] if self.card else None
+        rows = sum(data["rows_by_class"]) + data["unlabelled_rows"] if data else None
+        return Drift(self.expected_inputs, self.evidence or {}, rows)
+
+    def predict_interval(
+        self, table: pd.DataFrame, coverage: float = COVERAGE, check_inputs: bool = True
+    ) -> Array:
+        """(rows, 2): the ends of intervals that hold this share of a numeric target's values."""
+        return self.intervals(self.predict_proba(table, check_inputs), coverage)
+
+    def intervals(self, probabilities: Array, coverage: float = COVERAGE) -> Array:
+        if not (target := self.target):
+            raise BeliefboxError("this model predicts classes, and only a number has an interval")
+        levels = self.decision.interval_levels(coverage)
+        return np.column_stack([target.quantiles(probabilities, each) for each in levels])
 
     def novelty(self, table: pd.DataFrame) -> Array:
         """For each row, the share of the training rows that are less unusual than it is."""
         self.check_profile()
-        self.preprocessing.check_columns(table.columns)
-        return novelty(self.evidence or {}, self.preprocessing, table)
+        table = self.schema.read_frame(table)
+        cells = self.cells if self.predicts_cells else None
+        return novelty(self.evidence or {}, self.preprocessing, table, cells)
+
+    def surprising_cells(self, table: pd.DataFrame) -> pd.DataFrame:
+        """For each row, the `column` of its most surprising cell, and the value `expected`."""
+        table = self.schema.read_frame(table)
+        return surprising_cells(self.cells, table)
+
+    def impute(
+        self,
+        table: pd.DataFrame,
+        draw: bool = False,
+        random_state: Seed = None,
+        check_inputs: bool = True,
+    ) -> pd.DataFrame:
+        """A copy in which each missing cell has its predicted median, or its likeliest category.
+
+        With `draw`, the cells are drawn at random instead, for multiple imputation.
+        """
+        cells, random = self.cells, _generator(random_state) if draw else None
+        named = self.schema.renamed(table)
+        rows = self.schema.read_frame(named)
+        if check_inputs:
+            BatchCheck(self.expected_inputs, may_be_empty=True).add(rows).refuse_faults(WAY_ON)
+        found = filled(named, fills(cells, rows, random), self.preprocessing)
+        return found.set_axis(table.columns, axis=1)
+
+    def sample(
+        self, n: int, random_state: Seed = None, given: Mapping[str, Any] | None = None
+    ) -> pd.DataFrame:
+        """Draw `n` new rows, which have the values that are `given` by column.
+
+        A classifier that knows its label's name draws that too.
+        """
+        return sample(self, n, given or {}, _generator(random_state))
 
     def check_profile(self) -> None:
         if not (self.evidence and "profile.quantiles" in self.evidence):
@@ -128,14 +241,28 @@ class Model:
         """Every hidden layer's means, from preprocessed inputs."""
         return upward(self.rbms, inputs)[1:]
 
-    def log_probabilities(self, inputs: Array) -> Array:
-        """Before calibration: (rows, classes), from preprocessed inputs."""
+    def log_probabilities(self, inputs: Array, totals: list[Array] | None = None) -> Array:
+        """Before calibration: (rows, classes), from preprocessed inputs.
+
+        `totals` has each network's first vW + c, if already known.
+        """
         if not self.has_head:
             raise BeliefboxError(
                 "this model is a pretrained stack: it gives features, and no predictions"
             )
-        logs = log_probabilities(self.parameters, self.units, inputs)
+        pairs = zip_longest(self.networks, totals or ())
+        each = (log_probabilities(network, self.units, inputs, total) for network, total in pairs)
+        logs = next(each)
+        if self.others:
+            logs += sum(each)
+            logs /= len(self.networks)
+            logs -= log_sum_exp(logs)
         return usual.applied(logs, inputs) if (usual := self.usual_class) else logs
 
     def _chunks(self, rows: pd.DataFrame) -> list[slice]:
         return chunks(len(rows), max(self.preprocessing.width, *self.layers))
+
+
+def _generator(seed: Seed) -> np.random.Generator:
+    own = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
+    return np.random.default_rng(own)

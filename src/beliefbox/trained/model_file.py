@@ -20,6 +20,7 @@ from beliefbox.core.decision import Decision
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import write_whole
 from beliefbox.core.settings import HiddenUnits, Settings, first_problem
+from beliefbox.inputs.outputs import layout_of
 from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.trained import usual_class
 from beliefbox.trained.mixture import without_rows
@@ -28,6 +29,7 @@ from beliefbox.trained.model import ClassName, Model
 FORMAT_VERSION = 3
 # One key, because safetensors writes several in a random order.
 _KEY = "beliefbox"
+_NETWORK = "network."
 _EVIDENCE = ("profile.", "held_out.", usual_class.PREFIX)
 
 
@@ -49,7 +51,12 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
 
 def model_bytes(model: Model) -> bytes:
     header = _Header(**{name: getattr(model, name) for name in _Header.model_fields})
-    return pack(model.parameters | (model.evidence or {}), header.as_json())
+    others = {
+        f"{_NETWORK}{number}.{name}": values
+        for number, network in enumerate(model.others, start=1)
+        for name, values in network.items()
+    }
+    return pack(model.parameters | others | (model.evidence or {}), header.as_json())
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
@@ -61,7 +68,14 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     except ValidationError as error:
         key, cause = first_problem(error)
         raise BeliefboxError(f"{path}: not a model file: {key}: {cause}") from None
-    model = Model(parameters, **dict(header), evidence=without_rows(evidence) or None)
+    others: dict[str, Parameters] = {}
+    for key in sorted(each for each in parameters if each.startswith(_NETWORK)):
+        number, _, name = key.removeprefix(_NETWORK).partition(".")
+        others.setdefault(number, {})[name] = parameters.pop(key)
+    further = tuple(others[number] for number in sorted(others, key=lambda k: (len(k), k)))
+    model = Model(
+        parameters, **dict(header), evidence=without_rows(evidence) or None, others=further
+    )
     _check_shapes(model, path)
     return model
 
@@ -127,16 +141,17 @@ def _check_shapes(model: Model, path: object) -> None:
     if model.has_head:
         expected["head.weights"] = (sizes[-1], len(model.classes))
         expected["head.bias"] = (len(model.classes),)
-    ramps, own = model.preprocessing.ramps, model.preprocessing.places[-1]
-    suits = model.decision.suits(len(model.classes)) and not (
-        ramps and ramps.arrays[0].max() >= own
-    )
-    if (
-        not suits
-        or found != expected
-        or len(sizes) == 1
-        or any(0 in shape for shape in found.values())
-    ):
+    fitted = model.preprocessing
+    suits = model.decision.suits(len(model.classes)) and len(sizes) > 1
+    suits &= not (fitted.ramps and fitted.ramps.arrays[0].max() >= fitted.places[-1])
+    suits &= not fitted.target or len(fitted.target.centres) == len(model.classes)
+    has_bins = all(each.kind == "category" or (each.bins and each.seen) for each in fitted.columns)
+    if suits and model.predicts_cells and fitted.indicators and has_bins:
+        expected["columns.bias"] = (outputs := len(layout_of(fitted).sources),)
+        expected["columns.weights"] = (sizes[-1], outputs)
+        expected["columns.slopes"] = (sizes[-1], len(fitted.columns))
+    shapes = ({name: value.shape for name, value in each.items()} for each in model.networks)
+    if not suits or any(each != expected for each in shapes) or any(0 in e for e in found.values()):
         raise BeliefboxError(f"{path}: its tensors do not fit its columns, classes or one another")
-    if not all(np.isfinite(value).all() for value in model.parameters.values()):
+    if not all(np.isfinite(value).all() for each in model.networks for value in each.values()):
         raise BeliefboxError(f"{path}: holds weights that are not finite")

@@ -1,37 +1,108 @@
-"""How unlike the training rows a row is.
+"""How unlike the training rows a row is, and which of its cells is most to blame.
 
-The anomaly score is −log density, up to a constant, under a plain model of those rows: the
-principal axes of the scaled columns, and each column's rate of missing values. A fine-tuned RBM's
-free energy will not do, since it finds a missing value, which becomes the median, likeliest of all.
+A model that predicts its columns adds up the row's most surprising cells. Those show values that do
+not fit each other, but not a row that is extreme in a consistent way. So every model also has a
+plain density, whose anomaly score is −log density up to a constant: the principal axes of the
+scaled columns, and each column's rate of missing values.
 """
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from beliefbox.core.data import Array, Parameters, chunks, spread_sample
 from beliefbox.inputs.preprocessing import CategoryColumn, Preprocessing, as_numbers
-from beliefbox.inputs.unusual import far_numbers, keeps_every_category
+from beliefbox.inputs.unusual import far_numbers, unseen_categories
+from beliefbox.trained.cells import CellModel, Conditionals
 from beliefbox.trained.principal_axes import PrincipalAxes, enough_rows
 
 _PREFIX = "profile."
+_SURPRISES = "profile.surprises"
 _QUANTILES = 1000
+_CELLS_COUNTED = 4
+# Beside the surprises, the density counts only where it is below that of this share of the rows.
+_USUAL_SHARE = 0.99
 
 
 def fit_profile(table: pd.DataFrame, preprocessing: Preprocessing) -> Parameters:
     """Tensors named `profile.…`, which hold no row of the table."""
     table = table.iloc[spread_sample(len(table), enough_rows(preprocessing.width))]
-    profile = PrincipalAxes.fit(preprocessing.scaled(table)).named(_PREFIX)
+    profile = PrincipalAxes.fit(_without_trends(preprocessing, table)).named(_PREFIX)
     profile["profile.gap_costs"] = missing_value_costs(table, preprocessing)
     found = np.sort(_anomaly_scores(profile, preprocessing, table))
     return profile | {"profile.quantiles": found[spread_sample(len(table), _QUANTILES)]}
 
 
-def novelty(profile: Parameters, preprocessing: Preprocessing, table: pd.DataFrame) -> Array:
+def surprise_profile(cells: CellModel, held_out: Array) -> Parameters:
+    """From inputs that the first network never trained on, as it fits its own rows too well."""
+    first = replace(cells, networks=cells.networks[:1])
+    sample = held_out[spread_sample(len(held_out), _QUANTILES)]
+    return {_SURPRISES: np.sort(_row_surprises(first, sample)).astype(np.float32)}
+
+
+def novelty(
+    profile: Parameters, preprocessing: Preprocessing, table: pd.DataFrame, cells: CellModel | None
+) -> Array:
     """The share of the training rows that are less unusual than each of these."""
-    quantiles = profile["profile.quantiles"]
-    return np.searchsorted(quantiles, _anomaly_scores(profile, preprocessing, table)) / len(
-        quantiles
-    )
+    scores, quantiles = _anomaly_scores(profile, preprocessing, table), profile["profile.quantiles"]
+    if cells and _SURPRISES in profile:
+        scores = (scores - np.quantile(quantiles, _USUAL_SHARE)).clip(0)
+        for chunk in cells.chunks(len(table)):
+            scores[chunk] += _row_surprises(cells, preprocessing.transform(table.iloc[chunk]))
+        quantiles = profile[_SURPRISES]
+    return np.asarray(np.searchsorted(quantiles, scores) / len(quantiles))
+
+
+def _row_surprises(cells: CellModel, inputs: Array) -> Array:
+    return np.asarray(np.sort(_surprises(cells, inputs))[:, -_CELLS_COUNTED:].sum(axis=1))
+
+
+def _surprises(cells: CellModel, inputs: Array) -> Array:
+    """A date is never to blame, since later rows must have later ones."""
+    dates = [each.kind == "number" and each.time == "date" for each in cells.preprocessing.columns]
+    return np.where(dates, 0, cells.surprises(inputs))
+
+
+def surprising_cells(cells: CellModel, table: pd.DataFrame) -> pd.DataFrame:
+    """Each row's most surprising `column`, its `surprise`, and the value that was `expected`."""
+    fitted = cells.preprocessing
+    worst, most = np.zeros(len(table), np.int64), np.zeros(len(table))
+    expected = np.empty(len(table), object)
+    for chunk in cells.chunks(len(table)):
+        inputs = fitted.transform(rows := table.iloc[chunk])
+        found = np.where(_outside(fitted, rows), np.inf, _surprises(cells, inputs))
+        found[fitted.missing(rows)] = -np.inf
+        worst[chunk], most[chunk] = found.argmax(axis=1), found.max(axis=1)
+        conditionals = Conditionals(cells, inputs)
+        for column in np.unique(worst[chunk]):
+            own = np.flatnonzero(worst[chunk] == column)
+            values = cells.values(column, conditionals.probabilities(column, own))
+            expected[chunk][own] = pd.Series(fitted.columns[column].restored(values)).astype(object)
+    names = np.array(fitted.names, object)[worst]
+    named = pd.DataFrame({"column": names, "expected": expected, "surprise": most}, table.index)
+    return named.mask(named["surprise"] == -np.inf)
+
+
+def _without_trends(preprocessing: Preprocessing, rows: pd.DataFrame) -> Array:
+    """The scaled columns. A row is not novel for being later than the training rows."""
+    inputs = preprocessing.scaled(rows)
+    for place, column in zip(preprocessing.places, preprocessing.columns, strict=False):
+        if column.kind == "number" and column.time == "date":
+            inputs[:, place] = 0
+    return inputs
+
+
+def _outside(preprocessing: Preprocessing, rows: pd.DataFrame) -> Array:
+    """(rows, columns): unseen categories, and numbers far out of range, which clipping hides."""
+    return np.array(
+        [
+            unseen_categories(column, rows[column.name], preprocessing.indicators)
+            if isinstance(column, CategoryColumn)
+            else far_numbers(column, as_numbers(rows[column.name]), margin=1)
+            for column in preprocessing.columns
+        ]
+    ).T
 
 
 def missing_value_costs(table: pd.DataFrame, preprocessing: Preprocessing) -> Array:
@@ -53,17 +124,10 @@ def _anomaly_scores(
     density = PrincipalAxes.among(profile, _PREFIX)
     for chunk in chunks(len(table), preprocessing.width):
         rows = table.iloc[chunk]
-        found[chunk] = density.anomaly_scores(preprocessing.scaled(rows))
+        found[chunk] = density.anomaly_scores(_without_trends(preprocessing, rows))
         # A filled value lies at the centre, so it is also charged what a real one would add.
         found[chunk] += missing_values_in(rows, preprocessing) @ (
             profile["profile.gap_costs"] + 0.5
         )
-        # Clipping hides these from the distance, and no training row has one.
-        for column in preprocessing.columns:
-            cells = rows[column.name]
-            if isinstance(column, CategoryColumn):
-                outside = (column.ranks(cells) == 0) & keeps_every_category(column)
-            else:
-                outside = far_numbers(column, as_numbers(cells), margin=1)
-            found[chunk] += 1e9 * outside
+        found[chunk] += 1e9 * _outside(preprocessing, rows).sum(axis=1)
     return found

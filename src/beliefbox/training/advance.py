@@ -8,11 +8,12 @@ import tensorflow as tf
 
 from beliefbox.core.data import Array, Data, Parameters, chunks
 from beliefbox.core.errors import DivergedError
+from beliefbox.core.masking import COLUMN_HEAD
 from beliefbox.core.rbm import stack_of, upward
 from beliefbox.graph import box
 from beliefbox.objectives import Sampler
 from beliefbox.training.batches import steps_of
-from beliefbox.training.descent import Fixed, Loop, Moving, Program, Tensors
+from beliefbox.training.descent import AVERAGE, Fixed, Loop, Moving, Program, Tensors
 from beliefbox.training.effort import wants_xla
 from beliefbox.training.monitoring import Monitor
 from beliefbox.training.optimisers import optimiser_for
@@ -36,18 +37,21 @@ def advance(phase: Phase, state: State, data: Data, epochs: int) -> tuple[State,
     bounds = box.walls(_stack(state.centre), delta)
     wide_bounds = box.walls(wide.widened(_stack(state.centre)), delta) if wide.spare else bounds
     columns = _columns(phase, state.parameters, replace(data, inputs=wide.inputs(data.inputs)))
-    fixed = Fixed(columns, as_tensors(wide_bounds), _constants(phase, data, pool))
+    fixed = Fixed(columns, as_tensors(wide_bounds), _constants(phase, data, pool, wide))
     loop, moving = Loop(program, fixed), _moving(phase, program, state, wide)
     rows: list[Row] = []
 
     def record(epoch: int, terms: Row) -> State:
-        parameters = {**state.parameters, **wide.narrowed(as_arrays(moving.parameters))}
-        row = {"epoch": epoch, **terms, **monitor.measure(parameters)}
+        parameters = state.parameters | wide.narrowed(as_arrays(moving.parameters))
+        means = {name: own[AVERAGE] for name, own in moving.moments.items() if AVERAGE in own}
+        scored = parameters | wide.narrowed(as_arrays(means))
+        row = {"epoch": epoch, **terms, **monitor.measure(scored)}
         if phase.method.boxed:
             row["share_at_wall"] = box.share_at_bound(parameters, bounds)
         _check_finite(phase, row, parameters)
         rows.append(row)
-        return _keep_best(phase, replace(state, parameters=parameters, epoch=epoch), row, data)
+        later = replace(state, parameters=parameters, epoch=epoch)
+        return _keep_best(phase, later, scored, row, data)
 
     if state.best_rank is None:
         state = record(state.epoch, {})
@@ -71,14 +75,21 @@ def advance(phase: Phase, state: State, data: Data, epochs: int) -> tuple[State,
 
 
 def train(
-    phases: list[Phase], data: Data, stored: Parameters, report: Callable[[Phase, Row], None]
+    phases: list[Phase],
+    data: Data,
+    stored: Parameters,
+    report: Callable[[Phase, Row], None],
+    pieces: int = 1,
 ) -> Parameters:
-    """Run whole phases in turn, each from the outcome of the one before."""
+    """Run whole phases in turn, each from the outcome of the one before, and in so many pieces."""
     for phase in phases:
-        start = initial_state(phase, data, stored)
-        state, rows = advance(phase, start, data, phase.settings.epochs)
-        for row in rows:
-            report(phase, row)
+        state = initial_state(phase, data, stored)
+        for _ in range(pieces):
+            state, rows = advance(phase, state, data, -(-phase.settings.epochs // pieces))
+            for row in rows:
+                report(phase, row)
+            if phase.finished(state):
+                break
         stored = phase.outcome(state)
     return stored
 
@@ -96,11 +107,13 @@ def _stack(tensors: Parameters) -> Parameters:
 
 
 def _moving(phase: Phase, program: Program, state: State, wide: Widening) -> Moving:
-    own = ("head.", *(f"rbm.{layer}." for layer in phase.trained_layers))
+    own = ("head.", COLUMN_HEAD, *(f"rbm.{layer}." for layer in phase.trained_layers))
     trained = as_tensors(
         {k: v for k, v in wide.widened(state.parameters).items() if k.startswith(own)}
     )
     moments = {name: program.optimiser.init(value) for name, value in trained.items()}
+    for name, value in trained.items() if phase.settings.averaging else ():
+        moments[name][AVERAGE] = value
     for key, value in wide.widened(state.moments).items():
         name, _, kind = key.partition("/")
         moments[name][kind] = tf.constant(value)
@@ -121,20 +134,21 @@ def _columns(phase: Phase, parameters: Parameters, data: Data) -> Tensors:
     return tensors
 
 
-def _constants(phase: Phase, data: Data, pool: Array) -> Tensors:
-    if not phase.self_trains:
-        return {}
-    weights = None if data.row_weights is None else data.row_weights[pool]
-    totals = np.bincount(data.labels[pool], weights, phase.setup.classes)
-    return {"class_shares": tf.constant(totals / totals.sum(), tf.float32)}
+def _constants(phase: Phase, data: Data, pool: Array, wide: Widening) -> Tensors:
+    constants = wide.layout(layout)._asdict() if (layout := phase.setup.layout) else {}
+    if phase.self_trains:
+        weights = None if data.row_weights is None else data.row_weights[pool]
+        totals = np.bincount(data.labels[pool], weights, phase.setup.classes)
+        constants["class_shares"] = (totals / totals.sum()).astype(np.float32)
+    return as_tensors(constants)
 
 
-def _keep_best(phase: Phase, state: State, row: Row, data: Data) -> State:
+def _keep_best(phase: Phase, state: State, scored: Parameters, row: Row, data: Data) -> State:
     ranked = phase.rank(row)
     # Without held-out rows nothing can show overfitting, so the latest is the best.
     latest = phase.keeps_last or not len(data.validation_inputs)
     if state.best_rank is None or ranked < state.best_rank or latest:
-        return replace(state, best=state.parameters, best_epoch=state.epoch, best_rank=ranked)
+        return replace(state, best=scored, best_epoch=state.epoch, best_rank=ranked)
     return state
 
 

@@ -1,12 +1,17 @@
-"""Classifiers that a DBN should beat to be worth its cost. They get no quantile bins."""
+"""Models that a DBN should beat to be worth its cost. They get no quantile bins."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 
@@ -18,6 +23,8 @@ BASELINES = ("logistic-regression", "random-forest", "boosting", "mlp")
 #: It ignores the inputs, and gives every row the classes' shares of the training rows.
 MAJORITY = "majority-class"
 
+REGRESSION_BASELINES = ("linear-regression", "random-forest", "boosting")
+MEAN = "mean"
 _INVERSE_PENALTIES = (0.1, 1.0, 10.0, 100.0)
 _TREES = 200
 # These keep millions of rows, or hundreds of classes, to minutes.
@@ -25,6 +32,29 @@ _MOST_ROWS = 50_000
 _MOST_BOOSTED_TREES = 3000
 # A tree holds a number for each class at each node.
 _FOREST_CELLS = 2**23
+
+
+def baseline_means(name: str, data: Data, seed: int, width: int, test: Array) -> list[Array]:
+    """A regressor's predictions for the validation and the test rows."""
+    with threadpool_limits(1, "openmp"):
+        fitted = fitted_regressor(name, data, seed, width)
+        asked = (data.validation_inputs[:, :width], test[:, :width])
+        return [fitted.predict(each) if len(each) else np.zeros(0) for each in asked]
+
+
+def fitted_regressor(name: str, data: Data, seed: int, width: int) -> Any:
+    assert data.targets is not None
+    rows = spread_sample(len(data.targets), _MOST_ROWS)
+    return baseline_regressor(name, seed).fit(data.inputs[rows, :width], data.targets[rows])
+
+
+def baseline_regressor(name: str, seed: int) -> Any:
+    return {
+        MEAN: DummyRegressor(),
+        "linear-regression": RidgeCV([0.1, 1.0, 10.0, 100.0, 1000.0]),
+        "random-forest": RandomForestRegressor(random_state=seed),
+        "boosting": HistGradientBoostingRegressor(random_state=seed),
+    }[name]
 
 
 def baseline_predictions(

@@ -11,12 +11,13 @@ import numpy as np
 import tensorflow as tf
 
 from beliefbox.core.data import Array
+from beliefbox.core.masking import ColumnLayout
 from beliefbox.core.units import StackUnits
 from beliefbox.graph.box import project
 from beliefbox.graph.network import Dropout, Network
 from beliefbox.graph.noise import Noise
 from beliefbox.methods import Objective
-from beliefbox.objectives import Loss, Sampler, Step, self_training
+from beliefbox.objectives import Loss, Sampler, Step, masked, self_training
 from beliefbox.objectives.calling import loss_of
 from beliefbox.training.optimisers import Moments, Optimiser
 from beliefbox.training.phases import own_rates
@@ -24,6 +25,8 @@ from beliefbox.training.tensors import padded
 
 Tensors = dict[str, tf.Tensor]
 
+#: Among a tensor's moments: its running mean.
+AVERAGE = "average"
 _LEAST_STEPS = 256
 # The terms' sums travel in one vector, so that the objective is traced only once.
 _MOST_TERMS = 256
@@ -58,7 +61,7 @@ class Fixed(NamedTuple):
     #: inputs; labels, row_weights.
     data: Tensors
     bounds: dict[str, tuple[tf.Tensor, tf.Tensor]]
-    #: class_shares.
+    #: class_shares, and the fields of a `ColumnLayout`.
     constants: Tensors
 
 
@@ -161,12 +164,17 @@ def _step(
             continue
         if "weight_decay" in rates and name.endswith(".weights"):
             gradient += rates["weight_decay"] * parameters[name]
+        average = moments[name].get(AVERAGE)
         direction, moments[name] = program.optimiser.update(gradient, moments[name], rates)
-        parameters[name] -= rates["learning_rate"] * direction
+        is_scale = name.endswith(".log_scale") and "scale_rate" in rates
+        parameters[name] -= rates["scale_rate" if is_scale else "learning_rate"] * direction
         if "max_norm" in rates and name.startswith("rbm.") and name.endswith(".weights"):
             parameters[name] = tf.clip_by_norm(parameters[name], rates["max_norm"], axes=[0])
         if name in fixed.bounds:
             parameters[name] = project(parameters[name], *fixed.bounds[name])
+        if average is not None:
+            average += (1 - rates["averaging"]) * (parameters[name] - average)
+            moments[name] = moments[name] | {AVERAGE: average}
     return Moving(parameters, moments, {**moving.chains, **loss.chains}), dict(loss.terms)
 
 
@@ -177,9 +185,14 @@ def _loss(program: Program, moving: Moving, fixed: Fixed, epoch: _Epoch, index: 
     batch = {name: tf.gather(values, rows) for name, values in data.items()}
     # Every row weighs the same, so a short last batch takes a shorter step.
     shares = tf.cast(now["rows"] >= 0, tf.float32) / rows.shape[0]
+    inputs, layout = batch["inputs"], None
+    if "indicators" in fixed.constants:
+        layout = ColumnLayout(*(fixed.constants[name] for name in ColumnLayout._fields))
+    if layout and "column_dropout" in rates:
+        inputs = masked.without_columns(layout, inputs, rates["column_dropout"], noise.fork(2))
     step = Step(
         Network.of(moving.parameters, program.units),
-        batch["inputs"],
+        inputs,
         shares,
         noise.fork(0),
         labels=batch.get("labels"),
@@ -195,10 +208,18 @@ def _loss(program: Program, moving: Moving, fixed: Fixed, epoch: _Epoch, index: 
         label_smoothing=rates.get("label_smoothing"),
         dropout=Dropout(noise.fork(1), rates.get("dropout"), rates.get("input_dropout")),
         settings=dict(program.choices) | own_rates(rates),
+        label_spread=rates.get("label_spread"),
+        layout=layout,
+        mask_rate=rates.get("mask_rate"),
     )
     loss = loss_of(program.objective, step)
-    if "self_training" not in rates:
-        return loss
-    term = self_training.term(step, fixed.constants["class_shares"])
-    surrogate = loss.surrogate + rates["self_training"] * term
-    return Loss(surrogate, {**loss.terms, "self_training_loss": term}, loss.chains)
+    if "masked_loss" in rates:
+        loss = _plus(loss, "masked_loss", rates["masked_loss"], masked.term(step))
+    if "self_training" in rates:
+        term = self_training.term(step, fixed.constants["class_shares"])
+        loss = _plus(loss, "self_training_loss", rates["self_training"], term)
+    return loss
+
+
+def _plus(loss: Loss, name: str, weight: tf.Tensor, term: tf.Tensor) -> Loss:
+    return Loss(loss.surrogate + weight * term, {**loss.terms, name: term}, loss.chains)

@@ -13,6 +13,7 @@ _XLA_STEPS_OF_ADAM = 300
 _SECONDS_A_STEP = 5e-5
 _MULTIPLICATIONS_A_SECOND = 1.5e10
 # In steps of plain fine-tuning.
+_MASKED_COST = 1.5
 _STEP_COSTS = {"contrastive": 2.3, "expected": 1.3, "joint": 3.0, "bilevel": 3.5}
 
 
@@ -35,4 +36,5 @@ def seconds_an_epoch(phase: Phase, rows: int, inputs: int) -> float:
     )
     steps = visits / phase.batch_size(rows)
     plain = steps * _SECONDS_A_STEP + 2 * visits * weights / _MULTIPLICATIONS_A_SECOND
-    return plain * _STEP_COSTS.get(str(phase.method.objective), 1.0)
+    cost = _STEP_COSTS.get(str(phase.method.objective), 1.0)
+    return plain * (cost + _MASKED_COST * phase.predicts_columns)

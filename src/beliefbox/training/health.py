@@ -95,6 +95,8 @@ class Majority:
 
 def majority_warnings(best: Row, data: Data, metric: MetricName) -> list[str]:
     """Compare the best checkpoint's scores with always predicting the commonest class."""
+    if data.targets is not None:
+        return []
     counts = np.bincount(data.validation_labels if len(data.validation_labels) else data.labels)
     majority = Majority.of(counts, metric, data.row_weights is not None)
     if not (remedy := majority.remedy(best, "validation")):

@@ -4,14 +4,18 @@ import numpy as np
 
 from beliefbox.core.arithmetic import softplus
 from beliefbox.core.data import Array, Data, Parameters, spread_sample
-from beliefbox.core.metrics import scores
+from beliefbox.core.masking import ColumnLayout, mask_shares, masked, true_outputs
+from beliefbox.core.metrics import regression_scores, scores
 from beliefbox.core.rbm import RBM, free_energy, hidden_input, stack_of, upward, visible_means
 from beliefbox.core.units import BINARY
-from beliefbox.trained.forward import log_probabilities
-from beliefbox.training.phases import Phase, Pretraining, Row, Supervised
+from beliefbox.trained.forward import column_log_probabilities, log_probabilities
+from beliefbox.training.phases import MaskedPretraining, Phase, Pretraining, Row, Setup, Supervised
 
 _SAMPLE_ROWS = 500
 _TRAINING_ROWS = 2000
+_MASKED_ROWS = 1000
+_CALIBRATED_CELLS = 2**17
+_INVERSE_TEMPERATURES = np.geomspace(0.5, 2, 13)
 
 
 class Monitor:
@@ -28,7 +32,9 @@ class Monitor:
                 rows = spread_sample(len(labels), _TRAINING_ROWS)
                 inputs, labels = inputs[rows], labels[rows]
         self._labelled, self._labels, self._sample = inputs[: len(labels)], labels, None
-        if isinstance(phase, Pretraining) or phase.method.generative:
+        if isinstance(phase, MaskedPretraining) and (layout := phase.setup.layout):
+            self._masked = _masked_sample(layout, inputs, phase.settings.mask_rate)
+        elif isinstance(phase, Pretraining) or phase.method.generative:
             below = list(stack_of(start, phase.setup.units).values())[: phase.trained_layers[0]]
             self._sample = upward(below, inputs[spread_sample(len(inputs), _SAMPLE_ROWS)])[-1]
 
@@ -38,12 +44,44 @@ class Monitor:
         row: Row = {}
         if isinstance(phase, Supervised):
             logs = log_probabilities(parameters, setup.units, self._labelled)
-            found = scores(logs, self._labels, setup.costs, setup.decision)
+            if target := setup.target:
+                found = regression_scores(target.means(np.exp(logs)), target.centres[self._labels])
+            else:
+                found = scores(logs, self._labels, setup.costs, setup.decision)
+            if phase.settings.keep == "calibrated" and not target:
+                found["calibrated_log_loss"] = _calibrated_log_loss(logs, self._labels, setup)
             row |= {f"validation_{name}": value for name, value in found.items()}
+        if isinstance(phase, MaskedPretraining) and setup.layout:
+            inputs, truth = self._masked
+            hidden = upward(stack_of(parameters, setup.units).values(), inputs)[-1]
+            logs = column_log_probabilities(parameters, setup.layout, hidden)
+            row["validation_masked_loss"] = -float(np.vdot(truth, logs))
         if self._sample is not None:
             rbm = stack_of(parameters, setup.units)[phase.trained_layers[0]]
             row |= _generative_scores(rbm, self._sample)
         return row
+
+
+def _calibrated_log_loss(logs: Array, labels: Array, setup: Setup) -> float:
+    """At the best temperature, so that an epoch is not blamed for what calibration mends."""
+    rows = spread_sample(len(labels), _CALIBRATED_CELLS // setup.classes)
+    logs = setup.decision.calibrated(logs[rows]) if setup.decision else logs[rows]
+    scaled = _INVERSE_TEMPERATURES[:, None, None] * logs.T
+    losses = np.log(np.exp(scaled).sum(axis=1)) - scaled[:, labels[rows], np.arange(len(rows))]
+    return float(losses.mean(axis=1).min())
+
+
+def _masked_sample(layout: ColumnLayout, inputs: Array, rate: float) -> tuple[Array, Array]:
+    """Rows with the same masks in every epoch, and each true output's weight in the masked loss."""
+    random = np.random.default_rng(0)
+    rows = inputs[np.linspace(0, len(inputs), _MASKED_ROWS, endpoint=False).astype(np.int64)]
+    draws = random.random((len(rows), len(layout.indicators)))
+    limits = np.maximum(mask_shares(random.random(len(rows)), rate), draws.min(axis=1))
+    mask = (draws <= limits[:, None]).astype(np.float32)
+    counted = mask * (1 - rows[:, layout.indicators])
+    counted /= np.maximum(counted.sum(axis=1, keepdims=True), 1) * len(rows)
+    truth = true_outputs(layout, rows) * counted[:, layout.output_columns]
+    return masked(layout, rows, mask), truth
 
 
 def pseudo_likelihood(rbm: RBM, visible: Array, flipped: Array) -> Array:

@@ -33,7 +33,7 @@ class SGD:
     def update(
         self, gradient: tf.Tensor, moments: Moments, rates: Rates
     ) -> tuple[tf.Tensor, Moments]:
-        return gradient, moments
+        return gradient, {}
 
 
 @dataclass(frozen=True)

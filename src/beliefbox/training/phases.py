@@ -10,6 +10,7 @@ import numpy as np
 
 from beliefbox.core.data import Array, Data, Parameters
 from beliefbox.core.decision import Decision
+from beliefbox.core.masking import ColumnLayout
 from beliefbox.core.metrics import Costs, MetricName, rank
 from beliefbox.core.settings import (
     DescentSettings,
@@ -17,6 +18,7 @@ from beliefbox.core.settings import (
     PretrainSettings,
     Schedule,
 )
+from beliefbox.core.target import Target
 from beliefbox.core.units import StackUnits
 from beliefbox.inputs.budget import labelled_rows
 from beliefbox.methods import METHODS, PRETRAINED, Method
@@ -47,6 +49,9 @@ class Setup:
     learned_variance: bool = False
     #: The rule by which epochs are scored. Without one, the likeliest class is predicted.
     decision: Decision | None = None
+    #: None if the inputs cannot say that a column is missing.
+    layout: ColumnLayout | None = field(default=None, compare=False, repr=False)
+    target: Target | None = None
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,7 @@ class State:
 
 @dataclass(frozen=True)
 class Phase(ABC):
-    """One run of descent: an RBM's `Pretraining`, or a method's `Supervised` training."""
+    """One run of descent: `Pretraining`, `MaskedPretraining`, or `Supervised` training."""
 
     setup: Setup
     settings: DescentSettings
@@ -91,16 +96,16 @@ class Phase(ABC):
     @abstractmethod
     def random(self, epoch: int) -> np.random.Generator: ...
 
-    @abstractmethod
     def rows(self, data: Data) -> tuple[Array, Array]:
         """The positions of the training and validation rows that it learns from."""
+        return np.arange(len(data.inputs)), np.arange(len(data.validation_inputs))
 
     @abstractmethod
     def rank(self, row: Row) -> tuple[float, ...]:
         """What its epochs are ordered by. Lower is better."""
 
-    @abstractmethod
-    def outcome(self, state: State) -> Parameters: ...
+    def outcome(self, state: State) -> Parameters:
+        return state.best
 
     def delta_from(self, state: State) -> float:
         return math.inf
@@ -121,6 +126,19 @@ class Phase(ABC):
     def self_trains(self) -> bool:
         return False
 
+    @property
+    def predicts_columns(self) -> bool:
+        """Whether it descends the masked loss, and so has a column head."""
+        return False
+
+    @property
+    def reads_unlabelled_rows(self) -> bool:
+        return self.method.generative or self.self_trains or self.predicts_columns
+
+    @property
+    def patience(self) -> int | None:
+        return None
+
     def batch_size(self, rows: int) -> int:
         """Adam's counted updates fill each batch even from fewer rows, so one loop serves all."""
         own = self.settings
@@ -135,10 +153,17 @@ class Phase(ABC):
         """The loop's numbers for `epoch`, counted from 0. A feature that is off has none."""
         own = self.settings
         rate = scheduled(own.learning_rate, own.schedule, epoch, own.epochs)
-        return {"learning_rate": rate, **_set(momentum=own.momentum, weight_decay=own.weight_decay)}
+        return {"learning_rate": rate} | _set(
+            momentum=own.momentum,
+            weight_decay=own.weight_decay,
+            averaging=own.averaging,
+            scale_rate=rate * own.scale_rate_factor * (own.scale_rate_factor != 1),
+            mask_rate=own.mask_rate * self.predicts_columns,
+        )
 
     def finished(self, state: State) -> bool:
-        return state.best_rank is not None and state.epoch >= self.settings.epochs
+        stalled = self.patience is not None and state.epoch - state.best_epoch >= self.patience
+        return state.best_rank is not None and (stalled or state.epoch >= self.settings.epochs)
 
 
 @dataclass(frozen=True)
@@ -163,8 +188,10 @@ class Pretraining(Phase):
     def random(self, epoch: int) -> np.random.Generator:
         return np.random.default_rng([self.setup.seed, self.layer + 1, epoch])
 
-    def rows(self, data: Data) -> tuple[Array, Array]:
-        return np.arange(len(data.inputs)), np.arange(len(data.validation_inputs))
+    @property
+    def keeps_last(self) -> bool:
+        """Reconstruction is too poor a guide to choose an epoch."""
+        return True
 
     def rates(self, epoch: int) -> dict[str, float]:
         rates = super().rates(epoch)
@@ -175,9 +202,41 @@ class Pretraining(Phase):
     def rank(self, row: Row) -> tuple[float, ...]:
         return (row["reconstruction_error"],)
 
-    def outcome(self, state: State) -> Parameters:
-        """The last epoch: reconstruction is too poor a guide to choose another."""
-        return state.parameters
+
+@dataclass(frozen=True)
+class MaskedPretraining(Phase):
+    """The whole stack learns to predict a row's hidden columns from the others."""
+
+    settings: PretrainSettings
+
+    @property
+    def method(self) -> Method:
+        return Method("Pretraining", None, "masked")
+
+    @property
+    def title(self) -> str:
+        return "pretraining"
+
+    @property
+    def trained_layers(self) -> range:
+        return range(len(self.setup.layers))
+
+    @property
+    def predicts_columns(self) -> bool:
+        return True
+
+    @property
+    def patience(self) -> int | None:
+        return self.settings.patience
+
+    def random(self, epoch: int) -> np.random.Generator:
+        return np.random.default_rng([self.setup.seed, 1, epoch])
+
+    def rates(self, epoch: int) -> dict[str, float]:
+        return super().rates(epoch) | _set(dropout=self.settings.dropout)
+
+    def rank(self, row: Row) -> tuple[float, ...]:
+        return (row["validation_masked_loss"],)
 
 
 @dataclass(frozen=True)
@@ -221,6 +280,14 @@ class Supervised(Phase):
     def self_trains(self) -> bool:
         return self.settings.self_training > 0
 
+    @property
+    def predicts_columns(self) -> bool:
+        return self.settings.masked_loss > 0
+
+    @property
+    def patience(self) -> int | None:
+        return self.settings.patience
+
     def random(self, epoch: int) -> np.random.Generator:
         """Methods share it, so that they see the same batches."""
         return np.random.default_rng([self.setup.seed, 0, epoch])
@@ -239,22 +306,19 @@ class Supervised(Phase):
         return rates | _set(
             dropout=own.dropout,
             input_dropout=own.input_dropout,
+            column_dropout=own.column_dropout,
+            masked_loss=own.masked_loss,
             max_norm=own.max_norm,
             label_smoothing=own.label_smoothing,
+            label_spread=own.label_spread,
             # It starts small, as the first predictions are little better than guesses.
             self_training=scheduled(own.self_training, "rising", epoch, max(own.epochs, 1)),
         )
 
     def rank(self, row: Row) -> tuple[float, ...]:
+        if self.settings.keep == "calibrated" and not self.setup.target:
+            return (row["validation_calibrated_log_loss"],)
         return rank(row, self.setup.metric)
-
-    def finished(self, state: State) -> bool:
-        patience = self.settings.patience
-        stalled = patience is not None and state.epoch - state.best_epoch >= patience
-        return stalled or super().finished(state)
-
-    def outcome(self, state: State) -> Parameters:
-        return state.best
 
 
 @dataclass(frozen=True)
@@ -282,6 +346,8 @@ def own_rates(rates: Mapping[str, Value]) -> dict[str, Value]:
 
 def phases_of(setup: Setup, name: str, settings: DescentSettings) -> list[Phase]:
     """One for each layer in pretraining. A relative δ adds an unconstrained run first."""
+    if isinstance(settings, PretrainSettings) and settings.objective == "masked":
+        return [MaskedPretraining(setup, settings, PRETRAINED)]
     if isinstance(settings, PretrainSettings):
         return [Pretraining(setup, settings, PRETRAINED, at) for at in range(len(setup.layers))]
     assert isinstance(settings, MethodSettings)

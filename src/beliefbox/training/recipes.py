@@ -1,24 +1,27 @@
 """Recipes: named sets of defaults. A recipe never changes, and a better one gets a new name.
 
-The numbers of `table-1` were chosen on the tuning suite, with benchmarks/suites.py.
+Their numbers were chosen on the tuning suites. docs/recipe.md describes them.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from beliefbox.core.settings import HiddenUnits, MethodSettings, PretrainSettings, Variance
 from beliefbox.inputs.encoding import Encoding
 from beliefbox.methods import METHODS
 
-RecipeName = Literal["table-1", "sgd-1"]
-#: What `beliefbox add` and the classifier take.
-DEFAULT_RECIPE: RecipeName = "table-1"
+RecipeName = Literal["table-2", "table-1", "unlabelled-1", "regression-1", "sgd-1"]
+#: What `beliefbox add` and the estimators take, for classes, for a number and for neither.
+DEFAULT_RECIPE: RecipeName = "table-2"
+REGRESSION_RECIPE: RecipeName = "regression-1"
+UNLABELLED_RECIPE: RecipeName = "unlabelled-1"
 
 _BATCH, _EPOCHS = 64, 20
 _FEWEST_UPDATES = 1000
 _RAMP_INPUTS = 400
 _MANY_ROWS = 2500
+_FEW_LABELS = 500
 # More columns than this are mostly pixels or spectra, which share a scale and need no bins.
 _WIDE_COLUMNS = 200
 
@@ -27,6 +30,7 @@ _WIDE_COLUMNS = 200
 class Recipe:
     """Of each group of settings, only those that were set count."""
 
+    name: RecipeName
     layers: list[int]
     pretrain: PretrainSettings
     #: For every method.
@@ -36,6 +40,7 @@ class Recipe:
     hidden_units: HiddenUnits = "sigmoid"
     variance: Variance = "fixed"
     encoding: Encoding = field(default_factory=Encoding)
+    networks: int | None = None
     #: The lowest and highest value of each setting that a sweep searches, on a log scale if not 0.
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
 
@@ -44,7 +49,10 @@ class Recipe:
         """Under the names that a study gives them, the methods' aside."""
         ranges = {k: {"low": a, "high": b, "log": a > 0} for k, (a, b) in self.ranges.items()}
         return {
-            **{name: getattr(self, name) for name in ("layers", "hidden_units", "variance")},
+            **{
+                name: getattr(self, name)
+                for name in ("layers", "hidden_units", "variance", "networks")
+            },
             "data": self.encoding.given,
             "pretrain": self.pretrain.given,
             "sweep": {"ranges": ranges},
@@ -57,7 +65,7 @@ class Recipe:
         return self.shared.given | defaults | own
 
 
-def table_recipe(
+def contrastive_recipe(
     rows: int = 1, columns: int = 1, layers: list[int] | None = None, updates: int | None = None
 ) -> Recipe:
     """For `rows` labelled rows. A phase's length is set in updates, on which learning depends."""
@@ -73,6 +81,7 @@ def table_recipe(
         epochs=_EPOCHS // 2, learning_rate=_rounded(0.002 * damping), delta=0.02
     )
     return Recipe(
+        "table-1",
         layers,
         PretrainSettings(
             optimiser="adam",
@@ -112,16 +121,107 @@ def table_recipe(
     )
 
 
+def masked_recipe(
+    rows: int = 1, columns: int = 1, layers: list[int] | None = None, updates: int | None = None
+) -> Recipe:
+    """Masked pretraining, and an ensemble that keeps the masked loss as it learns the labels."""
+    base = contrastive_recipe(rows, columns, layers, updates)
+    if columns > _WIDE_COLUMNS:  # predicting every pixel would take many times as long
+        return base
+    each = {
+        "optimiser": "adam",
+        "batch_size": _BATCH,
+        "updates_per_epoch": base.shared.updates_per_epoch,
+        "scale_rate_factor": 5.0,
+        "averaging": 0.98,
+        "mask_rate": 0.5,
+    }
+    pretrain = {"objective": "masked", "epochs": 16, "learning_rate": 0.003, "patience": 3}
+    shared = {
+        "epochs": 30,
+        "learning_rate": _rounded(0.6 * base.shared.learning_rate),
+        "weight_decay": 1e-4,
+        "dropout": 0.15,
+        "label_smoothing": 0.02,
+        "column_dropout": 0.4,
+        "masked_loss": 1.0,
+        "keep": "calibrated",
+        "patience": 7,
+    }
+    if updates is not None:  # the mean must forget the start within the caller's few steps
+        shared |= {"averaging": round(1 - 1 / min(max(updates / 10, 1), 50), 3), "patience": None}
+    encoding = {"ramp_height": 0.4, "cut_points": 23, "bins": 16}
+    return replace(
+        base,
+        name="table-2",
+        pretrain=PretrainSettings.model_validate(each | pretrain),
+        shared=MethodSettings.model_validate(each | shared),
+        encoding=Encoding.model_validate(base.encoding.given | encoding),
+        networks=5,
+    )
+
+
+def for_few_labels(recipe: Recipe, labelled: int, unlabelled: int, weighted: bool) -> Recipe:
+    """More noise and self-training, where most rows lack a label and few have one."""
+    if recipe.name != "table-2" or not labelled <= min(unlabelled, _FEW_LABELS):
+        return recipe
+    own = {"epochs": 15, "dropout": 0.4, "column_dropout": 0.8}
+    # It leans towards the weighted class shares, which unlabelled rows do not have.
+    own |= {} if weighted else {"self_training": 1.5}
+    return replace(recipe, shared=MethodSettings.model_validate(recipe.shared.given | own))
+
+
+def regression_recipe(
+    rows: int = 1, columns: int = 1, layers: list[int] | None = None, updates: int | None = None
+) -> Recipe:
+    """The classifier's, with the target spread over its bins and longer to learn them."""
+    base = masked_recipe(rows, columns, layers, updates)
+    own = {"label_smoothing": 0.0, "label_spread": 3.0, "keep": "best", "dropout": 0.1}
+    if base.networks:
+        own |= {"epochs": 60, "column_dropout": 0.15, "masked_loss": 0.3}
+    shared = MethodSettings.model_validate(base.shared.given | own)
+    return replace(base, name="regression-1", shared=shared)
+
+
+def unlabelled_recipe(rows: int = 1, columns: int = 1, *_: Any) -> Recipe:
+    """Masked pretraining alone, for imputation, sampling and novelty."""
+    base, wide = masked_recipe(rows, min(columns, _WIDE_COLUMNS)), columns > _WIDE_COLUMNS
+    pretrain = base.pretrain.given | {"epochs": 60, "averaging": 0.99, "patience": 5}
+    pretrain |= {"dropout": 0.1, "mask_rate": 0.4}
+    encoding = base.encoding.given | {"ramp_height": 1.0, "cut_points": 0, "bins": 24}
+    if wide:
+        pretrain, encoding = pretrain | {"learning_rate": 0.001}, encoding | {"ramps": 0, "bins": 4}
+    return replace(
+        base,
+        name="unlabelled-1",
+        layers=[256, 256],
+        pretrain=PretrainSettings.model_validate(pretrain),
+        encoding=Encoding.model_validate(encoding),
+        networks=1 if wide else 3,
+        ranges={},
+    )
+
+
 def sgd_recipe(*_: Any) -> Recipe:
     """The paper's plain SGD on sigmoid units, for a table of any shape."""
     reconstructing = {"dbn-loss": MethodSettings(mean_field=True)}
     return Recipe(
-        [256], PretrainSettings(mean_field=True), MethodSettings(schedule="linear"), reconstructing
+        "sgd-1",
+        [256],
+        PretrainSettings(mean_field=True),
+        MethodSettings(schedule="linear"),
+        reconstructing,
     )
 
 
 #: Each takes a table's rows and columns, and the layers and updates that a caller asks for.
-RECIPES: dict[str, Callable[..., Recipe]] = {"table-1": table_recipe, "sgd-1": sgd_recipe}
+RECIPES: dict[str, Callable[..., Recipe]] = {
+    "table-2": masked_recipe,
+    "table-1": contrastive_recipe,
+    "unlabelled-1": unlabelled_recipe,
+    "regression-1": regression_recipe,
+    "sgd-1": sgd_recipe,
+}
 
 
 def _rounded(value: float) -> float:

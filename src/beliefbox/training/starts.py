@@ -5,8 +5,16 @@ from itertools import pairwise
 import numpy as np
 
 from beliefbox.core.data import Array, Data, Parameters, spread_sample
+from beliefbox.core.masking import COLUMN_HEAD, ColumnLayout, true_outputs
 from beliefbox.core.units import BINARY, Units
-from beliefbox.training.phases import DISTANCE_MOVED, Phase, State, Supervised, Unconstrained
+from beliefbox.training.phases import (
+    DISTANCE_MOVED,
+    Phase,
+    Pretraining,
+    State,
+    Supervised,
+    Unconstrained,
+)
 
 _RBM_WEIGHT_DEVIATION = 0.01
 # A sigmoid's slope at 0 is a quarter of tanh's, for which Glorot's range was derived.
@@ -19,13 +27,16 @@ def initial_state(phase: Phase, data: Data, stored: Parameters) -> State:
     """The state at epoch 0. `stored` is the outcome of the phase before, or empty."""
     setup, random = phase.setup, phase.random(epoch=0)
     depth, supervised = phase.trained_layers.stop, isinstance(phase, Supervised)
-    parameters = {name: value for name, value in stored.items() if name != DISTANCE_MOVED}
+    # A column head that is no longer trained would not fit the layers below it.
+    dropped = (DISTANCE_MOVED,) if phase.predicts_columns else (DISTANCE_MOVED, COLUMN_HEAD)
+    parameters = {name: value for name, value in stored.items() if not name.startswith(dropped)}
+    by_layer = isinstance(phase, Pretraining)
     for layer, shape in enumerate(pairwise((data.inputs.shape[1], *setup.layers[:depth]))):
         if f"rbm.{layer}.weights" in parameters:
             continue
         if setup.units.hidden != BINARY:  # from tiny weights, a deep stack would pass nothing up
-            weights = _glorot(random, shape) * (1 if supervised else _RECTIFIED_RBM_GAIN)
-        elif supervised:
+            weights = _glorot(random, shape) * (_RECTIFIED_RBM_GAIN if by_layer else 1)
+        elif not by_layer:
             weights = _SIGMOID_GAIN * _glorot(random, shape)
         else:
             weights = random.normal(0, _RBM_WEIGHT_DEVIATION, shape)
@@ -39,6 +50,8 @@ def initial_state(phase: Phase, data: Data, stored: Parameters) -> State:
     if supervised and "head.weights" not in parameters:
         parameters["head.weights"] = _glorot(random, (setup.layers[-1], setup.classes))
         parameters["head.bias"] = np.zeros(setup.classes)
+    if setup.layout and phase.predicts_columns and "columns.bias" not in parameters:
+        parameters |= _column_head(setup.layout, data.inputs, setup.layers[-1])
     parameters = {name: value.astype(np.float32) for name, value in parameters.items()}
 
     centre = {name: value for name, value in parameters.items() if name.startswith("rbm.")}
@@ -61,6 +74,18 @@ def initial_state(phase: Phase, data: Data, stored: Parameters) -> State:
 def _glorot(random: np.random.Generator, shape: tuple[int, int]) -> Array:
     reach = np.sqrt(6 / sum(shape))
     return random.uniform(-reach, reach, shape)
+
+
+def _column_head(layout: ColumnLayout, inputs: Array, units: int) -> Parameters:
+    """It starts by giving every row the columns' marginal frequencies."""
+    sample = inputs[spread_sample(len(inputs), _MEAN_SAMPLE_ROWS)]
+    known = sample[:, layout.indicators[layout.output_columns]] == 0
+    logs = np.log((true_outputs(layout, sample) & known).sum(axis=0) + 0.5)
+    return {
+        "columns.weights": np.zeros((units, len(logs))),
+        "columns.slopes": np.zeros((units, len(layout.indicators))),
+        "columns.bias": logs - np.log(len(sample)),
+    }
 
 
 def _marginal_bias(inputs: Array, units: Units) -> Array:

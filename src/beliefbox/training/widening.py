@@ -1,6 +1,7 @@
-"""Spare inputs that are always 0, so that tables of nearly one width share a compiled loop.
+"""Spare inputs and outputs, so that tables of nearly one width share a compiled loop.
 
 Quantile bins make the width differ from fold to fold, and compiling takes longer than a small fit.
+A spare input is always 0, and a spare output is never the true one.
 """
 
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from beliefbox.core.data import Array, Data, Parameters
+from beliefbox.core.masking import ColumnLayout
 from beliefbox.core.mixed_units import Mixed
 from beliefbox.core.units import GAUSSIAN, RECTIFIED, StackUnits
 from beliefbox.training.phases import Phase
@@ -16,18 +18,25 @@ _STEP = 32
 # A larger table trains for long enough, and is not worth a copy.
 _MOST_CELLS = 2**23
 _BY_INPUT = ("rbm.0.weights", "rbm.0.visible_bias", "rbm.0.log_scale")
+_BY_OUTPUT = ("columns.weights", "columns.bias")
+# Far below where the masked loss clips the logits, so that it has no weight and no gradient.
+_SPARE_BIAS = -1e4
 
 
 @dataclass(frozen=True)
 class Widening:
     width: int
     spare: int
+    outputs: int
+    spare_outputs: int
 
     @classmethod
     def of(cls, phase: Phase, data: Data) -> "Widening":
-        width = data.inputs.shape[1]
+        width, layout = data.inputs.shape[1], phase.setup.layout
+        outputs = len(layout.sources) if layout else 0
         pays = data.inputs.size <= _MOST_CELLS and phase.trained_layers[0] == 0
-        return cls(width, -width % _STEP if pays and _leaves_zeros_alone(phase) else 0)
+        spare = -width % _STEP if pays and _leaves_zeros_alone(phase) else 0
+        return cls(width, spare, outputs, -outputs % _STEP)
 
     def units(self, units: StackUnits) -> StackUnits:
         if not isinstance(units.visible, Mixed):
@@ -35,20 +44,37 @@ class Widening:
         return replace(units, visible=replace(units.visible, width=self.width + self.spare))
 
     def inputs(self, inputs: Array) -> Array:
-        return np.pad(inputs, ((0, 0), (0, self.spare))) if self.spare else inputs
+        return _padded(inputs, 1, self.spare)
+
+    def layout(self, layout: ColumnLayout) -> ColumnLayout:
+        by_input = (_padded(each, 0, self.spare) for each in layout[:2])
+        by_output = (_padded(each, 0, self.spare_outputs) for each in layout[3:])
+        return ColumnLayout._make([*by_input, layout.indicators, *by_output])
 
     def widened(self, tensors: Parameters) -> Parameters:
-        return tensors | {
-            name: np.pad(tensors[name], [(0, self.spare), (0, 0)][: tensors[name].ndim])
-            for name in self._by_input(tensors)
-        }
+        found = dict(tensors)
+        for name in _among(tensors, _BY_INPUT):
+            found[name] = _padded(tensors[name], 0, self.spare)
+        for name in _among(tensors, _BY_OUTPUT):
+            filling = _SPARE_BIAS * (name == "columns.bias")
+            found[name] = _padded(tensors[name], -1, self.spare_outputs, filling)
+        return found
 
     def narrowed(self, tensors: Parameters) -> Parameters:
-        return tensors | {name: tensors[name][: self.width] for name in self._by_input(tensors)}
+        found = {name: tensors[name][: self.width] for name in _among(tensors, _BY_INPUT)}
+        found |= {name: tensors[name][..., : self.outputs] for name in _among(tensors, _BY_OUTPUT)}
+        return tensors | found
 
-    def _by_input(self, tensors: Parameters) -> list[str]:
-        own = (name for name in tensors if name.startswith(_BY_INPUT))
-        return [name for name in own if self.spare and not name.endswith("/faded")]
+
+def _among(tensors: Parameters, names: tuple[str, ...]) -> list[str]:
+    """Those tensors, and their moments of the same shape."""
+    return [name for name in tensors if name.startswith(names) and not name.endswith("/faded")]
+
+
+def _padded(values: Array, axis: int, count: int, filling: float = 0) -> Array:
+    widths = [(0, 0)] * values.ndim
+    widths[axis] = (0, count)
+    return np.pad(values, widths, constant_values=filling) if count else values
 
 
 def _leaves_zeros_alone(phase: Phase) -> bool:
@@ -56,5 +82,5 @@ def _leaves_zeros_alone(phase: Phase) -> bool:
     units, objective = phase.setup.units, phase.method.objective
     visible = units.visible.others if isinstance(units.visible, Mixed) else units.visible
     takes_means = objective in ("contrastive", "joint") and phase.settings.mean_field
-    unsampled = takes_means or objective in ("cross_entropy", "expected", "bilevel")
+    unsampled = takes_means or objective in ("cross_entropy", "expected", "bilevel", "masked")
     return unsampled and (visible, units.hidden) == (GAUSSIAN, RECTIFIED)

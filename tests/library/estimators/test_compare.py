@@ -23,7 +23,7 @@ PEERS = {"guess": DummyClassifier(), "linear": LINEAR, "near": KNeighborsClassif
 
 
 def ours(method):
-    small = {"epochs": 8, "pretrain_epochs": 1, "xla": False, "calibrate": False}
+    small = {"epochs": 8, "pretrain_epochs": 1, "xla": False, "networks": 1}
     return DBNClassifier((8,), method=method, random_state=0, **small)
 
 
@@ -87,6 +87,7 @@ def test_baselines_by_name_read_text_and_gaps():
     assert log_loss(labels, result.best_.predict_proba(frame)) < 0.1
 
 
+@pytest.mark.slow
 def test_the_selected_method_is_calibrated_though_its_folds_were_not():
     best = compare(X[::3], Y[::3], ["ffn"], cv=2).best_
     assert best.calibrate is None and "held_out.labels" in best.model_.evidence

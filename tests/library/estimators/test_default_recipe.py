@@ -14,7 +14,7 @@ from beliefbox import BeliefboxError, DBNClassifier, DBNTransformer
 from beliefbox.methods import METHODS
 
 IRIS, SPECIES = load_iris(return_X_y=True)
-QUICK = {"epochs": 12, "pretrain_epochs": 2, "xla": False, "random_state": 0}
+QUICK = {"epochs": 12, "pretrain_epochs": 2, "networks": 2, "xla": False, "random_state": 0}
 
 
 def faults(rows, seed):
@@ -40,7 +40,7 @@ def test_every_method_learns_numbers_and_categories_with_the_default_recipe(meth
     table = pd.DataFrame(IRIS[:, :2], columns=["a", "b"]).assign(
         c=pd.cut(IRIS[:, 3], 4).astype(str)
     )
-    more = {"updates_per_epoch": 10, "pretrain_epochs": 20, "calibrate": False, "xla": False}
+    more = {"updates_per_epoch": 10, "pretrain_epochs": 20, "networks": 1, "xla": False}
     fitted = DBNClassifier(method=method, random_state=0, **more).fit(table[::2], SPECIES[::2])
     assert fitted.model_.hidden_units == "rectified"
     assert fitted.score(table[1::2], SPECIES[1::2]) > 0.8
@@ -50,7 +50,7 @@ def test_every_method_learns_numbers_and_categories_with_the_default_recipe(meth
     "layers", [(256, 256), pytest.param((500, 500, 2000), marks=pytest.mark.slow)]
 )
 def test_deep_stacks_work_by_default(layers):
-    fitted = DBNClassifier(layers, calibrate=False, random_state=0).fit(IRIS[::2], SPECIES[::2])
+    fitted = DBNClassifier(layers, networks=1, random_state=0).fit(IRIS[::2], SPECIES[::2])
     assert fitted.score(IRIS[1::2], SPECIES[1::2]) > 0.9
 
 
@@ -134,7 +134,7 @@ def test_a_setting_that_was_meant_for_sgd_is_refused_with_adam(arguments):
 
 def test_a_small_rate_learns_the_digits():
     images, digits = load_digits(return_X_y=True)
-    classifier = DBNClassifier(learning_rate=0.001, calibrate=False, random_state=0)
+    classifier = DBNClassifier(learning_rate=0.001, networks=1, random_state=0)
     assert classifier.fit(images[::2], digits[::2]).score(images[1::2], digits[1::2]) > 0.95
 
 

@@ -29,7 +29,8 @@ SMALL = {"hidden_layer_sizes": (16,), "pretrain_epochs": 2, "batch_size": 10, "r
 
 
 def classifier(**more):
-    return DBNClassifier(**{**SMALL, "epochs": 5, **more})
+    is_alone = "validation_fraction" in more or "optimiser" in more
+    return DBNClassifier(**{**SMALL, "epochs": 5, "networks": None if is_alone else 1, **more})
 
 
 @pytest.mark.parametrize(
@@ -38,7 +39,10 @@ def classifier(**more):
 )
 def test_the_classifier_passes_every_check_of_scikit_learn(method):
     # As with scikit-learn's forests, weighing a row and repeating it draw other random numbers.
-    inexact = {"check_sample_weight_equivalence_on_dense_data": "equal only in expectation"}
+    inexact = {
+        f"check_sample_weight_equivalence_on_{kind}_data": "equal only in expectation"
+        for kind in ("dense", "sparse")
+    }
     estimator = classifier(method=method, delta=1.0, epochs=3, updates_per_epoch=30, xla=False)
     results = check_estimator(estimator, expected_failed_checks=inexact, on_skip=None)
     assert sum(each["status"] == "passed" for each in results) > 45
@@ -63,7 +67,7 @@ def test_grid_search_over_a_pipeline_in_two_processes():
 
 def test_pickle_clone_save_and_load_keep_the_model(tmp_path):
     table = X.assign(cellar=np.resize(["a", "b", None], len(X)), ash=X["ash"].mask(X.index < 5))
-    fitted = classifier(method="ffn-dbnopt", delta=np.inf).fit(table, Y)
+    fitted = classifier(method="ffn-dbnopt", delta=np.inf, networks=2).fit(table, Y)
     fitted.save(tmp_path / "model.safetensors")
     loaded = DBNClassifier.load(tmp_path / "model.safetensors")
     assert loaded.get_params() == fitted.get_params()
@@ -71,7 +75,7 @@ def test_pickle_clone_save_and_load_keep_the_model(tmp_path):
         np.testing.assert_array_equal(other.predict_proba(table), fitted.predict_proba(table))
         assert other.predict(table).tolist() == fitted.predict(table).tolist()
     assert {name: len(rows) for name, rows in fitted.history_.items()} == {
-        "rbm.0": 3,
+        "pretrained": 3,
         "dbn-ffn": 6,
         "ffn-dbnopt": 6,
     }
@@ -192,17 +196,15 @@ def test_whole_number_categories_survive_a_gap_and_unlabelled_rows():
     assert fitted.predict(pd.DataFrame({"code": [*range(6), np.nan]}))[:6].tolist() == [0, 1] * 3
 
 
-def test_a_stray_word_or_a_date_is_refused_and_leaves_no_stale_model():
+def test_a_stray_word_is_refused_and_leaves_no_stale_model():
     fitted = classifier().fit(X, Y)
-    with pytest.raises(BeliefboxError, match=r"column 'ash' holds numbers and '\?'"):
-        fitted.fit(X.assign(ash=["?", *X["ash"][1:]]), Y)
-    with pytest.raises(BeliefboxError, match="column 'day' holds dates"):
-        fitted.fit(X.assign(day=pd.Timestamp(0)), Y)
+    with pytest.raises(BeliefboxError, match="X, row 0, column 'ash': 'lost' is not a number"):
+        fitted.fit(X.assign(ash=["lost", *X["ash"][1:]]), Y)
     with pytest.raises(ValueError, match="not fitted"):
         fitted.predict(X)
 
 
-@pytest.mark.parametrize(("method", "phases"), [("bl", ["rbm.0", "bl"]), ("ffn", ["ffn"])])
+@pytest.mark.parametrize(("method", "phases"), [("bl", ["pretrained", "bl"]), ("ffn", ["ffn"])])
 def test_only_a_joint_method_can_start_from_pretrained_weights(method, phases):
     assert list(classifier(method=method, from_pretrained=True).fit(X, Y).history_) == phases
 

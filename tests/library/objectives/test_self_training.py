@@ -47,7 +47,7 @@ def test_the_gradient_is_cross_entropys_towards_held_targets_and_padding_has_no_
 
 def test_unlabelled_rows_lower_the_error_of_fifty_labels():
     def error(weight):
-        own = {"input_dropout": 0.3, "ramps": 0, "scaling": "centred", "calibrate": False}
+        own = {"input_dropout": 0.3, "ramps": 0, "scaling": "centred", "networks": 1}
         fitted = DBNClassifier((64,), self_training=weight, random_state=0, **own)
         return 1 - fitted.fit(X[:50], Y[:50], X_unlabeled=X[50:1300]).score(X[1300:], Y[1300:])
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from scipy.special import expit, log_softmax
+from scipy.stats import norm
 
 import oracle
 from beliefbox.core.units import GAUSSIAN, RECTIFIED, StackUnits
@@ -16,6 +17,8 @@ RANDOM = np.random.default_rng(0)
 ROWS, LABELS = RANDOM.normal(size=(12, 5)), np.arange(12) % 3
 ARRAYS = [*oracle.random_rbm(0, hidden=2, scale=0.5), RANDOM.normal(size=(2, 3)), np.zeros(3)]
 TARGETS = 0.8 * np.eye(3)[LABELS] + 0.2 / 3
+SPREAD = norm.pdf(np.arange(3), LABELS[:, None], 0.9)
+SPREAD /= SPREAD.sum(axis=1, keepdims=True)
 SMOOTHED = {"label_smoothing": np.float64(0.2)}
 
 
@@ -37,8 +40,8 @@ def gradient(objective, units, arrays=ARRAYS, names=NAMES, copies=1, **more):
     )
 
 
-def losses(hidden, head, bias):
-    return -(TARGETS * log_softmax(hidden @ head + bias, axis=-1)).sum(axis=-1)
+def losses(hidden, head, bias, targets=TARGETS):
+    return -(targets * log_softmax(hidden @ head + bias, axis=-1)).sum(axis=-1)
 
 
 def test_smoothed_cross_entropy_through_rectified_units_and_scales():
@@ -50,18 +53,29 @@ def test_smoothed_cross_entropy_through_rectified_units_and_scales():
     np.testing.assert_allclose(found, oracle.finite_differences(exact, arrays), atol=1e-8)
 
 
-def test_the_smoothed_expected_loss_over_binary_states():
+def test_a_spread_label_is_a_gaussian_over_the_bins():
+    def exact(w, b, c, head, bias):
+        return losses(expit(ROWS @ w + c), head, bias, SPREAD).mean()
+
+    found = gradient(cross_entropy, StackUnits(), label_spread=np.float64(0.9))
+    np.testing.assert_allclose(found, oracle.finite_differences(exact, ARRAYS), atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("settings", "targets"), [(SMOOTHED, TARGETS), ({"label_spread": np.float64(0.9)}, SPREAD)]
+)
+def test_the_smoothed_expected_loss_over_binary_states(settings, targets):
     def exact(w, b, c, head, bias):
         p = expit(ROWS @ w + c)
         probabilities = [np.where(h, p, 1 - p).prod(1) for h in oracle.states(2)]
         return np.mean(
             sum(
-                q * losses(h, head, bias)
+                q * losses(h, head, bias, targets)
                 for q, h in zip(probabilities, oracle.states(2), strict=True)
             )
         )
 
-    found = gradient(expected, StackUnits(), copies=10_000, **SMOOTHED)
+    found = gradient(expected, StackUnits(), copies=10_000, **settings)
     slopes = oracle.finite_differences(exact, ARRAYS)
     assert oracle.relative_error(found[:17], slopes[:17]) < 0.015  # the stack
     assert oracle.relative_error(found[17:], slopes[17:]) < 0.015

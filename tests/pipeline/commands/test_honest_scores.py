@@ -104,6 +104,7 @@ def test_an_edit_of_the_table_during_stratify_is_not_taken_for_done(tmp_path):
 def test_no_fold_is_tested_on_the_rows_that_chose_a_sweeps_winner(tmp_path):
     add(tmp_path, ROWS, "--label", "status")
     own = {"epochs": 6, "keep": "last", "optimiser": "adam", "learning_rate": 0.05, "batch_size": 5}
+    own["averaging"] = 0.0  # so that some epoch is worse than an earlier one
     set_value(tmp_path, "methods", {"ffn": own}, "t")
     set_value(tmp_path, "sweep", {"trials": 4, "ranges": {"dropout": {"low": 0, "high": 0.9}}}, "t")
     set_value(tmp_path, "calibrate", False, "t")

@@ -95,9 +95,14 @@ def test_a_model_that_was_fitted_with_single_quotes_kept_still_reads_its_file(tm
         assert_predicts(tmp_path / "out.csv", model, table)
 
 
-def test_a_header_in_another_case_gets_a_hint(tmp_path):
-    model_of(tmp_path, TABLE)
-    assert "Did you mean 'LOAD'?" in predict(tmp_path, TABLE.to_csv().upper(), fails=True)
+def test_a_header_matches_in_another_case_unless_two_names_do(tmp_path):
+    model = model_of(tmp_path, TABLE)
+    predict(tmp_path, TABLE.to_csv().upper())
+    assert_predicts(tmp_path / "out.csv", model, TABLE)
+    kept = cli(tmp_path, "predict", "model", "in.csv", "--keep", "LOAD", "--output", "-")
+    assert pd.read_csv(io.StringIO(kept))["LOAD"].equals(TABLE["load"])
+    twice = TABLE.rename(columns={"load": "Load"}).assign(LOAD=1)
+    assert "no column named 'load'" in predict(tmp_path, twice.to_csv(), fails=True)
 
 
 def test_standard_output_links_and_pipes_are_written_through(tmp_path):

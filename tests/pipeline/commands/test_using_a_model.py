@@ -14,7 +14,7 @@ from beliefbox import load_model, save_model
 from beliefbox.inputs.column_fitting import fit_preprocessing
 from beliefbox.inputs.encoding import Encoding
 from beliefbox_pipeline.tables import layout
-from studies import FIXTURES, cli, free_port, listening, running, wait_until
+from studies import FIXTURES, cli, free_port, listening, run, running, wait_until
 
 MODEL = FIXTURES / "model.safetensors"
 TABLE, EXPECTED = (pd.read_csv(FIXTURES / name) for name in ("rows.csv", "predictions.csv"))
@@ -116,7 +116,8 @@ def test_a_served_mlflow_model_takes_raw_columns_and_agrees_with_predict(tmp_pat
         body = {"dataframe_records": json.loads(AWKWARD.to_json(orient="records"))}
         answer = requests.post(f"http://127.0.0.1:{port}/invocations", json=body, timeout=60)
     assert answer.ok, answer.text
-    pd.testing.assert_frame_equal(pd.DataFrame(answer.json()["predictions"]), expected, atol=1e-5)
+    served = pd.DataFrame(answer.json()["predictions"]).drop(columns="unusual")
+    pd.testing.assert_frame_equal(served, expected, atol=1e-5)
 
 
 def test_no_row_is_dropped_or_added(tmp_path):
@@ -124,14 +125,20 @@ def test_no_row_is_dropped_or_added(tmp_path):
     incomplete = TABLE.iloc[:6, 1:4].copy()
     incomplete.iloc[0, 1:], incomplete.iloc[3] = None, None
     expected = model.predict_proba(incomplete)
-    np.testing.assert_allclose(predict(tmp_path, incomplete).iloc[:, 1:-1], expected, atol=1e-6)
+    np.testing.assert_allclose(predict(tmp_path, incomplete).iloc[:, 1:], expected, atol=1e-6)
     save_model(by_position(model, start=1), tmp_path / "model")
     for header in (False, ["0", "1", "2"]):
         found = predict(tmp_path, incomplete, model="model", header=header)
-        np.testing.assert_allclose(found.iloc[:, 1:-1], expected, atol=1e-6)
+        np.testing.assert_allclose(found.iloc[:, 1:], expected, atol=1e-6)
 
 
 def test_true_and_false_are_numbers_to_a_model_that_was_fitted_on_them(tmp_path):
     flags = TABLE["load"] > 50
     found, expected = (predict(tmp_path, TABLE.assign(load=each)) for each in (flags, flags * 1))
     pd.testing.assert_frame_equal(found, expected)
+
+
+def test_a_terminal_without_unicode_gets_escapes(tmp_path):
+    TABLE.to_csv(tmp_path / "é.csv", index=False)
+    words = ("beliefbox", "score", MODEL, "é.csv", "--label", "status")
+    assert "\\xe9.csv: " in run(tmp_path, *words, env={"PYTHONIOENCODING": "ascii"})

@@ -92,7 +92,8 @@ def test_an_encoding_is_named_and_stored_with_the_split(folder):
     cli(folder, "stratify", "t")
     described = [json.loads(each.read_text()) for each in folder.glob("data/splits/t/**/*.json")]
     reading = next(each["preprocessing"]["reading"] for each in described if "classes" in each)
-    assert reading == {"label": "state", "sheet": None, "encoding": "cp1252", "decimal": "."}
+    given = {key: value for key, value in reading.items() if value is not None}
+    assert given == {"label": "state", "encoding": "cp1252", "decimal": "."}
 
 
 def test_infinity_is_a_gap_and_a_repeated_name_is_numbered(folder):
@@ -131,11 +132,13 @@ def test_a_label_with_full_width_or_invisible_characters_is_named(folder, twin):
 
 
 @pytest.mark.parametrize("form", ["%d.%m.%Y", "%Y.%m.%d", "%d. %m. %Y", "10.0.%m.%d"])
-def test_dates_and_addresses_with_dots_are_text_and_thousands_are_not(folder, form):
+def test_dots_part_dates_addresses_and_thousands(folder, form):
     days = pd.date_range("2024-01-05", periods=40).strftime(form)
     millions = [f"{row % 9 + 1}.250.000" for row in range(40)]
     table = TABLE[["state"]].assign(day=days, turns=millions, load=range(0, 80, 2)[::-1])
-    assert "Left out 'day'" in add(folder, table, label="state")
+    is_address = "%Y" not in form
+    assert ("Left out 'day'" in add(folder, table, label="state")) == is_address
+    assert is_address or dataset(folder).rows.table["day"][1] == pd.Timestamp("2024-01-06")
     assert dataset(folder).rows.table["turns"].iloc[1] == 2_250_000
 
 

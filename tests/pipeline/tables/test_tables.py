@@ -44,6 +44,8 @@ SAVED_AS = {
     "semicolons and decimal commas": TABLE.to_csv(index=False, sep=";", decimal=","),
     "quoted decimal commas": TABLE.to_csv(index=False, decimal=","),
     "thousands": TABLE.to_csv(index=False, float_format="{:,.3f}".format),
+    "dollars": TABLE.to_csv(index=False, float_format="${:,.3f}".format),
+    "percentages": TABLE.to_csv(index=False, float_format="{} %".format),
     "mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "quoted": TABLE.to_csv(index=False, quoting=csv.QUOTE_ALL),
     "padded": CLEAN.replace(",", " ,  "),
@@ -98,14 +100,14 @@ def with_cell(row, column, text):
         (with_cell(40, "load", "broken"), "t.csv, row 40, column 'load': 'broken' is not a number"),
         (with_cell(9, "load", "3,5"), "row 9, column 'load': '3,5' is not a number with '.' as"),
         (with_cell(7, "load", "1e999"), "row 7, column 'load': is infinite"),
-        (TABLE.to_csv(index=False, float_format="%.1f%%"), "%' is not a number"),
+        (with_cell(9, "load", "<5"), "row 9, column 'load': '<5' is not a number"),
         ("x;status\n" + "1,250;a\n2,500;b\n" * 9, "may be a decimal mark or part thousands"),
         (CLEAN + "1,2\n", f"row {len(LINES) + 1}: has 2 cells, and the table has 5 columns"),
         ("".join([*LINES[:3], "1,2,3,4,5,6\n", *LINES[3:]]), "row 4: has 6 cells"),
         ("".join([*LINES[:3], '1,2,3,x,"open\n', *LINES[3:]]), "row 4: a quote opens here"),
         ("".join([*LINES[:3], '1,2,3,"5,a\n2,2,3,6",b\n', *LINES[3:]]), "row 4: a quote opens"),
         (CLEAN + CLEAN, "repeats the header"),
-        (CLEAN.replace("status", "Status"), "no column 'status'. Did you mean 'Status'?"),
+        (CLEAN.replace("status", "states"), "no column 'status'. Did you mean 'states'?"),
         (CLEAN.encode("utf-16"), "is not UTF-8 text. Name its encoding, as in --encoding"),
         (LINES[0], "has no rows"),
         ("\n\n", "is empty"),
@@ -138,7 +140,7 @@ def test_add_says_what_it_understood_and_a_later_stray_word_is_still_named(folde
     output = add(folder, CLEAN)
     for words in (
         "Left out 'id'",
-        "filled by the median (1): 'temperature'",
+        "with missing values (1): 'temperature'",
         "(1): 'mode'",
         "worn",
     ):
@@ -226,8 +228,8 @@ def test_the_latest_period_is_held_out_unlabelled_rows_included(folder, logbook,
     labelled, unlabelled, validation, test = (each // 5 for each in sides(folder, fold))
     assert max(labelled.max(), unlabelled.max()) < validation.min() <= validation.max() < test.min()
     logbook["day"] = logbook["day"].dt.strftime("%d/%m/%Y")
-    output = add(folder, logbook.to_csv(index=False), "--time", "day", "--replace", fails=True)
-    assert "row 2, column 'day'" in output and "2024-01-31" in output
+    add(folder, logbook.to_csv(index=False), "--time", "day", "--drop", "machine", "--replace")
+    assert set(sides(folder, fold)[-1] // 5) == set(test)
 
 
 @EITHER_SPLIT
@@ -292,7 +294,7 @@ def test_numbers_that_could_be_misread_are_refused_or_read_right(folder):
     semicolons = "x;status\n" + "".join(f"{n}.250;{n % 2}\n" for n in range(1, 40))
     assert "may be a decimal mark" in add(folder, semicolons, fails=True)
     months = TABLE.assign(id=[f"{n % 12 + 1}.{2020 + n // 12}" for n in range(90)])
-    assert "'1.2020' is neither" in add(
+    assert "'1.2020' is not a date" in add(
         folder, months.to_csv(index=False), "--time", "id", fails=True
     )
     assert "too large" in add(folder, TABLE.assign(load=-1.797e308).to_csv(), fails=True)

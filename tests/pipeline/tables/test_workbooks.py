@@ -1,6 +1,9 @@
 """A workbook is read as a spreadsheet shows it."""
 
+from datetime import datetime
+
 import pytest
+import xlwt
 from openpyxl import Workbook
 from openpyxl.chart import BarChart
 
@@ -21,27 +24,53 @@ def workbook(rows, merged=""):
     return book
 
 
-def read(tmp_path, book, header=True, sheet=None):
-    book.save(tmp_path / "t.xlsx")
-    return open_table(tmp_path / "t.xlsx", lambda *_: header, sheet).read_all()
+def save_as_xls(book, path):
+    old = xlwt.Workbook()
+    for sheet in book.worksheets:
+        page = old.add_sheet(sheet.title, cell_overwrite_ok=True)
+        page.visibility = ["visible", "hidden", "veryHidden"].index(sheet.sheet_state)
+        for each in sheet.merged_cells.ranges:
+            page.merge(
+                each.min_row - 1, each.max_row - 1, each.min_col - 1, min(each.max_col - 1, 255)
+            )
+        for cell in (cell for row in sheet.iter_rows() for cell in row if cell.value is not None):
+            style = xlwt.easyxf(num_format_str=cell.number_format)
+            page.write(cell.row - 1, cell.column - 1, cell.value, style)
+    old.save(path)
+
+
+@pytest.fixture(params=["t.xlsx", "t.xls"])
+def path(request, tmp_path):
+    return tmp_path / request.param
+
+
+def read(path, book, header=True, sheet=None):
+    (save_as_xls if path.suffix == ".xls" else Workbook.save)(book, path)
+    return open_table(path, lambda *_: header, sheet).read_all()
+
+
+def test_cells_keep_their_types(path):
+    row = [datetime(2024, 1, 31), datetime(2024, 1, 31, 14, 30), True, 7, 0.1, "007"]
+    expected = ["2024-01-31 00:00:00", "2024-01-31 14:30:00", "True", "7", "0.1", "007"]
+    assert read(path, workbook([list("abcdef"), row])).iloc[0].tolist() == expected
 
 
 @pytest.mark.parametrize("state", ["hidden", "veryHidden"])
-def test_a_hidden_sheet_is_read_only_by_name(tmp_path, state):
+def test_a_hidden_sheet_is_read_only_by_name(path, state):
     book = workbook([HEADER, *BODY], "A2:A4")
     old = book.create_sheet("Old", 0)
     for row in (HEADER, BODY[-1]):
         old.append(row)
     old.sheet_state, book.active = state, 1
-    assert read(tmp_path, book).to_numpy().tolist() == TEXT
-    assert read(tmp_path, book, sheet="Old").to_numpy().tolist() == TEXT[-1:]
+    assert read(path, book).to_numpy().tolist() == TEXT
+    assert read(path, book, sheet="Old").to_numpy().tolist() == TEXT[-1:]
 
 
-def test_a_chart_is_no_sheet(tmp_path):
+def test_a_chart_is_no_sheet(path):
     book = workbook([HEADER, *BODY])
     book.create_chartsheet("Chart").add_chart(BarChart())
     with pytest.raises(BeliefboxError, match=r"there is no sheet 'Chart'\. There are: 'Sheet'"):
-        read(tmp_path, book, sheet="Chart")
+        read(path, book, sheet="Chart")
 
 
 MERGED = {
@@ -49,6 +78,8 @@ MERGED = {
     "a title": ([["Pumps"], HEADER, *BODY], "A1:D1 A3:A5"),
     "a tall title and a wide one": ([["Pumps"], [], ["May"], [], HEADER, *BODY], "A1:D2 A3:XFD3"),
     "titles of groups": ([["Place", "Readings"], HEADER, *BODY], "B1:D1"),
+    "numbers of columns": ([[None, 1, 2, 3], HEADER, *BODY], ""),
+    "a title for each group": ([["Place", "Readings", None, "Outcome"], HEADER, *BODY], "B1:C1"),
     "a tall header": ([HEADER, [], *BODY], "A1:A2 B1:B2 C1:C2 D1:D2"),
     "a header of two levels": (
         [["site", "Readings", None, "status"], HEADER, *BODY],
@@ -60,13 +91,13 @@ MERGED = {
 
 
 @pytest.mark.parametrize("form", MERGED)
-def test_a_merged_value_belongs_to_each_of_its_cells(tmp_path, form):
-    table = read(tmp_path, workbook(*MERGED[form]))
+def test_a_merged_value_belongs_to_each_of_its_cells(path, form):
+    table = read(path, workbook(*MERGED[form]))
     assert list(table) == HEADER
     assert table.to_numpy().tolist() == TEXT
     assert table.index[0] == MERGED[form][0].index(BODY[0]) + 1
 
 
-def test_merged_cells_without_a_header_and_far_down(tmp_path):
+def test_merged_cells_without_a_header_and_far_down(path):
     book = workbook(BODY * 80, "A1:A3 A197:A199 D200:D202 B318:C319")
-    assert read(tmp_path, book, header=False).to_numpy().tolist() == TEXT * 80
+    assert read(path, book, header=False).to_numpy().tolist() == TEXT * 80

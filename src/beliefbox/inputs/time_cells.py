@@ -1,0 +1,165 @@
+"""How dates and durations are written in text, and reading them from cells."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from beliefbox.core.data import Array, spread_sample
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.inputs.cells import first_cell
+from beliefbox.inputs.numerals import is_missing
+from beliefbox.inputs.spelling import MISSING_MARKS
+from beliefbox.inputs.times import TimeKind, from_times
+
+_CLOCK = r"[0-9]+:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)?(?: ?[AaPp][Mm])?"
+_ZONE = r"(:[0-9][0-9](?:\.[0-9]+)?) ?(Z|UTC|GMT|[+-][0-9][0-9](?::?[0-9][0-9])?)$"
+_MARK = r"(?:[-/]|\. ?)"
+_PARTED = rf"^([0-9]{{1,2}}){_MARK}([0-9]{{1,2}}){_MARK}"
+_YEAR_LAST = _PARTED + r"([0-9]{4}|[0-9]{2})\b\.?"
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}\.?"
+_DAY = r"[0-9]{1,2}(?:st|nd|rd|th|\.)?"
+_DAYS = (
+    r"[12][0-9]{3}-[01][0-9]",
+    rf"[0-9]{{4}}{_MARK}[0-9]{{1,2}}{_MARK}[0-9]{{1,2}}\.?",
+    rf"[0-9]{{1,2}}{_MARK}[0-9]{{1,2}}{_MARK}[0-9]{{4}}\.?",
+    r"[0-9]{1,2}/[0-9]{1,2}/[0-9]{2}|[0-9]{2}[-.][0-9]{2}[-.][0-9]{2}",  # not the version 1.2.10
+    rf"(?:{_DAY}[-/ ]?{_MONTH}|{_MONTH}[- ]{_DAY}),?[-/ ]?[0-9]{{2}}(?:[0-9]{{2}})?",
+    rf"{_MONTH}[- ][0-9]{{4}}",
+)
+_WEEKDAY = r"(?:(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_DATE = rf"{_WEEKDAY}(?:{'|'.join(_DAYS)})(?:(?:T|,? +){_CLOCK})?"
+_DURATION = (
+    rf"-?(?:[0-9]+ days?,? \+?)?{_CLOCK}|-?[0-9]+ days?"
+    r"|P[0-9]+D|P(?:[0-9]+D)?T(?:[0-9.]+[HMS]){1,3}"
+)
+_LIKE_A_TIME = re.compile(r"[0-9][-/: A-DF-Za-df-z]|[0-9]\..*\.|[A-Za-z.][- ][0-9]")
+_CELLS_TO_JUDGE = 200
+# The other cells are then strays, which are errors.
+_LEAST_SHARE = 0.8
+
+
+def written_kind(cells: "pd.Series[Any]") -> TimeKind | None:
+    """Whether a column of text holds dates, or durations."""
+    if pd.api.types.is_numeric_dtype(cells):
+        return None
+    # A wide table has thousands of columns, most of which their first cells rule out.
+    first = [each for each in cells.array[:10] if each.lower() not in MISSING_MARKS]
+    if len(first) > 4 and not any(map(_LIKE_A_TIME.search, first)):
+        return None
+    if (filled := cells[~is_missing(cells)]).empty:
+        return None
+    sample = filled.iloc[spread_sample(len(filled), _CELLS_TO_JUDGE)].reset_index(drop=True)
+    if sample.str.fullmatch(_DURATION).mean() > _LEAST_SHARE:
+        return "duration"
+    shares = (np.mean(~np.isnan(_days(sample, day_first))) for day_first in (True, False))
+    return "date" if any(share > _LEAST_SHARE for share in shares) else None
+
+
+@dataclass
+class TimeReader:
+    """Reads columns of dates and durations, with one order of day and month for the whole table."""
+
+    source: object
+    day_first: bool | None = None
+    #: The training table's order, which reads dates that could go both ways.
+    usual_day_first: bool | None = None
+    #: A time that states its zone is moved to the zone this many minutes ahead of UTC.
+    utc_offset: int | None = None
+    #: How else the order can be given.
+    remedy: str = ""
+
+    def read(
+        self, table: pd.DataFrame, names: list[str], kind: TimeKind, advice: str = ""
+    ) -> dict[str, Array]:
+        """Days or seconds, with NaN for an empty cell. The table's index numbers its rows."""
+        if not names:
+            return {}
+        cells = pd.concat([table[name].astype("str").fillna("") for name in names], keys=names)
+        values, filled = np.full(len(cells), np.nan), ~is_missing(cells).to_numpy()
+        cells = cells[filled]
+        values[filled] = found = self._dates(cells) if kind == "date" else self._durations(cells)
+        if (stray := np.isnan(found)).any():
+            place, cell = first_cell(self.source, cells[stray])
+            like = "2024-01-31 or 2024-01-31 14:30" if kind == "date" else "2:30:00"
+            if kind == "date" and self.day_first is not None:
+                like += ", nor one with its " + ("day first" if self.day_first else "month first")
+            raise BeliefboxError(
+                f"{place}: {cell[:60]!r} is not a {kind} like {like}. Correct or empty it{advice}"
+            )
+        return dict(zip(names, values.reshape(len(names), -1), strict=True))
+
+    def _dates(self, cells: "pd.Series[Any]") -> Array:
+        self._settle_order(cells)
+        codes, found = pd.factorize(cells)
+        text = pd.Series(found, dtype="str")
+        days, zoned = _days(text, bool(self.day_first)), text.str.match(f".*{_ZONE}")
+        if zoned.any():
+            zones = text[zoned].str.replace(f"^.*?{_ZONE}", r"\2", regex=True)
+            offsets = zones.map({each: _minutes(each) for each in zones.unique()}).to_numpy()
+            if self.utc_offset is None:  # summer's, so that midnight in winter keeps its day
+                self.utc_offset = int(offsets.max())
+            days[zoned] += (self.utc_offset - offsets) / 1440
+        return np.asarray(days[codes])
+
+    def _settle_order(self, cells: "pd.Series[Any]") -> None:
+        if self.day_first is not None or not (ordered := cells.str.match(_YEAR_LAST)).any():
+            return
+        cells = cells[ordered]
+        first, second = (
+            cells.str.replace(f"{_PARTED}.*", part, regex=True).astype(int)
+            for part in (r"\1", r"\2")
+        )
+        if (first > 12).any() or (second > 12).any():
+            self.day_first = bool((first > 12).sum() >= (second > 12).sum())
+        elif self.usual_day_first is not None:
+            self.day_first = self.usual_day_first
+        elif (unclear := first != second).any():
+            place, cell = first_cell(self.source, cells[unclear])
+            raise BeliefboxError(
+                f"{place}: {cell!r} may have its day or its month first, and no other date tells. "
+                f"Write the dates like 2024-01-31{self.remedy}"
+            )
+
+    def _durations(self, cells: "pd.Series[Any]") -> Array:
+        # Beside 1:02:10, 59:30 is minutes and seconds. Alone, it is hours and minutes.
+        has_seconds = cells.str.contains(":.*:").groupby(level=0).transform("any")
+        if (unclear := has_seconds & cells.str.fullmatch("(?:2[4-9]|[3-5][0-9]):[0-9]+")).any():
+            place, cell = first_cell(self.source, cells[unclear])
+            raise BeliefboxError(
+                f"{place}: {cell!r} may start with hours or with minutes. Write it like 0:59:30"
+            )
+        text = cells.where(cells.str.fullmatch(_DURATION)).str.replace(", ", " +")
+        text = text.str.replace(r"^([^:]*:[0-9]+)( ?[AaPp][Mm])?$", r"\1:00\2", regex=True)
+        text = text.str.replace(r"^12(:.*[Mm])$", r"0\1", regex=True)
+        clock = text.str.replace(" ?[AaPp][Mm]$", "", regex=True)
+        seconds = from_times(pd.to_timedelta(clock, errors="coerce"))
+        seconds += 43200 * text.str.contains("[Pp][Mm]$").to_numpy()
+        plain = pd.to_numeric(cells.where(cells.str.fullmatch(r"-?[0-9]+(?:\.[0-9]+)?")))
+        return np.where(np.isnan(seconds), plain, seconds)
+
+
+def _days(cells: "pd.Series[Any]", day_first: bool) -> Array:
+    """By the clock that they are written in. NaN for a cell that is no date."""
+    text = cells.str.replace(_ZONE, r"\1", regex=True)
+    text = text.where(text.str.fullmatch(_DATE))
+    for pattern, replacement in (
+        (_YEAR_LAST, r"\3-\2-\1" if day_first else r"\3-\1-\2"),
+        (r"^((?:69|[7-9][0-9])-[0-9])", r"19\1"),
+        (r"^([0-9]{2}-[0-9])", r"20\1"),
+        (r"^([0-9]{4})[./] ?([0-9]+)[./] ?([0-9]+)\.?", r"\1-\2-\3"),
+        (r"(\.[0-9]{6})[0-9]+", r"\1"),
+    ):
+        text = text.str.replace(pattern, replacement, regex=True)
+    days = from_times(pd.to_datetime(text, format="ISO8601", errors="coerce"))
+    # The general parser is a hundred times slower, so it gets only what has words.
+    worded = np.isnan(days) & text.str.contains("[A-Za-z]{2}|,").to_numpy()
+    days[worded] = from_times(pd.to_datetime(text[worded], format="mixed", errors="coerce"))
+    return days
+
+
+def _minutes(zone: str) -> int:
+    digits = zone[1:].replace(":", "").ljust(4, "0") if zone[0] in "+-" else "0000"
+    return (60 * int(digits[:2]) + int(digits[2:])) * (-1 if zone[0] == "-" else 1)

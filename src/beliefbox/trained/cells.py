@@ -1,0 +1,119 @@
+"""A trained model's prediction of any one cell from the rest of its row, in NumPy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from beliefbox.core.data import Array, Parameters, chunks
+from beliefbox.core.masking import ColumnLayout, true_outputs
+from beliefbox.core.rbm import hidden_input, scaled, stack_of, upward
+from beliefbox.core.units import StackUnits
+from beliefbox.inputs.outputs import layout_of, predicted_categories
+from beliefbox.inputs.preprocessing import CategoryColumn, Preprocessing
+from beliefbox.trained.forward import column_log_probabilities
+
+_BY_OUTPUT = ("columns.weights", "columns.bias")
+_LEAST_PROBABILITY = 1e-12
+
+
+@dataclass(frozen=True)
+class CellModel:
+    """The mean of some networks' column heads. Columns go by their numbers."""
+
+    networks: Sequence[Parameters]
+    units: StackUnits
+    preprocessing: Preprocessing
+
+    @cached_property
+    def layout(self) -> ColumnLayout:
+        return layout_of(self.preprocessing)
+
+    @cached_property
+    def places(self) -> list[list[int]]:
+        """Each column's inputs. The last is its indicator."""
+        return self.preprocessing.inputs_by_column()
+
+    @cached_property
+    def outputs(self) -> list[slice]:
+        ends = np.cumsum(np.bincount(self.layout.output_columns)).tolist()
+        return list(map(slice, [0, *ends], ends))
+
+    @cached_property
+    def marginals(self) -> list[Array]:
+        """Each column's probabilities when nothing else is known."""
+        nothing = Conditionals(self, self.layout.is_indicator[None])
+        return [nothing.probabilities(column)[0] for column in range(len(self.places))]
+
+    def chunks(self, rows: int) -> list[slice]:
+        units = len(self.networks) * len(self.networks[0]["rbm.0.hidden_bias"])
+        return chunks(rows, max(self.preprocessing.width, units))
+
+    def values(self, column: int, probabilities: Array, quantiles: Array | None = None) -> Array:
+        """The median or the likeliest category, or else the values at these quantiles."""
+        own, rows = self.preprocessing.columns[column], np.arange(len(probabilities))
+        if isinstance(own, CategoryColumn) and quantiles is None:
+            return np.asarray(np.array(predicted_categories(own), object)[probabilities.argmax(1)])
+        wanted = np.full(len(rows), 0.5) if quantiles is None else quantiles
+        above = probabilities.cumsum(axis=1) - wanted[:, None]
+        chosen = (above[:, :-1] < 0).sum(axis=1)
+        if isinstance(own, CategoryColumn):
+            return np.asarray(np.array(predicted_categories(own), object)[chosen])
+        assert own.bins and own.seen
+        shares = (1 - above[rows, chosen] / probabilities[rows, chosen]).clip(0, 1)
+        return np.asarray(own.bins.values(chosen, shares).clip(own.seen.low, own.seen.high))
+
+    def surprises(self, inputs: Array) -> Array:
+        """(rows, columns): by how many nats the rest of its row makes a cell less likely.
+
+        It is log p(cell) − log p(cell | the rest), and 0 for an unknown cell.
+        """
+        found, rows = np.zeros((len(inputs), len(self.places))), np.arange(len(inputs))
+        conditionals, truth = Conditionals(self, inputs), true_outputs(self.layout, inputs)
+        for column, outputs in enumerate(self.outputs):
+            own = truth[:, outputs].argmax(axis=1)
+            ratios = self.marginals[column][own] / conditionals.probabilities(column)[rows, own]
+            found[:, column] = np.log(ratios)
+        return np.asarray(found * (1 - inputs[:, self.layout.indicators]))
+
+
+class Conditionals:
+    """Some rows, with what each first layer receives from them, so a column changes cheaply."""
+
+    def __init__(self, cells: CellModel, inputs: Array) -> None:
+        # In float32, some processors round a row by its place among the others.
+        self._cells, self._inputs = cells, inputs.astype(np.float64)
+        self._stacks = [list(stack_of(each, cells.units).values()) for each in cells.networks]
+        self._weights = [scaled(first, first.weights.T).T for first, *_ in self._stacks]
+        self._totals = [hidden_input(first, self._inputs) for first, *_ in self._stacks]
+
+    def probabilities(self, column: int, rows: Array | slice = slice(None)) -> Array:
+        """Of the column's bins or categories, given the rest of each row."""
+        cells, places = self._cells, self._cells.places[column]
+        change, outputs = self._change(column, rows, np.eye(len(places))[-1]), cells.outputs[column]
+        positions = cells.layout.positions[outputs]
+        layout = cells.layout._replace(
+            output_columns=np.zeros(len(positions), np.int32), positions=positions
+        )
+        found = []
+        for network, (first, *above), weights, total in zip(
+            cells.networks, self._stacks, self._weights, self._totals, strict=True
+        ):
+            hidden = first.hidden_units.mean(total[rows] + change @ weights[places])
+            head = {name: network[name][..., outputs] for name in _BY_OUTPUT}
+            head["columns.slopes"] = network["columns.slopes"][:, [column]]
+            found.append(column_log_probabilities(head, layout, upward(above, hidden)[-1]))
+        return np.asarray(np.exp(found).mean(axis=0).clip(_LEAST_PROBABILITY))
+
+    def show(self, column: int, rows: Array, values: Array) -> None:
+        """Give these rows' cells their values."""
+        alone, places = self._cells.preprocessing.of_column(column), self._cells.places[column]
+        change = self._change(column, rows, alone.transform(pd.DataFrame({alone.names[0]: values})))
+        self._inputs[rows[:, None], places] += change
+        for weights, total in zip(self._weights, self._totals, strict=True):
+            total[rows] += change @ weights[places]
+
+    def _change(self, column: int, rows: Array | slice, inputs: Array) -> Array:
+        return np.asarray(inputs - self._inputs[:, self._cells.places[column]][rows])

@@ -1,0 +1,174 @@
+"""Which columns of a batch have moved since training, and how far.
+
+A column is summed up by the shares of a few events, such as "is above the third decile" or "is
+missing". It has moved if an event has become much commoner, and a G-test rules out chance.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from beliefbox.core.data import Array, Parameters, spread_sample
+from beliefbox.inputs.preprocessing import CategoryColumn, Column, Preprocessing, as_numbers
+from beliefbox.inputs.unusual import keeps_every_category
+
+_DECILES, _COUNTS = "profile.deciles", "profile.counts"
+_LEVELS = np.arange(1, 10) / 10
+_MOST_ROWS = 50_000
+#: A smaller rise in an event's share is not worth a word, however sure it is.
+LEAST_RISE = 0.1
+#: At most this share of the batches that are like the training rows get a report.
+FALSE_ALARMS = 0.01
+_NAMES_SHOWN = 3
+# Taken for the training rows of a model that does not say how many it had.
+_FEW_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Shift:
+    """The event whose share of a column's values rose most."""
+
+    column: str
+    #: Such as "above 13.5".
+    event: str
+    share: float
+    #: For a model that stores no shares, the most that it can have been.
+    training_share: float
+
+
+class _Shares(NamedTuple):
+    """By event."""
+
+    shares: Array
+    #: How many cells each is a share of.
+    totals: Array
+
+
+def drift_profile(table: pd.DataFrame, preprocessing: Preprocessing) -> Parameters:
+    """Each column's deciles, and the training rows' counts of its events."""
+    table = table.iloc[spread_sample(len(table), _MOST_ROWS)]
+    deciles, counts = np.zeros((len(preprocessing.columns), len(_LEVELS)), np.float32), []
+    for column, edges in zip(preprocessing.columns, deciles, strict=True):
+        if not isinstance(column, CategoryColumn) and len(values := _numbers(table[column.name])):
+            edges[:] = np.quantile(values, _LEVELS)
+        counts.append(own := _counts(column, edges, table[column.name]))
+        if isinstance(column, CategoryColumn):
+            # Good and Turing's estimate: the rows whose category would be new, but for themselves.
+            seen = own[3:]
+            rare = 1 if keeps_every_category(column) else seen[seen > 0].min(initial=len(table)) + 1
+            own[2] += seen[seen <= rare].sum()
+    return {_DECILES: deciles, _COUNTS: np.concatenate(counts, dtype=np.float32)}
+
+
+class Drift:
+    """It keeps only counts, so a batch may come in any number of frames."""
+
+    def __init__(
+        self, preprocessing: Preprocessing, evidence: Parameters, rows: int | None
+    ) -> None:
+        """`rows` is the number of training rows, for `evidence` that has no counts."""
+        self._columns, self.has_shares = preprocessing.columns, _COUNTS in evidence
+        self._edges, self._training, start = list[Array](), list[_Shares](), 0
+        for at, column in enumerate(self._columns):
+            if self.has_shares:
+                edges = evidence[_DECILES][at]
+                counts = evidence[_COUNTS][start : (start := start + len(_events(column, edges)))]
+                training = _shares(counts)
+            else:
+                edges, most = _bounds(column, rows := rows or _FEW_ROWS)
+                training = _Shares(most, np.full(len(most), rows))
+            self._edges.append(edges)
+            self._training.append(training)
+        self._counts = [np.zeros(len(each.shares)) for each in self._training]
+
+    def add(self, table: pd.DataFrame) -> "Drift":
+        for column, edges, counts in zip(self._columns, self._edges, self._counts, strict=True):
+            counts += _counts(column, edges, table[column.name])
+        return self
+
+    def shifts(self) -> list[Shift]:
+        """One for each column that has moved, the largest first."""
+        level = FALSE_ALARMS / len(self._columns)
+        batch = map(_shares, self._counts)
+        own = zip(self._columns, self._edges, batch, self._training, strict=True)
+        found = [shift for each in own if _is_watched(each[0]) and (shift := _shift(*each, level))]
+        return sorted(found, key=lambda each: each.training_share - each.share)
+
+
+def _is_watched(column: Column) -> bool:
+    """Dates always move on, and the model ignores a column that was constant."""
+    return isinstance(column, CategoryColumn) or (column.time != "date" and bool(column.factor))
+
+
+def _counts(column: Column, edges: Array, cells: "pd.Series[Any]") -> Array:
+    """The missing and the filled cells, and then those of each event that `_events` names."""
+    missing = column.missing(cells)
+    if isinstance(column, CategoryColumn):
+        own = np.bincount(column.ranks(cells)[~missing], minlength=len(column.categories) + 1)
+    else:
+        values = np.sort(_numbers(cells[~missing]))
+        own = np.r_[values.searchsorted(edges), len(values) - values.searchsorted(edges, "right")]
+    return np.asarray(np.r_[missing.sum(), (~missing).sum(), own])
+
+
+def _events(column: Column, edges: Array) -> list[str]:
+    if isinstance(column, CategoryColumn):
+        return ["missing", "filled", "a new category", *(repr(e[:40]) for e in column.categories)]
+    sides = [f"{side} {edge:.6g}" for side in ("below", "above") for edge in edges]
+    return ["missing", "filled", *sides]
+
+
+def _shares(counts: Array) -> _Shares:
+    """But for the first two events, they are shares of the filled cells."""
+    totals = np.full(len(counts), counts[1], np.float64)
+    totals[:2] += counts[0]
+    return _Shares(counts / totals.clip(1), totals)
+
+
+def _bounds(column: Column, rows: int) -> tuple[Array, Array]:
+    """Edges, and the greatest shares that the preprocessing alone allows their events."""
+    if isinstance(column, CategoryColumn):
+        names = pd.Series(column.categories)
+        new = min(len(names) / rows, 1) if keeps_every_category(column) else 1
+        return np.empty(0), np.r_[column.missing(names).any(), 1.0, new, np.ones(len(names))]
+    # Format version 2 stores a share of missing values only up to a half, and version 1 none.
+    known = column.seen and column.seen.missing is not None and column.missing_share < 0.5
+    most = [column.missing_share if known else 1, 1, 0.5, 0.5]
+    return _numbers(pd.Series([column.fill])), np.array(most)
+
+
+def _shift(
+    column: Column, edges: Array, batch: _Shares, training: _Shares, level: float
+) -> Shift | None:
+    events = _events(column, edges)
+    shares, totals = map(np.array, zip(batch, training, strict=True))
+    # Bonferroni's correction: the log of the number of events that each was chosen among.
+    choices = np.full(len(events), np.log(len(events)))
+    risen = [at for at in np.argsort(shares[1] - shares[0]) if shares[0, at] > shares[1, at]]
+    risen = [at for at in risen if at >= 2]
+    if isinstance(column, CategoryColumn) and len(risen) > 1:  # each may have risen only a little
+        more = f" or {len(risen) - _NAMES_SHOWN} more" * (len(risen) > _NAMES_SHOWN)
+        events.append(" or ".join(events[at] for at in risen[:_NAMES_SHOWN]) + more)
+        shares, totals = np.c_[shares, shares[:, risen].sum(axis=1)], np.c_[totals, totals[:, 2]]
+        choices = np.r_[choices, (len(column.categories) + 1) * np.log(2)]
+    is_sure = _log_likelihood_ratios(shares, totals) > choices - np.log(level)
+    rises = np.where(is_sure, shares[0] - shares[1], 0)
+    if rises[most := rises.argmax()] < LEAST_RISE:
+        return None
+    return Shift(column.name, events[most], *shares[:, most].tolist())
+
+
+def _log_likelihood_ratios(shares: Array, totals: Array) -> Array:
+    """G/2 of each event's 2 × 2 table. Chance takes it past x less than about once in eˣ times."""
+    observed = np.array([shares, 1 - shares]).clip(0) * totals
+    expected = observed.sum(axis=1, keepdims=True) * totals / totals.sum(axis=0).clip(1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.asarray(np.nansum(observed * np.log(observed / expected), axis=(0, 1)))
+
+
+def _numbers(cells: "pd.Series[Any]") -> Array:
+    """Without the missing ones, and as precise as a model file's tensors, so that ties stay."""
+    values, largest = as_numbers(cells), float(np.finfo(np.float32).max) / 2
+    return np.asarray(values[~np.isnan(values)].clip(-largest, largest), np.float32)

@@ -1,0 +1,68 @@
+"""Which columns a row's prediction rests on, found by hiding each in turn."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from beliefbox.core.data import Array, chunks
+from beliefbox.core.rbm import hidden_input, scaled, stack_of
+
+if TYPE_CHECKING:
+    from beliefbox.trained.model import Model
+
+STRONGEST = 3
+
+
+def explained(model: "Model", probabilities: Array, whole: Array) -> Array:
+    """The predicted number, or the probability of the class that the `whole` row gets."""
+    if model.target:
+        return model.target.means(probabilities)
+    return np.asarray(probabilities[np.arange(len(whole)), model.decision.decide(whole)])
+
+
+def explain(model: "Model", table: pd.DataFrame) -> pd.DataFrame:
+    """`reason_<k>`, `value_<k>` and `effect_<k>`. A column without any effect is no reason."""
+    names = np.array(model.preprocessing.names, object)
+    order = np.empty((len(table), min(STRONGEST, len(names))), np.int64)
+    strongest, cells = np.empty(order.shape), np.empty(order.shape, object)
+    widest = max(model.preprocessing.width, len(model.classes), *model.layers)
+    for chunk in chunks(len(table), widest * len(model.networks)):
+        found = effects(model, rows := table.iloc[chunk])
+        order[chunk] = np.argsort(-np.abs(found), axis=1, kind="stable")[:, :STRONGEST]
+        strongest[chunk] = np.take_along_axis(found, order[chunk], axis=1)
+        cells[chunk] = np.take_along_axis(rows[names].to_numpy(object), order[chunk], axis=1)
+    parts = {"reason": names[order], "value": cells, "effect": strongest}
+    columns = {
+        f"{part}_{rank + 1}": pd.Series(own[:, rank], dtype=own.dtype).where(
+            strongest[:, rank] != 0
+        )
+        for rank in range(order.shape[1])
+        for part, own in parts.items()
+    }
+    return pd.DataFrame(columns).set_axis(table.index)
+
+
+def effects(model: "Model", table: pd.DataFrame) -> Array:
+    """(rows, columns): the explained quantity, less what it is with that column missing."""
+    fitted = model.preprocessing
+    inputs = fitted.transform(table).astype(np.float64)
+    missing = fitted.transform(table.iloc[:0].reindex([0]))[0]
+    # A column changes the first layer's totals cheaply, however wide the table is.
+    firsts = [stack_of(each, model.units)[0] for each in model.networks]
+    totals = [hidden_input(first, inputs) for first in firsts]
+    weights = [scaled(first, first.weights.T).T for first in firsts]
+
+    def predicted(totals: list[Array]) -> Array:
+        return np.asarray(
+            np.exp(model.decision.calibrated(model.log_probabilities(inputs, totals)))
+        )
+
+    whole, found = predicted(totals), np.empty((len(table), len(fitted.columns)))
+    for column, places in enumerate(fitted.inputs_by_column()):
+        given, inputs[:, places] = inputs[:, places], missing[places]
+        change = missing[places] - given
+        hidden = predicted([t + change @ w[places] for t, w in zip(totals, weights, strict=True)])
+        found[:, column] = explained(model, whole, whole) - explained(model, hidden, whole)
+        inputs[:, places] = given
+    return found
