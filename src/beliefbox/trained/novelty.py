@@ -36,9 +36,8 @@ def fit_profile(table: pd.DataFrame, preprocessing: Preprocessing) -> Parameters
 
 def surprise_profile(cells: CellModel, held_out: Array) -> Parameters:
     """From inputs that the first network never trained on, as it fits its own rows too well."""
-    first = replace(cells, networks=cells.networks[:1])
     sample = held_out[spread_sample(len(held_out), _QUANTILES)]
-    return {_SURPRISES: np.sort(_row_surprises(first, sample)).astype(np.float32)}
+    return {_SURPRISES: np.sort(_row_surprises(cells, sample)).astype(np.float32)}
 
 
 def novelty(
@@ -55,7 +54,9 @@ def novelty(
 
 
 def _row_surprises(cells: CellModel, inputs: Array) -> Array:
-    return np.asarray(np.sort(_surprises(cells, inputs))[:, -_CELLS_COUNTED:].sum(axis=1))
+    """By the first network alone, since no row was held out from them all to rank a mean among."""
+    found = _surprises(replace(cells, networks=cells.networks[:1]), inputs)
+    return np.asarray(np.sort(found)[:, -_CELLS_COUNTED:].sum(axis=1))
 
 
 def _surprises(cells: CellModel, inputs: Array) -> Array:
