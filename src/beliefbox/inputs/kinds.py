@@ -64,11 +64,12 @@ def _mixes_codes_and_words(cells: "pd.Series[Any]") -> bool:
     if pd.api.types.is_numeric_dtype(cells):
         return False
     filled = cells[~is_missing(cells)]
-    words = words_among(filled)
-    if len(words) < max(2, _LEAST_SHARE_OF_WORDS * len(filled)):
-        return False
+    words, least = words_among(filled), max(2, _LEAST_SHARE_OF_WORDS * len(filled))
     if filled.nunique() <= min(_FEW_VALUES, len(filled) / 2):
-        return True
+        bounds = filled.str.startswith(("<", ">"))  # a survey's <5
+        return bool((filled.isin(words) | bounds).sum() >= least)
+    if len(words) < least:
+        return False
     codes = words[words.str.contains("[A-Za-z].*[0-9]")]  # not 12 kg
     whole = filled.drop(words.index).str.fullmatch("[0-9]+").all()
     return bool(whole and 2 * codes.nunique() > len(words))

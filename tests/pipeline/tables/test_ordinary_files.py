@@ -108,8 +108,10 @@ def test_infinity_is_a_gap_and_a_repeated_name_is_numbered(folder):
 def test_numbers_mixed_with_words_are_an_identifier_or_categories(folder):
     statuses = [f"{'' if row % 4 else 'QX '}{row * 7919 % 9973}" for row in range(40)]
     mixed = TABLE.assign(ticket=statuses, doors=["2", "3", "4", "more"] * 10)
+    mixed["sleep"] = ["<5", "6", "7", "8", "9"] * 8
     assert "Left out 'ticket'" in add(folder, mixed, label="state")
-    assert dataset(folder).rows.table["doors"].tolist() == mixed["doors"].tolist()
+    for name in ("doors", "sleep"):
+        assert dataset(folder).rows.table[name].tolist() == mixed[name].tolist()
 
 
 @pytest.mark.parametrize("closed", [True, False])
