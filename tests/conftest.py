@@ -12,6 +12,7 @@ os.environ["BELIEFBOX_TEST_MIRROR"] = os.environ.pop(
 for name in ("MLFLOW_TRACKING_URI", "BELIEFBOX_SCHEDULER", "BELIEFBOX_WORKERS", "DVC_ROOT"):
     os.environ.pop(name, None)
 os.environ |= {
+    "CUDA_VISIBLE_DEVICES": "",
     "TF_CPP_MIN_LOG_LEVEL": "3",
     "TF_NUM_INTRAOP_THREADS": "1",
     "TF_NUM_INTEROP_THREADS": "1",

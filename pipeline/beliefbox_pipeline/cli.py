@@ -2,6 +2,8 @@
 
 import errno
 import gc
+import io
+import sys
 from enum import StrEnum
 from importlib.util import find_spec
 from pathlib import Path
@@ -32,6 +34,11 @@ def _is_small_install() -> bool:
 
 class _OneMessage(TyperGroup):
     """A failure that the user can mend ends in one message, and never in a traceback."""
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # Windows redirects in cp1252, which lacks θ
+            sys.stdout.reconfigure(errors="backslashreplace")
+        return super().main(*arguments, **options)
 
     def invoke(self, ctx: Any) -> Any:
         code = 1

@@ -45,12 +45,8 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
 
 def _printable(text: str) -> str:
-    """Users' text must not steer the terminal, and what its encoding lacks is escaped."""
-    text, encoding = (
-        _CONTROL.sub(lambda found: repr(found.group())[1:-1], text),
-        sys.stdout.encoding,
-    )
-    return text.encode(encoding or "utf-8", "backslashreplace").decode(encoding or "utf-8")
+    """Users' text must not steer the terminal."""
+    return _CONTROL.sub(lambda found: repr(found.group())[1:-1], text)
 
 
 class Bar:

@@ -1,6 +1,5 @@
 """Scoring every stored model and baseline of an experiment, and selecting a method."""
 
-import os
 import warnings
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+import joblib
 import numpy as np
 
 from beliefbox.core.data import Array
@@ -165,7 +165,7 @@ def _baseline_predictions(
             fitted[split.sha256] = own()
         return fitted[split.sha256]
 
-    with warnings.catch_warnings(), ThreadPoolExecutor(os.cpu_count()) as threads:
+    with warnings.catch_warnings(), ThreadPoolExecutor(joblib.cpu_count()) as threads:
         warnings.simplefilter("ignore")  # slow convergence: the scores judge the result
         return dict(zip(names, threads.map(predict, names), strict=True))
 

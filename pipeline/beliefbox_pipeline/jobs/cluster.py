@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 import uuid
 import warnings
 from contextlib import suppress
@@ -21,6 +22,8 @@ _CONNECT_SECONDS = 10
 # A worker may pause briefly and recover, so it takes several looks in a row to give it up.
 _LOOK_SECONDS = 5.0
 _LOOKS = 4
+# Long enough for a worker to restart. The first may wait in a queue for as long as it takes.
+_NO_WORKER_SECONDS = 600.0
 
 #: On a worker, the splits that it has been given.
 _delivered: dict[str, Data] = {}
@@ -64,7 +67,9 @@ class ClusterWorkers(Workers):
                 f"BELIEFBOX_SCHEDULER: no Dask scheduler answers at {address}. Start one, or unset "
                 "the variable to train on this machine"
             ) from None
-        if not self._client.nthreads():
+        #: When the cluster last had a worker, if ever.
+        self._last_worker = time.monotonic() if self._client.nthreads() else None
+        if self._last_worker is None:
             say(f"Waiting for a worker to join {address}")
         self._address, self._delivering = address, threading.Lock()
         self._deliveries: set[str] = set()
@@ -97,8 +102,17 @@ class ClusterWorkers(Workers):
         while looks < _LOOKS:
             with suppress(TimeoutError):
                 future.exception(_LOOK_SECONDS)
+                self._last_worker = time.monotonic()
                 return True
             workers = self._client.scheduler_info(n_workers=-1)["workers"]
+            if workers:
+                self._last_worker = time.monotonic()
+            elif self._last_worker and time.monotonic() - self._last_worker > _NO_WORKER_SECONDS:
+                raise BeliefboxError(
+                    f"the cluster at {self._address} has had no worker for "
+                    f"{_NO_WORKER_SECONDS / 60:.0f} minutes, as happens when their time on SLURM "
+                    "runs out. Start new ones, and run the same command to carry on"
+                )
             paused = [address for address, each in workers.items() if _is_stalled(each)]
             held = self._client.processing() if paused else {}
             everyone = 0 < len(paused) == len(workers)

@@ -1,9 +1,9 @@
 """The likelihood of each first RBM on the δ path, stored beside its model."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import joblib
 from threadpoolctl import threadpool_limits
 
 from beliefbox.core.digests import digest, file_digest
@@ -24,7 +24,7 @@ from beliefbox_pipeline.terminal import say
 
 def measure_likelihoods(jobs: list[Job], settings: DeltaPath) -> None:
     # One thread a product, so that the number of cores changes no byte.
-    with threadpool_limits(1), ThreadPoolExecutor(os.cpu_count()) as threads:
+    with threadpool_limits(1), ThreadPoolExecutor(joblib.cpu_count()) as threads:
         list(threads.map(partial(_measure, settings), jobs))
 
 

@@ -3,14 +3,15 @@
 import multiprocessing
 import os
 import signal
-import sys
 import threading
 import traceback
 from contextlib import suppress
 from dataclasses import dataclass, field
+from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any
 
+import joblib
 import psutil
 
 from beliefbox.core.errors import BeliefboxError
@@ -50,9 +51,7 @@ class LocalWorkers(Workers):
         if asked and not (asked.isascii() and asked.isdigit() and int(asked) > 0):
             raise BeliefboxError(f"BELIEFBOX_WORKERS is {asked!r}, and must be a number above 0")
         self._asked = int(asked) if asked else None
-        self._cores = (
-            len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        )
+        self._cores: int = joblib.cpu_count()  # which heeds a container's quota
         self._memory = min(memory_limit(), psutil.virtual_memory().available)
         self.jobs_at_once = 3 * (self._asked or self._cores)
         self._context = process_context()
@@ -85,7 +84,8 @@ class LocalWorkers(Workers):
         try:
             if not worker.process:
                 worker.pipe, theirs = self._context.Pipe()
-                process = self._context.Process(target=_serve, args=(theirs,), daemon=True)
+                given = (theirs, self._workers.index(worker))
+                process = self._context.Process(target=_serve, args=given, daemon=True)
                 process.start()
                 theirs.close()
                 worker.process = process
@@ -140,7 +140,7 @@ class LocalWorkers(Workers):
             self._changed.notify_all()
 
 
-def _serve(pipe: Connection) -> None:
+def _serve(pipe: Connection, number: int) -> None:
     """A worker leaves Ctrl-C to the driver, and never outlives it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     driver = multiprocessing.parent_process()
@@ -151,6 +151,10 @@ def _serve(pipe: Connection) -> None:
         os._exit(1)
 
     threading.Thread(target=end_with_driver, daemon=True).start()
+    import_module("beliefbox_pipeline.jobs.tensorflow_setup")
+    from beliefbox.graph.devices import use_card
+
+    use_card(number)
     with suppress(EOFError, ConnectionError):
         while True:
             task, folder = pipe.recv()

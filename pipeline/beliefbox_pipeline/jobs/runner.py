@@ -7,6 +7,7 @@ from pathlib import Path
 from beliefbox.core.data import Parameters
 from beliefbox.training.phases import MaskedPretraining, Phase, Pretraining, Row, State
 from beliefbox.training.starts import initial_state
+from beliefbox_pipeline.jobs.task import Outcome
 from beliefbox_pipeline.stored.checkpoints import Position, load_checkpoint, save_checkpoint
 from beliefbox_pipeline.stored.split_files import Split
 
@@ -15,8 +16,8 @@ from beliefbox_pipeline.stored.split_files import Split
 _SHORTEST_TASK_SECONDS = 1.0
 _LONGEST_TASK_SECONDS = 25.0
 
-#: Has a worker train some epochs. Returns the later state, their metrics and the seconds taken.
-Advance = Callable[[Split, Phase, State, int], tuple[State, list[Row], float]]
+#: Has a worker train some epochs.
+Advance = Callable[[Split, Phase, State, int], Outcome]
 
 
 def validation_score(row: Row) -> str:
@@ -74,9 +75,9 @@ class JobRunner:
                 state, history = initial_state(phase, self.split.data, stored), [*history, []]
                 epochs = 1
             epochs = min(epochs, self.pause_every - state.epoch % self.pause_every)
-            state, rows, seconds = advance(self.split, phase, state, epochs)
+            state, rows, seconds, device, _ = advance(self.split, phase, state, epochs)
             position = Position(
-                state, [*history[:-1], history[-1] + rows], position.seconds + seconds
+                state, [*history[:-1], history[-1] + rows], position.seconds + seconds, device
             )
             yield position
             if phase is self.phases[-1] and phase.finished(state):

@@ -3,6 +3,7 @@
 import threading
 import time
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from beliefbox.core.data import Data
 from beliefbox.core.errors import BeliefboxError
@@ -10,10 +11,17 @@ from beliefbox.training.phases import Phase, Row, State
 from beliefbox_pipeline.study.fingerprints import training_code
 from beliefbox_pipeline.study.plugins import Plugin, use_plugins
 
-#: The later state, each epoch's metrics and the seconds taken.
-Outcome = tuple[State, list[Row], float]
-
 _setting_up = threading.Lock()
+
+
+class Outcome(NamedTuple):
+    state: State
+    #: Each epoch's metrics.
+    rows: list[Row]
+    seconds: float
+    device: str
+    #: About the worker's machine.
+    warning: str | None
 
 
 @dataclass(frozen=True)
@@ -31,8 +39,10 @@ class Task:
             from beliefbox_pipeline.jobs.tensorflow_setup import tf, use_threads
 
             use_threads(self.threads)
+            from beliefbox.graph import devices
             from beliefbox.training.advance import advance
 
+            device = devices.training_device()
             use_plugins(self.plugins)
         if training_code(self.phase.name) != self.code:
             raise BeliefboxError(
@@ -45,4 +55,5 @@ class Task:
             state, rows = advance(self.phase, self.state, data, self.epochs)
         except tf.errors.ResourceExhaustedError:
             raise MemoryError from None
-        return state, rows, time.perf_counter() - began
+        warning = devices.UNUSED_GPU if devices.has_unused_gpu() else None
+        return Outcome(state, rows, time.perf_counter() - began, device, warning)

@@ -1,6 +1,5 @@
 """TensorFlow as a worker wants it: quiet, quick to import, and repeatable."""
 
-import os
 import sys
 from functools import cache
 
@@ -8,9 +7,6 @@ from threadpoolctl import threadpool_limits
 
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.quiet import import_tensorflow
-
-# Several workers can then share one GPU.
-os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
 # Keras is a third of TensorFlow's import time, is never used here, and may be absent.
 _hide_keras = "keras" not in sys.modules

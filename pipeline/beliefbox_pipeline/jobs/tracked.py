@@ -45,7 +45,7 @@ def train_tracked(
     model, record = job.result(record, position)
     # The record first: once the model is there, no later run comes back to this job.
     seconds = f"{position.seconds:.1f}"
-    post("FINISHED", training_seconds=seconds)
+    post("FINISHED", training_seconds=seconds, device=position.device)
     write_whole(job.workspace.timing(record.key), seconds)
     write_artifact(job.workspace.finished(job.artifact), model, record)
     job.checkpoint.unlink(missing_ok=True)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from threading import Event
 
 from beliefbox.core.memory import check_memory, training_bytes
@@ -12,6 +13,9 @@ from beliefbox_pipeline.stored.split_files import Split
 from beliefbox_pipeline.study.fingerprints import training_code
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.plugins import plugins_in_use
+from beliefbox_pipeline.terminal import warn
+
+_warn_once = cache(warn)
 
 
 class StoppedError(Exception):
@@ -56,7 +60,10 @@ class Workers(ABC):
         )
         try:
             if not self.closed.is_set():
-                return self._run(task, split, needs)
+                outcome = self._run(task, split, needs)
+                if outcome.warning:
+                    _warn_once(outcome.warning)
+                return outcome
         except Exception:
             if not self.closed.is_set():
                 raise

@@ -19,6 +19,8 @@ class Position:
     history: list[list[Row]]
     #: The workers' time on it.
     seconds: float = 0.0
+    #: What trained the latest epochs. A checkpoint does not keep it.
+    device: str = ""
 
     @property
     def phase(self) -> int:

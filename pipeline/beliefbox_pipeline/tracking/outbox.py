@@ -175,7 +175,7 @@ class Outbox:
 
     def _deliver_abandoned(self, folder: Path) -> None:
         lock_path = folder.with_suffix(".lock")
-        with suppress(Timeout), FileLock(lock_path, blocking=False):
+        with suppress(Timeout), FileLock(lock_path, blocking=False) as lock:
             for path in sorted(folder.glob(f"*/{_RECORD}")):
                 record = _POSTED.validate_json(path.read_bytes())
                 if _is_running(record):
@@ -184,6 +184,7 @@ class Outbox:
                     path.unlink()
             if not any(folder.glob(f"*/{_RECORD}")):
                 shutil.rmtree(folder, ignore_errors=True)
+                lock.release()  # Windows cannot remove a file that is open
                 lock_path.unlink(missing_ok=True)
 
 

@@ -22,9 +22,26 @@ def memory_limit() -> int:
     if sys.platform == "linux":
         process = psutil.Process()
         limits += [process.rlimit(kind)[0] for kind in (psutil.RLIMIT_AS, psutil.RLIMIT_DATA)]
-        with suppress(OSError, ValueError):  # no such file, or "max"
-            limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+        limits += cgroup_limits(Path("/"))
     return int(min(limit for limit in limits if limit > 0))
+
+
+def cgroup_limits(root: Path) -> list[int]:
+    """Of this process's control group and of those above it, in either version of cgroups."""
+    limits, groups = [], ["0::/"]
+    with suppress(OSError):
+        groups += (root / "proc/self/cgroup").read_text().splitlines()
+    for _, controllers, name in (line.split(":", 2) for line in groups):
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        group, file = (
+            Path(name.lstrip("/")),
+            "memory.limit_in_bytes" if controllers else "memory.max",
+        )
+        for each in (group, *group.parents):
+            with suppress(OSError, ValueError):  # no such file, or "max"
+                limits.append(int((root / "sys/fs/cgroup" / controllers / each / file).read_text()))
+    return limits
 
 
 def training_bytes(rows: int, inputs: int, layers: Sequence[int], batch_size: int) -> int:

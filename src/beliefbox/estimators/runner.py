@@ -1,6 +1,7 @@
 """Running a study's jobs in this process. What estimators share is trained once."""
 
 import hashlib
+import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
@@ -103,8 +104,11 @@ def _shared_or_trained(phase: Phase, data: Data, stored: Parameters, bar: Any) -
 
 def _train(phase: Phase, data: Data, stored: Parameters, bar: Any) -> Trained:
     import_tensorflow()
+    from beliefbox.graph import devices
     from beliefbox.training.advance import train
 
+    if devices.training_device() == "CPU" and devices.has_unused_gpu():
+        warnings.warn(devices.UNUSED_GPU, stacklevel=1)
     rows: list[Row] = []
 
     def report(_: Phase, row: Row) -> None:

@@ -30,8 +30,9 @@ class Noise(NamedTuple):
     def uniform(self, shape: Sequence[int], dtype: tf.DType) -> tf.Tensor:
         count = tf.reduce_prod(shape) if tf.is_tensor(shape) else math.prod(shape)
         bits = tf.cast(tf.reshape(tf.range(count), shape), tf.uint32)
-        for word, (shift, multiplier) in zip(tf.unstack(self.key), _ROUNDS, strict=True):
-            bits += word
+        words = tf.unstack(tf.cast(self.key, tf.int64))  # a GPU cannot unstack uint32
+        for word, (shift, multiplier) in zip(words, _ROUNDS, strict=True):
+            bits += tf.cast(word, tf.uint32)
             bits = tf.bitwise.bitwise_xor(bits, tf.bitwise.right_shift(bits, _word(shift)))
             bits *= _word(multiplier)
         top = tf.cast(tf.bitwise.right_shift(bits, _word(32 - _BITS)), tf.int32)

@@ -16,7 +16,8 @@ def steps_of(phase: Phase, pool: Array, all_rows: int, epoch: int) -> dict[str, 
 
     passes = [random.permutation(pool) for _ in range(-(-rows // len(pool)))]
     steps = {"rows": batches(np.concatenate(passes)[:rows])}
-    steps["keys"] = random.integers(2**32, size=(len(steps["rows"]), 2), dtype=np.uint32)
+    keys = random.integers(2**32, size=(len(steps["rows"]), 2), dtype=np.uint32)
+    steps["keys"] = keys.astype(np.int64)  # a GPU cannot gather uint32
     if phase.reads_unlabelled_rows and all_rows > len(pool):
         steps["generative_rows"] = batches(random.choice(all_rows, rows, replace=rows > all_rows))
     return steps

@@ -181,7 +181,8 @@ def _step(
 def _loss(program: Program, moving: Moving, fixed: Fixed, epoch: _Epoch, index: tf.Tensor) -> Loss:
     data = fixed.data
     now = {name: tf.gather(values, index) for name, values in epoch.steps.items()}
-    rows, noise, rates = tf.maximum(now["rows"], 0), Noise(now["keys"]), epoch.rates
+    rows, rates = tf.maximum(now["rows"], 0), epoch.rates
+    noise = Noise(tf.cast(now["keys"], tf.uint32))
     batch = {name: tf.gather(values, rows) for name, values in data.items()}
     # Every row weighs the same, so a short last batch takes a shorter step.
     shares = tf.cast(now["rows"] >= 0, tf.float32) / rows.shape[0]

@@ -142,3 +142,5 @@ def test_a_terminal_without_unicode_gets_escapes(tmp_path):
     TABLE.to_csv(tmp_path / "é.csv", index=False)
     words = ("beliefbox", "score", MODEL, "é.csv", "--label", "status")
     assert "\\xe9.csv: " in run(tmp_path, *words, env={"PYTHONIOENCODING": "ascii"})
+    words = ("beliefbox", "delta-path", "--help")
+    assert "\\u03b4" in run(tmp_path, *words, env={"PYTHONIOENCODING": "cp1252"}, errors="replace")

@@ -1,5 +1,6 @@
 """Local processes and a real Dask cluster give the same bytes."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from types import SimpleNamespace
@@ -9,6 +10,7 @@ import pytest
 from distributed import Client, Event, LocalCluster
 
 import kills
+from beliefbox.core.errors import BeliefboxError
 from beliefbox_pipeline.jobs import cluster as cluster_module
 from beliefbox_pipeline.jobs.workers import Needs
 from studies import (
@@ -110,6 +112,32 @@ def test_a_task_on_a_paused_worker_moves_to_another(cluster, tmp_path):
         wait_until(lambda: cluster.scheduler.running)
         release.set()
         assert outcome.result(30) == "DONE" and busy.result()
+
+
+def test_a_cluster_whose_workers_have_all_gone_ends_the_run(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster_module, "_NO_WORKER_SECONDS", 0.5)
+    task, split = SimpleNamespace(run=str.upper), SimpleNamespace(folder=tmp_path, data="done")
+    with closing(cluster_module.ClusterWorkers(cluster.scheduler_address)) as workers:
+        cluster.scale(0)
+        wait_until(lambda: not cluster.scheduler.workers)
+        with pytest.raises(BeliefboxError, match="has had no worker"):
+            workers._run(task, split, Needs(1, 0))
+    with (
+        closing(cluster_module.ClusterWorkers(cluster.scheduler_address)) as workers,
+        ThreadPoolExecutor() as threads,
+    ):
+        outcome = threads.submit(workers._run, task, split, Needs(1, 0))
+        with pytest.raises(TimeoutError):  # the first worker may be long in the queue
+            outcome.result(1.5)
+        cluster.scale(1)
+        assert outcome.result(30) == "DONE"
+
+
+def test_a_gpu_that_tensorflow_cannot_use_is_named_once(tmp_path):
+    folder = stratified(tmp_path / "study", small_experiment())
+    (tmp_path / "nvidia-smi").touch(0o755)
+    env = {"PATH": f"{os.environ['PATH']}{os.pathsep}{tmp_path}", "CUDA_VISIBLE_DEVICES": "99"}
+    assert run(folder, *PRETRAIN, env=env).count("cannot use its GPU") == 1
 
 
 @pytest.mark.parametrize(

@@ -108,6 +108,7 @@ def test_a_runs_times_are_those_of_its_training(moved):
     for info, tags in ((each.info, each.data.tags) for each in trained):
         seconds = (info.end_time - info.start_time) / 1000
         assert seconds == pytest.approx(float(tags["training_seconds"]), abs=0.051)
+        assert tags["device"] == "CPU"
     stack = runs_of(client)["pretrained", 0].info
     names = ("rbm.0/reconstruction_error", "rbm.1/reconstruction_error")
     times = [m.timestamp for name in names for m in client.get_metric_history(stack.run_id, name)]
