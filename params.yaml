@@ -6,7 +6,7 @@ experiments:
   digits:
     about: scikit-learn's 8x8 digits, with contrastive divergence and Adam. No download, and about two minutes.
     recipe: table-1  # gives the settings that are not listed here
-    data: {source: digits, folds: 3, validation_fraction: 0.1}
+    data: {source: digits, folds: 5, validation_fraction: 0.1}
     baselines: true
     calibrate: true
     handover: true
