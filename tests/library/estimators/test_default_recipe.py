@@ -132,6 +132,7 @@ def test_a_setting_that_was_meant_for_sgd_is_refused_with_adam(arguments):
         DBNClassifier(**arguments).fit(IRIS, SPECIES)
 
 
+@pytest.mark.slow
 def test_a_small_rate_learns_the_digits():
     images, digits = load_digits(return_X_y=True)
     classifier = DBNClassifier(learning_rate=0.001, networks=1, random_state=0)

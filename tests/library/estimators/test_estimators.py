@@ -34,16 +34,20 @@ def classifier(**more):
 
 
 @pytest.mark.parametrize(
-    "method",
-    [pytest.param(name, marks=() if name == "dbn-ffn" else pytest.mark.slow) for name in METHODS],
+    ("method", "optimiser"),
+    # Tracing the default recipe's graph for each of the checks' shapes takes a minute.
+    [("dbn-ffn", "sgd"), pytest.param("dbn-ffn", None, marks=pytest.mark.slow)]
+    + [pytest.param(name, "sgd", marks=pytest.mark.slow) for name in METHODS if name != "dbn-ffn"],
 )
-def test_the_classifier_passes_every_check_of_scikit_learn(method):
+def test_the_classifier_passes_every_check_of_scikit_learn(method, optimiser):
     # As with scikit-learn's forests, weighing a row and repeating it draw other random numbers.
     inexact = {
         f"check_sample_weight_equivalence_on_{kind}_data": "equal only in expectation"
         for kind in ("dense", "sparse")
     }
-    estimator = classifier(method=method, delta=1.0, epochs=3, updates_per_epoch=30, xla=False)
+    more = {"optimiser": optimiser, "learning_rate": 0.5} if optimiser else {}
+    more |= {"delta": 1.0, "epochs": 3, "updates_per_epoch": 30, "xla": False}
+    estimator = classifier(method=method, **more)
     results = check_estimator(estimator, expected_failed_checks=inexact, on_skip=None)
     assert sum(each["status"] == "passed" for each in results) > 45
 

@@ -27,6 +27,7 @@ def fitted():
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::beliefbox.TrainingWarning")
+@pytest.mark.slow
 def test_it_passes_every_check_of_scikit_learn():
     # As with scikit-learn's forests, weighing a row and repeating it draw other random numbers.
     kinds = ("dense", "sparse")

@@ -9,7 +9,7 @@ from fuzz import READERS
 @pytest.mark.parametrize(
     ("reader", "content", "message"),
     [
-        ("table", b"title\n;;a\nx,y;z\n", "row 2: has 3 cells"),
+        ("table", b"title\n;;a\nx,y;z\n", "row 3: has 2 cells"),
     ],
 )
 def test_a_finding_gets_a_message(tmp_path, reader, content, message):

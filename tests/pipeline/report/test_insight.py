@@ -30,6 +30,7 @@ def rises(seed, rows=400, copies=1):
         ),
         parameters={"weights": np.zeros(3)},
         decision=Decision(),
+        target=None,
         log_probabilities=lambda inputs: np.log([[0.9, 0.1], [0.1, 0.9]])[rule(inputs)],
     )
     table = Rows(pd.DataFrame(inputs), None, np.arange(len(inputs)) // copies)
