@@ -1,6 +1,7 @@
 """Filling a table's missing cells."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
@@ -22,6 +23,7 @@ from beliefbox.trained.cells import CellModel, Conditionals
 
 #: By column, the positions of the missing cells and a value for each: a number or a category.
 Fills = dict[str, tuple[Array, Array]]
+_ORDERS = 8
 
 
 def fills(cells: CellModel, table: pd.DataFrame, random: np.random.Generator | None) -> Fills:
@@ -33,9 +35,7 @@ def fills(cells: CellModel, table: pd.DataFrame, random: np.random.Generator | N
     for chunk in cells.chunks(len(table)):
         conditionals = Conditionals(cells, fitted.transform(table.iloc[chunk]))
         missing = fitted.missing(table.iloc[chunk])
-        columns = np.flatnonzero(missing.any(axis=0))
-        for column in (random.permutation(columns) if random else columns).tolist():
-            rows = np.flatnonzero(missing[:, column])
+        for column, rows in _turns(missing, random):
             quantiles = random.random(len(rows)) if random else None
             values = cells.values(column, conditionals.probabilities(column, rows), quantiles)
             if random:
@@ -43,6 +43,14 @@ def fills(cells: CellModel, table: pd.DataFrame, random: np.random.Generator | N
             if _had_values(own := fitted.columns[column]):
                 found[own.name].append((rows + chunk.start, values))
     return {name: _joined(parts) for name, parts in found.items()}
+
+
+def _turns(missing: Array, random: np.random.Generator | None) -> Iterator[tuple[int, Array]]:
+    """A column and its missing rows. Each order of columns has its own bias, so draws mix some."""
+    for part in np.array_split(np.arange(len(missing)), _ORDERS if random else 1):
+        columns = np.flatnonzero(missing[part].any(axis=0))
+        for column in (random.permutation(columns) if random else columns).tolist():
+            yield column, part[missing[part, column]]
 
 
 def filled(table: pd.DataFrame, found: Fills, fitted: Preprocessing) -> pd.DataFrame:

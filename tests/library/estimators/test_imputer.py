@@ -93,15 +93,16 @@ def test_a_wrong_cell_is_named_with_its_expected_value_and_its_row_is_novel(impu
 
 
 def test_drawn_rows_follow_the_rules_and_are_no_nearer_to_training_than_new_rows(imputer):
-    drawn = imputer.model_.sample(1000, random_state=0)
+    drawn = imputer.model_.sample(4000, random_state=0)
     assert list(drawn) == list(NEW) and drawn.notna().all(axis=None)
     assert drawn.dtypes.map(str).tolist() == ["str", "float64", "int64", "bool", "str", "float64"]
     assert drawn["size"].between(TRAINING["size"].min(), TRAINING["size"].max()).all()
     assert ((drawn["kind"] == "horse") == drawn["ridden"]).mean() > 0.9  # chance gives 0.56
-    assert drawn["kind"].value_counts(normalize=True).between(0.27, 0.4).all()
+    shares, true = (each["kind"].value_counts(normalize=True) for each in (drawn, TRAINING))
+    assert (shares - true).abs().max() < 0.05
     numbers = ["size", "meals", "noise"]
     index = NearestNeighbors(n_neighbors=1).fit(TRAINING[numbers])
-    own, held_out = (index.kneighbors(each[numbers])[0] for each in (drawn, NEW))
+    own, held_out = (index.kneighbors(each[numbers])[0] for each in (drawn, animals(4000, 4)))
     assert (np.quantile(own, [0.05, 0.5]) > 0.8 * np.quantile(held_out, [0.05, 0.5])).all()
     assert not drawn["size"].isin(TRAINING["size"]).mean() > 0.01
 

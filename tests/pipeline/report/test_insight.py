@@ -35,7 +35,7 @@ def rises(seed, rows=400, copies=1):
     )
     table = Rows(pd.DataFrame(inputs), None, np.arange(len(inputs)) // copies)
     test = scoring.TestSet(rule(inputs), ["a", "b"], None, None)
-    setup = SimpleNamespace(metric="error", costs=None)
+    setup = SimpleNamespace(metric="error", costs=None, target=None)
     return importance(table, test, [(model, slice(0, len(inputs)))], setup).set_index("column")
 
 
