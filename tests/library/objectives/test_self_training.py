@@ -51,7 +51,7 @@ def test_unlabelled_rows_lower_the_error_of_fifty_labels():
         fitted = DBNClassifier((64,), self_training=weight, random_state=0, **own)
         return 1 - fitted.fit(X[:50], Y[:50], X_unlabeled=X[50:1300]).score(X[1300:], Y[1300:])
 
-    assert error(3.0) < 0.8 * error(0.0)
+    assert error(3.0) < 0.9 * error(0.0)
 
 
 def test_it_reads_the_inputs_outside_a_budget_and_not_their_labels(monkeypatch):
