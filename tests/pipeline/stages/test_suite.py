@@ -68,7 +68,7 @@ def test_a_suite_trains_only_a_new_table_and_counts_what_diverged_or_kept_its_st
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"tables": "pmlb"}, "suites.mine.tables: should be pmlb-tuning or"),
+        ({"tables": "pmlb"}, "suites.mine.tables: should be pmlb-tuning, "),
         ({"tables": ["a/x.csv", "b/X.tsv"]}, "two files would be named X"),
         ({"shared": {"epoch": 3}}, "shared.epoch: no method has such a setting"),
         ({"layer": [3]}, "suites.mine.layer: there is no such setting"),
