@@ -105,7 +105,7 @@ def test_a_method_of_your_own_from_a_wheel(checkout, tmp_path):
     run(tmp_path, sys.executable, "-m", "pip", "wheel", "--no-deps", checkout)
     env = install(tmp_path / "env", *tmp_path.glob("*.whl"))
     output = follow("tutorial-a-tenth-method.md", tmp_path, env)
-    assert "DBN-sparse" in output and "The selected method is usual" in output
+    assert "DBN-sparse" in output and "The selected entry is usual" in output
     check_sparsity(tmp_path / "sparse-study")
 
 

@@ -177,6 +177,7 @@ def test_hundreds_of_fits_do_not_leak():
     assert memory_after(200) - before < 20 * 2**20
 
 
+@pytest.mark.slow
 def test_the_library_prints_nothing_and_imports_no_pipeline():
     program = """
 import os, sys

@@ -82,6 +82,7 @@ def test_no_socket_folder_outlasts_a_kill_of_every_process(tmp_path):
         wait_until(lambda: not list(Path(short).iterdir()), 10)
 
 
+@pytest.mark.slow
 def test_exp_run_keeps_the_seeds_that_the_lock_file_does_not_list(tmp_path):
     folder = make_workspace(tmp_path / "study", small_experiment())
     run(folder, "dvc", "repro", "stratify")

@@ -40,6 +40,7 @@ def with_plugin(folder, source=PLUGIN):
     return folder
 
 
+@pytest.mark.slow
 def test_entries_share_their_starts_and_an_edited_plugin_retrains_alone(tmp_path):
     experiment = small_experiment(pretrain={"epochs": 3, "batch_size": 10})
     folder = with_plugin(make_workspace(tmp_path / "study", experiment))

@@ -111,6 +111,7 @@ def test_without_score_test_the_test_rows_are_never_opened(study):
     assert "were not scored" in cli(study, "report")
 
 
+@pytest.mark.slow
 def test_a_fresh_clone_boxes_from_the_pulled_weights_and_regains_their_runs(study, tmp_path):
     run(study, "dvc", "remote", "add", "--default", "shelf", tmp_path / "shelf")
     run(study, "dvc", "push")

@@ -52,6 +52,7 @@ def assert_intact(files):
     suppress_health_check=[HealthCheck.function_scoped_fixture],
 )
 @given(st.lists(st.tuples(st.sampled_from(FOLDERS), NAME), max_size=60), st.booleans())
+@pytest.mark.slow
 def test_a_study_leaves_every_foreign_file_as_it_was(tmp_path_factory, drawn, put_first):
     paths = [f"{folder}/{name}" for folder in FOLDERS for name in NAMES[:4]]
     paths += map("/".join, drawn)

@@ -42,6 +42,7 @@ def folder(tmp_path):
     return folder
 
 
+@pytest.mark.slow
 def test_the_scores_the_model_and_its_export_all_catch_the_new_kind(folder):
     def error():
         cli(folder, "select", "small")
