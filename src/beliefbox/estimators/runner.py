@@ -107,7 +107,8 @@ def _train(phase: Phase, data: Data, stored: Parameters, bar: Any) -> Trained:
     from beliefbox.graph import devices
     from beliefbox.training.advance import train
 
-    if devices.training_device() == "CPU" and devices.has_unused_gpu():
+    devices.training_device()  # sets it up
+    if devices.has_unused_gpu():
         warnings.warn(devices.UNUSED_GPU, stacklevel=1)
     rows: list[Row] = []
 

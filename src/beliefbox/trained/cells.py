@@ -1,7 +1,7 @@
 """A trained model's prediction of any one cell from the rest of its row, in NumPy."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +26,11 @@ class CellModel:
     networks: Sequence[Parameters]
     units: StackUnits
     preprocessing: Preprocessing
+
+    @cached_property
+    def first(self) -> "CellModel":
+        """The first network alone."""
+        return replace(self, networks=self.networks[:1])
 
     @cached_property
     def layout(self) -> ColumnLayout:

@@ -6,8 +6,6 @@ plain density, whose anomaly score is −log density up to a constant: the princ
 scaled columns, and each column's rate of missing values.
 """
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -55,7 +53,7 @@ def novelty(
 
 def _row_surprises(cells: CellModel, inputs: Array) -> Array:
     """By the first network alone, since no row was held out from them all to rank a mean among."""
-    found = _surprises(replace(cells, networks=cells.networks[:1]), inputs)
+    found = _surprises(cells.first, inputs)
     return np.asarray(np.sort(found)[:, -_CELLS_COUNTED:].sum(axis=1))
 
 
