@@ -135,7 +135,9 @@ def _columns(phase: Phase, parameters: Parameters, data: Data) -> Tensors:
 
 
 def _constants(phase: Phase, data: Data, pool: Array, wide: Widening) -> Tensors:
-    constants = wide.layout(layout)._asdict() if (layout := phase.setup.layout) else {}
+    # A loop that takes the layout must be compiled for each table.
+    layout = phase.setup.layout if phase.hides_columns else None
+    constants = wide.layout(layout)._asdict() if layout else {}
     if phase.self_trains:
         weights = None if data.row_weights is None else data.row_weights[pool]
         totals = np.bincount(data.labels[pool], weights, phase.setup.classes)

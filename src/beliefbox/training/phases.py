@@ -132,6 +132,10 @@ class Phase(ABC):
         return False
 
     @property
+    def hides_columns(self) -> bool:
+        return self.predicts_columns or "column_dropout" in self.rates(0)
+
+    @property
     def reads_unlabelled_rows(self) -> bool:
         return self.method.generative or self.self_trains or self.predicts_columns
 

@@ -1,7 +1,7 @@
 """Spare inputs and outputs, so that tables of nearly one width share a compiled loop.
 
 Quantile bins make the width differ from fold to fold, and compiling takes longer than a small fit.
-A spare input is always 0, and a spare output is never the true one.
+A spare input is always 0, in the RBM's own samples too, and a spare output is never the true one.
 """
 
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ import numpy as np
 from beliefbox.core.data import Array, Data, Parameters
 from beliefbox.core.masking import ColumnLayout
 from beliefbox.core.mixed_units import Mixed
-from beliefbox.core.units import GAUSSIAN, RECTIFIED, StackUnits
+from beliefbox.core.units import BINARY, RECTIFIED, StackUnits, Units
 from beliefbox.training.phases import Phase
 
 _STEP = 32
@@ -19,7 +19,7 @@ _STEP = 32
 _MOST_CELLS = 2**23
 _BY_INPUT = ("rbm.0.weights", "rbm.0.visible_bias", "rbm.0.log_scale")
 _BY_OUTPUT = ("columns.weights", "columns.bias")
-# Far below where the masked loss clips the logits, so that it has no weight and no gradient.
+# So low that a binary unit is never on, and that an output has no weight and no gradient.
 _SPARE_BIAS = -1e4
 
 
@@ -29,6 +29,7 @@ class Widening:
     spare: int
     outputs: int
     spare_outputs: int
+    binary: bool
 
     @classmethod
     def of(cls, phase: Phase, data: Data) -> "Widening":
@@ -36,7 +37,7 @@ class Widening:
         outputs = len(layout.sources) if layout else 0
         pays = data.inputs.size <= _MOST_CELLS and phase.trained_layers[0] == 0
         spare = -width % _STEP if pays and _leaves_zeros_alone(phase) else 0
-        return cls(width, spare, outputs, -outputs % _STEP)
+        return cls(width, spare, outputs, -outputs % _STEP, _numeric_units(phase) == BINARY)
 
     def units(self, units: StackUnits) -> StackUnits:
         if not isinstance(units.visible, Mixed):
@@ -54,7 +55,8 @@ class Widening:
     def widened(self, tensors: Parameters) -> Parameters:
         found = dict(tensors)
         for name in _among(tensors, _BY_INPUT):
-            found[name] = _padded(tensors[name], 0, self.spare)
+            filling = _SPARE_BIAS * (self.binary and name == "rbm.0.visible_bias")
+            found[name] = _padded(tensors[name], 0, self.spare, filling)
         for name in _among(tensors, _BY_OUTPUT):
             filling = _SPARE_BIAS * (name == "columns.bias")
             found[name] = _padded(tensors[name], -1, self.spare_outputs, filling)
@@ -77,10 +79,17 @@ def _padded(values: Array, axis: int, count: int, filling: float = 0) -> Array:
     return np.pad(values, widths, constant_values=filling) if count else values
 
 
+def _numeric_units(phase: Phase) -> Units:
+    visible = phase.setup.units.visible
+    return visible.others if isinstance(visible, Mixed) else visible
+
+
 def _leaves_zeros_alone(phase: Phase) -> bool:
-    """Gaussian units with no weights or bias have mean 0, so they move nothing unless sampled."""
-    units, objective = phase.setup.units, phase.method.objective
-    visible = units.visible.others if isinstance(units.visible, Mixed) else units.visible
-    takes_means = objective in ("contrastive", "joint") and phase.settings.mean_field
-    unsampled = takes_means or objective in ("cross_entropy", "expected", "bilevel", "masked")
-    return unsampled and (visible, units.hidden) == (GAUSSIAN, RECTIFIED)
+    """A Gaussian unit with no weights or bias has mean 0, so it moves nothing unless sampled."""
+    is_binary = _numeric_units(phase) == BINARY
+    match phase.method.objective:
+        case "contrastive" | "joint":
+            return is_binary or phase.settings.mean_field
+        case "bilevel":
+            return is_binary or phase.setup.units.hidden == RECTIFIED
+    return phase.method.objective in ("cross_entropy", "expected", "masked")

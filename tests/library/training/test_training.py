@@ -345,6 +345,21 @@ def test_spare_inputs_change_nothing_and_adam_is_the_same_however_it_is_cut(meth
         np.testing.assert_allclose(whole.parameters[name], value, atol=1e-4)
 
 
+@pytest.mark.parametrize("method", [PRETRAINED, "el-dbn", "dbn-loss", "bl"])
+def test_a_spare_binary_input_is_never_on(method, monkeypatch):
+    data = replace(DATA, inputs=X[:100, :41], labels=Y[:100], validation_inputs=X[403:700, :41])
+    spare, narrowed = [], widening.Widening.narrowed
+
+    def watched(wide, found):
+        spare.extend(found[k][41:] for k in found.keys() & {"rbm.0.weights"})
+        return narrowed(wide, found)
+
+    monkeypatch.setattr(widening.Widening, "narrowed", watched)
+    start, end, _ = run(method, data=data, **({"mu": 0.1} if method == "bl" else {}))
+    assert spare[-1].shape == (23, 24) and not np.any(spare)
+    assert not same_bytes(start, end.parameters)
+
+
 @pytest.mark.parametrize("share", [0.25, 2.0])
 def test_a_relative_box_is_a_share_of_the_unboxed_travel(share):
     stored = run(PRETRAINED)[1].parameters
