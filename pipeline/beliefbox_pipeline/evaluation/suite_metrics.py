@@ -10,12 +10,11 @@ from beliefbox.statistics.across import (
     FLOOR,
     cliques,
     log_scores,
-    mean_interval,
     mean_ranks,
+    robust_interval,
     told_apart,
 )
 from beliefbox.study.entries import is_stack
-from beliefbox_pipeline.evaluation.suite_table import TableResult
 from beliefbox_pipeline.stored.result_types import (
     ComparisonClaim,
     EntryRatio,
@@ -37,11 +36,8 @@ Paths = dict[str, list[str]]
 Tables = dict[str, TableScores]
 
 
-def suite_metrics(
-    experiment: Experiment, results: dict[str, TableResult], margin: float
-) -> SuiteMetrics:
+def suite_metrics(experiment: Experiment, tables: Tables, margin: float) -> SuiteMetrics:
     """`experiment` is that of any one table, as they all have the same entries."""
-    tables = {name: each.table_scores for name, each in results.items()}
     entries = {name: experiment.entry(name).description for name in experiment.jobs}
     for name, each in entries.items():
         each["relative_delta"] = experiment.entry(name).recipe.get("relative_delta")
@@ -60,12 +56,12 @@ def suite_metrics(
         "reference": reference,
         "verdicts": verdicts_of(experiment, tables, margin),
         "rows": {
-            key: {**_ratio(own - rows[reference], others), "rank": rank, "entries": paths[key]}
+            key: {**ratio_of(own - rows[reference], others), "rank": rank, "entries": paths[key]}
             for (key, own), rank in zip(rows.items(), ranks.tolist(), strict=True)
         },
         "cliques": [[list(rows)[at] for at in own] for own in cliques(ranks, told_apart(scores))],
         "methods": {
-            key: _with_training(_ratio(own - rows[reference], max(len(logs) - 1, 1)), key, tables)
+            key: _with_training(ratio_of(own - rows[reference], max(len(logs) - 1, 1)), key, tables)
             for key, own in logs.items()
         },
         "entries": entries,
@@ -101,12 +97,13 @@ def _paths(experiment: Experiment) -> Paths:
     }
 
 
-def _ratio(differences: Array, comparisons: int) -> Ratio:
-    found = mean_interval(differences, comparisons)
+def ratio_of(differences: Array, comparisons: int) -> Ratio:
+    found = robust_interval(differences, comparisons)
     low, high = (math.exp(end) if abs(end) < 700 else None for end in (found.low, found.high))
     wins, losses = int((differences < -_TIE).sum()), int((differences > _TIE).sum())
     ratio, ties = math.exp(found.mean), len(differences) - wins - losses
-    return Ratio(ratio=ratio, low=low, high=high, wins=wins, losses=losses, ties=ties)
+    counts = {"wins": wins, "losses": losses, "ties": ties, "worst": math.exp(differences.max())}
+    return cast(Ratio, {"ratio": ratio, "low": low, "high": high, **counts})
 
 
 def _with_training(ratio: Ratio, entry: str, tables: Tables) -> EntryRatio:
@@ -121,34 +118,30 @@ def _with_training(ratio: Ratio, entry: str, tables: Tables) -> EntryRatio:
 def verdicts_of(
     experiment: Experiment, tables: Tables, margin: float
 ) -> dict[str, ComparisonClaim | RepresentationClaim]:
+    """Each claim was stated in advance, so it has its own 95%, which its intervals share."""
     paths, _, rows = _log_scores(experiment, tables)
-    # Claim 5 has two intervals.
-    comparisons = sum(len(claim.methods) if claim else 2 for claim in CLAIMS.values())
 
     def judged(claim: Claim) -> ComparisonClaim:
-        verdicts: list[Verdict] = []
+        verdicts, comparisons = list[Verdict](), len(claim.methods)
         evidence: dict[str, JudgedRatio] = {}
         for method in claim.methods:
             if method not in rows or claim.reference not in rows:
                 verdicts.append("undecided")
                 continue
-            found = mean_interval(differences := rows[method] - rows[claim.reference], comparisons)
+            differences = rows[method] - rows[claim.reference]
+            found = robust_interval(differences, comparisons)
             verdicts.append(claim.of_one(found.low, found.high, math.log1p(margin)))
-            evidence[method] = {**_ratio(differences, comparisons), "verdict": verdicts[-1]}
+            evidence[method] = {**ratio_of(differences, comparisons), "verdict": verdicts[-1]}
         verdict = of_all(verdicts) if len(tables) >= FEWEST_TABLES else "undecided"
         return {"verdict": verdict, "against": claim.reference, "evidence": evidence}
 
     return {
-        statement: judged(claim)
-        if claim
-        else _representation(paths, experiment, tables, comparisons)
+        statement: judged(claim) if claim else _representation(paths, experiment, tables)
         for statement, claim in CLAIMS.items()
     }
 
 
-def _representation(
-    paths: Paths, experiment: Experiment, tables: Tables, comparisons: int
-) -> RepresentationClaim:
+def _representation(paths: Paths, experiment: Experiment, tables: Tables) -> RepresentationClaim:
     """Compare FFN-DBN's path with DBN-FFN, on a network whose likelihood can be summed exactly."""
     summed = {name for each in tables.values() for name in each["likelihood_kept"]}
     exact = [own for own in paths.values() if own[0] in summed]
@@ -166,7 +159,7 @@ def _representation(
         """Losing all the gain counts as 0, however far below independent inputs it falls."""
         return np.asarray(np.clip([[own[k] for k in entries] for own in usable], 0, 1).mean(axis=1))
 
-    share, lead = (mean_interval(e, comparisons) for e in (kept(boxed), kept(boxed) - kept(free)))
+    share, lead = (robust_interval(e, 2) for e in (kept(boxed), kept(boxed) - kept(free)))
     return {
         "verdict": of_representation(share, lead),
         "evidence": {

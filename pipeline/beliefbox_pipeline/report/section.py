@@ -107,7 +107,7 @@ class SuiteSection:
         self.claims *= any(each["evidence"] for each in claims)
         self.how_to_read = (
             f"A ratio is a method's test {spelt_out(metrics['metric'])} divided by the "
-            "reference's, as a geometric mean over the tables. Below 1 is better, and the 95% "
+            "reference's, on a typical table. Below 1 is better, and the 95% "
             "interval is in brackets. Wins/ties/losses count tables. A difference within the "
             f"margin of {100 * metrics['margin']:g}% does not matter."
         )

@@ -116,6 +116,8 @@ def _ratios(metrics: SuiteMetrics, names: EntryNames) -> Table:
         row.add("Method", names.title(key) + path + row_mark(metrics, key))
         row.add(heading, as_ratio(found) if is_rival else "1", **_ratio_record(found))
         row.add("Wins, ties, losses", _counts(found) * is_rival)
+        if worst := found.get("worst"):
+            row.add("Worst table", f"{worst:.2f}" * is_rival, worst=worst)
         row.add("Mean rank", f"{found['rank']:.1f}", mean_rank=found["rank"])
         row.add("Verdict", verdict, verdict=verdict)
     return Table.of_rows(rows, ("Verdict",), marks.footnote(rows, marks.OFTEN_KEPT))

@@ -60,7 +60,7 @@ def run_suite(workspace: Workspace, name: str, suite: Suite, scheduler: Schedule
         done = len(keys) - len(waiting) - len(queued)
         say(f"{name}: scored {table.name} ({done} of {len(keys)} tables)")
 
-    results = {table: found for table in keys if (found := read_table_result(home, table))}
+    results = {table: own.table_scores for table in keys if (own := read_table_result(home, table))}
     any_one = Experiment.model_validate(suite.experiment_for(next(iter(data.values()))))
     write_metrics(workspace.results(name), suite_metrics(any_one, results, suite.margin), "ratio")
     write_whole(workspace.stamp(name), file_digest(workspace.results(name) / "metrics.json"))

@@ -160,7 +160,7 @@ class Details(TypedDict):
 
 
 class Ratio(TypedDict):
-    """The geometric mean over tables of one score divided by another, with its interval."""
+    """One score divided by another on a typical table, with its interval."""
 
     ratio: float
     low: float | None
@@ -168,6 +168,8 @@ class Ratio(TypedDict):
     wins: int
     losses: int
     ties: int
+    #: The ratio on the table where it is highest, which the typical one may hide.
+    worst: NotRequired[float]
 
 
 class RankedRatio(Ratio):

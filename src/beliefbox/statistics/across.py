@@ -4,6 +4,7 @@ After Demšar (2006) and Benavoli, Corani, Demšar and Zaffalon (2017).
 """
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -18,7 +19,7 @@ FLOOR = 0.01
 
 @dataclass(frozen=True)
 class Interval:
-    """A mean over tables. With one table it has no ends."""
+    """A mean over tables, or a robust one. With one table it has no ends."""
 
     mean: float
     low: float
@@ -37,6 +38,29 @@ def mean_interval(values: Array, comparisons: int) -> Interval:
     reach = stdtrit(count - 1, 1 - (1 - CONFIDENCE) / 2 / comparisons)
     margin = float(reach * values.std(ddof=1) / np.sqrt(count))
     return Interval(mean, mean - margin, mean + margin)
+
+
+def robust_interval(values: Array, comparisons: int) -> Interval:
+    """Hodges and Lehmann's estimate with Wilcoxon's interval, which no few values can sway.
+
+    The estimate is the median of the means of all pairs. The interval holds each centre that the
+    signed-rank test does not reject. Too few values for that test get `mean_interval`.
+    """
+    tail = (1 - CONFIDENCE) / 2 / comparisons
+    if not (rank := int(np.searchsorted(_signed_rank_distribution(len(values)), tail, "right"))):
+        return mean_interval(values, comparisons)
+    first, second = np.triu_indices(len(values))
+    means = np.sort((values[first] + values[second]) / 2)
+    return Interval(float(np.median(means)), float(means[rank - 1]), float(means[-rank]))
+
+
+@cache
+def _signed_rank_distribution(count: int) -> Array:
+    """P(W ≤ w), where W sums the ranks 1 to `count`, each of which is in with probability ½."""
+    masses = np.ones(1)
+    for rank in range(1, count + 1):
+        masses = (np.pad(masses, (0, rank)) + np.pad(masses, (rank, 0))) / 2
+    return masses.cumsum()
 
 
 def mean_ranks(scores: Array) -> Array:

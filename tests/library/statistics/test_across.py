@@ -4,7 +4,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from beliefbox.statistics.across import cliques, mean_interval, mean_ranks, told_apart
+from beliefbox.statistics.across import (
+    cliques,
+    mean_interval,
+    mean_ranks,
+    robust_interval,
+    told_apart,
+)
 
 
 def test_the_interval_is_students_with_bonferronis_correction():
@@ -13,6 +19,37 @@ def test_the_interval_is_students_with_bonferronis_correction():
     exact = stats.ttest_1samp(values, 0).confidence_interval(1 - 0.05 / 10)
     assert (found.low, found.high) == pytest.approx(exact)
     assert mean_interval(values[:1], 1).high == np.inf
+
+
+def test_the_robust_interval_of_hollander_and_wolfes_depression_scores():
+    before = np.array([1.83, 0.50, 1.62, 2.48, 1.68, 1.88, 1.55, 3.06, 1.30])
+    after = np.array([0.878, 0.647, 0.598, 2.05, 1.06, 1.29, 1.06, 3.14, 1.29])
+    found = robust_interval(before - after, 1)
+    assert (found.mean, found.low, found.high) == pytest.approx((0.46, 0.01, 0.786))
+
+
+@pytest.mark.parametrize(("count", "comparisons"), [(6, 1), (7, 2), (24, 1), (24, 11), (48, 2)])
+def test_the_robust_interval_ends_where_wilcoxons_test_starts_to_reject(count, comparisons):
+    values = np.random.default_rng(count).standard_t(2, count)
+    found = robust_interval(values, comparisons)
+
+    def rejects(centre):
+        return stats.wilcoxon(values - centre, method="exact").pvalue <= 0.05 / comparisons
+
+    assert rejects(found.low - 1e-9) and not rejects(found.low + 1e-9)
+    assert rejects(found.high + 1e-9) and not rejects(found.high - 1e-9)
+
+
+def test_too_few_values_for_the_ranks_get_students_interval():
+    values = np.arange(6.0) ** 2
+    assert robust_interval(values, 2) == mean_interval(values, 2) != robust_interval(values, 1)
+
+
+def test_the_robust_interval_keeps_its_level_when_half_of_the_tables_tie():
+    random = np.random.default_rng(0)
+    suites = random.standard_t(2, (2000, 24)) * (random.random((2000, 24)) < 0.5)
+    missed = [not (found := robust_interval(each, 1)).low <= 0 <= found.high for each in suites]
+    assert 0 < np.mean(missed) < 0.05
 
 
 def test_ties_share_their_ranks():

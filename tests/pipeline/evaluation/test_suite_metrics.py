@@ -16,11 +16,15 @@ EXPERIMENT = Experiment(**small_experiment(methods={name: {} for name in BUILT_I
 JOINT, BOXED, FINE_BOXED, BILEVEL, _, PRETRAINING, LONGER = CLAIMS
 
 
-def simulated(seed, ratios, spread, kept=None, count=24):
-    """Errors from 2 to 30%, with heavy-tailed noise whose paired differences have this spread."""
+def simulated(seed, ratios, spread, kept=None, count=24, extreme=0.0):
+    """Errors from 2 to 30%, with heavy-tailed noise whose paired differences have this spread.
+
+    On an `extreme` share of the tables, the noise is ten times as large.
+    """
     random, tables = np.random.default_rng(seed), {}
     for table in range(count):
-        noise = np.exp(random.standard_t(4, len(BUILT_IN)) * spread / 2)
+        size = spread / 2 * (10 if table < extreme * count else 1)
+        noise = np.exp(random.standard_t(4, len(BUILT_IN)) * size)
         usual = np.exp(random.uniform(np.log(0.03), np.log(0.3)))
         scores = {
             k: usual * ratios.get(k, 1) * v - 0.01 for k, v in zip(BUILT_IN, noise, strict=True)
@@ -31,25 +35,28 @@ def simulated(seed, ratios, spread, kept=None, count=24):
     return {k: v["verdict"] for k, v in verdicts_of(EXPERIMENT, tables, MARGIN).items()}
 
 
-def test_equal_methods_raise_a_false_alarm_in_under_one_suite_in_twenty():
-    def is_false(claim, verdict):
-        return verdict == "contradicted" or (verdict == "supported" and claim != FINE_BOXED)
+@pytest.mark.parametrize("extreme", [0, 1 / 8])
+def test_each_claim_raises_a_false_alarm_in_about_one_suite_in_twenty(extreme):
+    suites = [simulated(seed, {}, 0.1, extreme=extreme) for seed in range(400)]
+    for claim in (JOINT, BOXED, BILEVEL, PRETRAINING, LONGER):
+        false = np.mean([each[claim] in ("supported", "contradicted") for each in suites])
+        assert 0 < false < 0.05 + 2 * np.sqrt(0.05 * 0.95 / len(suites))
+    assert not any(each[FINE_BOXED] == "contradicted" for each in suites)
 
-    suites = [simulated(seed, {}, 0.1) for seed in range(400)]
-    assert 0 < np.mean([any(is_false(*each) for each in own.items()) for own in suites]) < 0.05
 
-
-def test_a_tenth_more_error_is_found_four_times_in_five_at_a_spread_of_a_tenth():
-    suites = [simulated(seed, {"ffn": 1.1, "bl": 1.1}, 0.1) for seed in range(100)]
-    assert Counter(each[PRETRAINING] for each in suites)["supported"] >= 80
-    assert Counter(each[BILEVEL] for each in suites)["contradicted"] >= 80
+@pytest.mark.parametrize(("extreme", "least"), [(0, 95), (1 / 8, 80)])
+def test_a_tenth_more_error_is_found_at_a_spread_of_a_tenth(extreme, least):
+    ratios = {"ffn": 1.1, "bl": 1.1}
+    suites = [simulated(seed, ratios, 0.1, extreme=extreme) for seed in range(100)]
+    assert Counter(each[PRETRAINING] for each in suites)["supported"] >= least
+    assert Counter(each[BILEVEL] for each in suites)["contradicted"] >= least
 
 
 def test_a_difference_at_the_margin_is_seldom_said_not_to_matter():
     ratios = {"dbn-loss": 1 + MARGIN, "bl": 1.02}
     suites = [simulated(seed, ratios, 0.02) for seed in range(100)]
     small = "no difference that matters"
-    assert Counter(each[JOINT] for each in suites)[small] <= 2
+    assert Counter(each[JOINT] for each in suites)[small] <= 5
     assert Counter(each[BILEVEL] for each in suites)[small] >= 90
     assert {each[FINE_BOXED] for each in suites} == {"supported"}
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from beliefbox_pipeline.evaluation.suite_metrics import suite_metrics
-from beliefbox_pipeline.evaluation.suite_table import TableResult
+from beliefbox_pipeline.stored.result_types import TableScores
 from beliefbox_pipeline.stored.results import read_results
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.workspace import Workspace
@@ -34,8 +34,7 @@ def made_up_suite(count):
     random, tables = np.random.default_rng(0), {}
     for number in range(count):
         usual = random.uniform(0.1, 0.3)
-        tables[f"table_{number}"] = TableResult(
-            key="",
+        tables[f"table_{number}"] = TableScores(
             rows=1000 + number,
             scores={k: usual * f * random.lognormal(0, s) for k, (f, s) in FACTORS.items()},
             diverged=["bl"] * (number == 0),

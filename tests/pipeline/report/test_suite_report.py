@@ -20,8 +20,10 @@ def texts(svg):
 def test_the_tables_tell_what_was_put_in(suite_of):
     tables = suite_tables(suite_of(12))
     ratios, training = by_name(tables["ratios"]), by_name(tables["training"])
-    assert ratios["DBN+loss"][1::2] == ["12/0/0", "better"]
-    assert ratios["FFN-DBN, mean of 2 δ"][1::2] == ["0/0/12", "worse"]
+    assert ratios["DBN+loss"][1::3] == ["12/0/0", "better"]
+    assert ratios["FFN-DBN, mean of 2 δ"][1::3] == ["0/0/12", "worse"]
+    scores = [each["scores"] for each in suite_of(12)["tables"].values()]
+    assert ratios["BL"][2] == f"{max((e['bl'] + 0.01) / (e['dbn-ffn'] + 0.01) for e in scores):.2f}"
     assert (ratios["BL"][-1], ratios["EL-DBNOPT †"][-1]) == ("tied", "no difference that matters")
     assert (training["EL-DBNOPT †"][0], training["FFN-DBNOPT"][1]) == ("75%", "25%")
     assert (training["BL"][2], training["DBN+loss"][2]) == ("1", "0")
