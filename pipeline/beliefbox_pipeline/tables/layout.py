@@ -11,7 +11,7 @@ import pandas as pd
 
 from beliefbox.core import limits
 from beliefbox.core.errors import BeliefboxError
-from beliefbox.inputs.numerals import holds_numbers, is_number
+from beliefbox.inputs.numerals import INFINITE, holds_numbers, is_missing, is_number
 from beliefbox.inputs.spelling import MISSING_MARKS
 from beliefbox_pipeline.tables.cells import UNSAVED_FORMULA
 from beliefbox_pipeline.tables.records import HEAD_ROWS, Record
@@ -89,8 +89,7 @@ class Layout:
         names = [name or position_name(place) for place, name in enumerate(given, start=1)]
         self.names = self._numbered(names)
         below = head[start + self.has_header :]
-        # Dashes where numbers have no unit. Any other row of units is refused as not numbers.
-        if self.has_header and len(below) > 1 and set(below[0][1]) == {"", "-"}:
+        if self.has_header and len(below) > 1 and _holds_units(body[0], body[1:]):
             self.notices.append(f"{path}, row {below.pop(0)[0]}: is taken for units, and left out")
         self._rows = self._without_totals(chain(below, rows))
 
@@ -189,15 +188,28 @@ class Layout:
 
 def names_number_columns(first: list[str], body: list[list[str]]) -> bool | None:
     """Whether the first row has words above the columns of numbers. None if there are none."""
+    tops = [top for top, cells in _some_columns(first, body) if holds_numbers(cells)]
+    return not holds_numbers(pd.Series(tops, dtype="str")) if any(tops) else None
+
+
+def _holds_units(first: list[str], body: list[list[str]]) -> bool:
+    """Whether a row has no value, but a unit or a dash above numbers, and little above the rest."""
+    if set(first) == {"", "-"}:
+        return True
+    if any(re.match(rf"\W*\d|{INFINITE}$", cell) for cell in first) or UNSAVED_FORMULA in first:
+        return False
+    filled = [each for each in _some_columns(first, body) if each[0].lower() not in MISSING_MARKS]
+    units = sum(holds_numbers(cells) and not is_missing(cells).all() for _, cells in filled)
+    is_value = any((cells == top).any() for top, cells in filled)
+    return not is_value and 2 * units > len(filled)
+
+
+def _some_columns(first: list[str], body: list[list[str]]) -> "list[tuple[str, pd.Series[str]]]":
+    """Each with its cell in the first row."""
     step = len(first) // _COLUMNS_TO_JUDGE + 1
     padded = [(cells + [""] * len(first))[: len(first) : step] for cells in body]
-    columns = pd.DataFrame(padded, dtype="str")
-    tops = [
-        first[index * step]
-        for index, (_, cells) in enumerate(columns.items())
-        if holds_numbers(cells)
-    ]
-    return not holds_numbers(pd.Series(tops, dtype="str")) if any(tops) else None
+    columns = pd.DataFrame(padded, dtype="str").items()
+    return [(top, cells) for top, (_, cells) in zip(first[::step], columns, strict=False)]
 
 
 def is_numbered(first: list[str]) -> bool:

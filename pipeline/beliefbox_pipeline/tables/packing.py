@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ from beliefbox.core import limits
 from beliefbox.core.errors import BeliefboxError
 
 _MAX_LINE_CHARACTERS = 2**24
+# It comes with a table that was copied from Markdown.
+_CODE_FENCE = re.compile(r"```\w*\s*")
 
 
 def table_suffix(path: Path) -> str:
@@ -51,15 +54,18 @@ def check_unpacked_size(path: Path, source: Path | IO[bytes]) -> None:
     limits.check_limit(path, size, "unpacked bytes", limits.MAX_UNPACKED_BYTES)
 
 
-def text_lines(path: Path, encoding: str | None) -> Iterator[str]:
+def text_lines(
+    path: Path, encoding: str | None, longest: int = _MAX_LINE_CHARACTERS
+) -> Iterator[str]:
     try:
         with (
             open_bytes(path) as raw,
             io.TextIOWrapper(raw, encoding or "utf-8", newline="") as text,
         ):
-            while line := text.readline(_MAX_LINE_CHARACTERS + 1):
-                limits.check_limit(path, len(line), "characters in a line", _MAX_LINE_CHARACTERS)
-                yield line.removeprefix("\ufeff")
+            while line := text.readline(longest + 1):
+                limits.check_limit(path, len(line), "characters in a line", longest)
+                line = line.removeprefix("\ufeff")
+                yield "\n" if _CODE_FENCE.fullmatch(line) else line
     except UnicodeError:
         raise BeliefboxError(
             f"{path}: is not {encoding or 'UTF-8'} text. Name its encoding, as in "

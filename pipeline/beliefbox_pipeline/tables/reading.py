@@ -13,13 +13,13 @@ from beliefbox.inputs.preprocessing import TableReading
 from beliefbox.inputs.spelling import match_spellings
 from beliefbox_pipeline.tables import typed, workbook
 from beliefbox_pipeline.tables.cells import UNSAVED_FORMULA, NumberReader
-from beliefbox_pipeline.tables.json_lines import read_json_lines
+from beliefbox_pipeline.tables.json_objects import read_json
 from beliefbox_pipeline.tables.layout import HeaderRule, Layout
 from beliefbox_pipeline.tables.packing import table_suffix, text_lines
 from beliefbox_pipeline.tables.records import text_records
 from beliefbox_pipeline.tables.weka import read_arff
 
-_UNSUPPORTED = (".ods", ".numbers", ".zip", ".tar", ".json", ".npy", ".pkl", ".pickle")
+_UNSUPPORTED = (".ods", ".numbers", ".zip", ".tar", ".npy", ".pkl", ".pickle")
 
 
 @dataclass(frozen=True)
@@ -82,12 +82,12 @@ def open_table(
         return TableFile(path, *typed.read_mat(path, needed), numbers)
     if suffix in (".libsvm", ".svm", ".svmlight"):
         return TableFile(path, *typed.read_libsvm(path, needed), numbers)
-    if suffix in (".jsonl", ".ndjson"):
-        return TableFile(path, *read_json_lines(path, encoding or usual.encoding, numbers), numbers)
+    if suffix in (".json", ".jsonl", ".ndjson"):
+        return TableFile(path, *read_json(path, encoding or usual.encoding, numbers), numbers)
     if excel := suffix in workbook.SUFFIXES:
-        if sheet is None and usual.sheet and usual.sheet in workbook.sheet_names(path):
+        if sheet is None and usual.sheet and usual.sheet in workbook.sheets(path):
             sheet = usual.sheet
-        records = workbook.excel_records(path, sheet, numbers)
+        records = workbook.excel_records(path, sheet, numbers, needed)
     else:
         rest = text_lines(path, encoding or usual.encoding)
         top = list(islice(rest, 1))

@@ -3,51 +3,70 @@
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
 from xml.parsers import expat
 
 from beliefbox.core.errors import BeliefboxError
+from beliefbox.inputs.spelling import match_names
 from beliefbox_pipeline.tables import old_workbook
 from beliefbox_pipeline.tables.cells import UNSAVED_FORMULA, NumberReader
 from beliefbox_pipeline.tables.merged import Range, unmerged
 from beliefbox_pipeline.tables.packing import check_unpacked_size, seekable, table_suffix
-from beliefbox_pipeline.tables.records import Record
+from beliefbox_pipeline.tables.records import HEAD_ROWS, Record
 from beliefbox_pipeline.tables.typed import as_written
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, ParseError, expat.ExpatError, LookupError, ValueError)
 
 
-def excel_records(path: Path, sheet: str | None, numbers: NumberReader) -> Iterator[Record]:
-    if table_suffix(path) == ".xls":
-        rows, ranges = old_workbook.read_sheet(
-            path, _chosen(path, old_workbook.sheets(path), sheet)
-        )
-    else:
-        rows, ranges = _values(path, sheet), _merged_ranges(path, sheet)
-    return unmerged(as_written(enumerate(rows, start=1), numbers), ranges)
+def excel_records(
+    path: Path, sheet: str | None, numbers: NumberReader, needed: Collection[str]
+) -> Iterator[Record]:
+    """Of the sheet of that name, or else of the first visible one that holds more than notes."""
+    visible = sheets(path)
+    if not (names := [k for k in visible if k == sheet or (sheet is None and visible[k])]):
+        wanted = "visible sheet" if sheet is None else f"sheet {sheet!r}"
+        listed = ", ".join(map(repr, visible))
+        raise BeliefboxError(f"{path}: there is no {wanted}. There are: {listed}")
+    for name in names:
+        if table_suffix(path) == ".xls":
+            rows, ranges = old_workbook.read_sheet(path, name)
+        else:
+            rows, ranges = _values(path, name), _merged_ranges(path, name)
+        if not _holds_notes(head := list(islice(rows, HEAD_ROWS)), needed):
+            break
+    return unmerged(as_written(enumerate(chain(head, rows), start=1), numbers), ranges)
 
 
-def sheet_names(path: Path) -> list[str]:
+def sheets(path: Path) -> dict[str, bool]:
+    """Whether each is visible, by name."""
     if table_suffix(path) == ".xls":
-        return list(old_workbook.sheets(path))
+        return old_workbook.sheets(path)
     with _opened(path, saved_values=True) as book:
-        return [page.title for page in book.worksheets]
+        return {page.title: page.sheet_state == "visible" for page in book.worksheets}
+
+
+def _holds_notes(rows: list[list[Any]], needed: Collection[str]) -> bool:
+    """Lines of text, which only a model of one column could take for its table."""
+    filled = [[cell for cell in cells if cell not in (None, "")] for cells in rows]
+    is_text = all(isinstance(cell, str) for cells in filled for cell in cells)
+    names = match_names((cell for cells in filled for cell in cells), list(needed))
+    return is_text and max(map(len, filled), default=0) < 2 and set(needed).isdisjoint(names)
 
 
 @contextmanager
 def naming_other_sheets(path: Path, sheet: str | None) -> Iterator[None]:
-    """A first sheet of notes fails in many ways, which all have the same remedy."""
+    """The wrong sheet fails in many ways, which all have the same remedy."""
     try:
         yield
     except BeliefboxError as error:
         chosen_for_them = sheet is None and path.suffix.lower() in SUFFIXES and path.is_file()
-        if not chosen_for_them or len(names := sheet_names(path)) < 2:
+        if not chosen_for_them or len(names := sheets(path)) < 2:
             raise
         raise BeliefboxError(
             f"{error}. If the table is on another sheet, name it with --sheet. "
@@ -55,7 +74,7 @@ def naming_other_sheets(path: Path, sheet: str | None) -> Iterator[None]:
         ) from None
 
 
-def _values(path: Path, sheet: str | None) -> Iterator[list[Any]]:
+def _values(path: Path, sheet: str) -> Iterator[list[Any]]:
     from openpyxl.cell.read_only import EMPTY_CELL
 
     # Only a blank cell can hide a formula, so most sheets are never read a second time.
@@ -74,14 +93,13 @@ def _values(path: Path, sheet: str | None) -> Iterator[list[Any]]:
         yield values
 
 
-def _cells(path: Path, sheet: str | None, saved_values: bool) -> Iterator[Any]:
+def _cells(path: Path, sheet: str, saved_values: bool) -> Iterator[Any]:
     with _opened(path, saved_values) as book:
-        page = _page(path, book, sheet)
-        page.reset_dimensions()  # some programs write them wrong
-        yield from page.iter_rows()
+        book[sheet].reset_dimensions()  # some programs write them wrong
+        yield from book[sheet].iter_rows()
 
 
-def _merged_ranges(path: Path, sheet: str | None) -> list[Range]:
+def _merged_ranges(path: Path, sheet: str) -> list[Range]:
     """They follow the cells, and openpyxl gives them only if it holds the whole sheet in memory."""
     from openpyxl.utils import range_boundaries
 
@@ -95,24 +113,9 @@ def _merged_ranges(path: Path, sheet: str | None) -> list[Range]:
 
     parser = expat.ParserCreate()
     parser.StartElementHandler = note
-    with _opened(path, saved_values=True) as book, _page(path, book, sheet)._get_source() as xml:
+    with _opened(path, saved_values=True) as book, book[sheet]._get_source() as xml:
         parser.ParseFile(xml)
     return ranges
-
-
-def _page(path: Path, book: Any, sheet: str | None) -> Any:
-    visible = {page.title: page.sheet_state == "visible" for page in book.worksheets}
-    return book[_chosen(path, visible, sheet)]
-
-
-def _chosen(path: Path, visible: dict[str, bool], sheet: str | None) -> str:
-    """The sheet of that name, or else the first that is not hidden."""
-    for name, is_visible in visible.items():
-        if name == sheet or (sheet is None and is_visible):
-            return name
-    wanted = "visible sheet" if sheet is None else f"sheet {sheet!r}"
-    names = ", ".join(map(repr, visible))
-    raise BeliefboxError(f"{path}: there is no {wanted}. There are: {names}")
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from beliefbox.inputs.numerals import (
     plain_numbers,
     words_among,
 )
-from beliefbox.inputs.time_cells import written_kind
+from beliefbox.inputs.time_cells import has_date_name, written_kind
 
 _FEW_VALUES = 12
 # Fewer words than this among numbers are strays, which are errors.
@@ -34,7 +34,7 @@ def column_kinds(table: pd.DataFrame) -> ColumnKinds:
     plain = plain_numbers(columns)
     for name, cells in columns.items():
         numeric = name in plain or holds_measurements(cells)
-        if not numeric and (kind := written_kind(cells)):
+        if (not numeric or has_date_name(name)) and (kind := written_kind(cells)):
             found.dates.extend([str(name)] * (kind == "date"))
         elif reason := why_identifier(str(name), cells, numeric):
             found.left_out[str(name)] = reason

@@ -14,6 +14,7 @@ INFINITE = r"[+\-−]?(?i:inf|infinity|∞)"
 FLAGS = {"true": 1.0, "false": 0.0}
 SPACES = " \u00a0\u202f'’"
 SIGNS = "%$€£¥₹₩₽₺₪"
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _SIGN = f"[{SPACES}]*[{SIGNS}][{SPACES}]*"
 
 
@@ -33,12 +34,19 @@ _TEXT = pd.api.types.pandas_dtype("str")
 
 
 def is_number(cell: str) -> bool:
-    return any(re.fullmatch(pattern, cell) for pattern in NUMBERS.values())
+    return any(re.fullmatch(pattern, cell.translate(_FULL_WIDTH)) for pattern in NUMBERS.values())
+
+
+def with_plain_digits(cells: "pd.Series[Any]") -> "pd.Series[Any]":
+    """East Asian keyboards type full-width digits and marks."""
+    return (
+        cells.str.translate(_FULL_WIDTH) if cells.str.contains("[\uff10-\uff19]").any() else cells
+    )
 
 
 def without_signs(cells: "pd.Series[Any]") -> "pd.Series[Any]":
     """$5 becomes 5, 12% becomes 12, and an accountant's (3.2) or 3.2- becomes -3.2."""
-    if not cells.str.contains(f"[({SIGNS}]|[0-9]-$").any():
+    if not (cells := with_plain_digits(cells)).str.contains(f"[({SIGNS}]|[0-9]-$").any():
         return cells
     bare = cells.str.replace(rf"^([(+\-−]?){_SIGN}(.)", r"\1\2", regex=True)
     bare = bare.str.replace(rf"([0-9)]){_SIGN}(\)?)$", r"\1\2", regex=True)
@@ -81,7 +89,7 @@ def plain_numbers(columns: Mapping[Hashable, "pd.Series[Any]"]) -> set[Hashable]
 
 def words_among(filled: "pd.Series[Any]") -> "pd.Series[Any]":
     """The cells that nobody meant as numbers."""
-    words = ~filled.str.fullmatch(f"(?:{_NUMBERISH}|{INFINITE})")
+    words = ~with_plain_digits(filled).str.fullmatch(f"(?:{_NUMBERISH}|{INFINITE})")
     if (dotted := filled.str.fullmatch(_DOTTED)).any():
         words |= dotted & ~filled.str.fullmatch(NUMBERS[","])
     return filled[words]

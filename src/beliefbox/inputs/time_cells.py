@@ -10,7 +10,7 @@ import pandas as pd
 from beliefbox.core.data import Array, spread_sample
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.inputs.cells import first_cell
-from beliefbox.inputs.numerals import is_missing
+from beliefbox.inputs.numerals import is_missing, with_plain_digits
 from beliefbox.inputs.spelling import MISSING_MARKS
 from beliefbox.inputs.times import TimeKind, from_times
 
@@ -35,25 +35,37 @@ _DURATION = (
     rf"-?(?:[0-9]+ days?,? \+?)?{_CLOCK}|-?[0-9]+ days?"
     r"|P[0-9]+D|P(?:[0-9]+D)?T(?:[0-9.]+[HMS]){1,3}"
 )
+# A spreadsheet counts days from the end of 1899. These are the years 1927 to 2119.
+_SERIAL, _SERIAL_OF_1970 = r"[1-7][0-9]{4}(?:[.,][0-9]+)?", 25569
+_DIGITS_ALONE = r"^((?:19|20)[0-9]{2})([01][0-9])([0-3][0-9])(?:\.0)?$"
+_NAME_OF_A_DATE = re.compile(
+    r"(?i:(^|[\W_]|birth)(date|datum|fecha|dob|timestamp)s?$|^date[\W_])|[a-z]Date$"
+)
 _LIKE_A_TIME = re.compile(r"[0-9][-/: A-DF-Za-df-z]|[0-9]\..*\.|[A-Za-z.][- ][0-9]")
 _CELLS_TO_JUDGE = 200
 # The other cells are then strays, which are errors.
 _LEAST_SHARE = 0.8
 
 
+def has_date_name(name: object) -> bool:
+    return bool(_NAME_OF_A_DATE.search(str(name)))
+
+
 def written_kind(cells: "pd.Series[Any]") -> TimeKind | None:
-    """Whether a column of text holds dates, or durations."""
+    """Whether a column of text holds dates, or durations. Bare numbers need a date's name."""
     if pd.api.types.is_numeric_dtype(cells):
         return None
+    is_named = has_date_name(cells.name)
     # A wide table has thousands of columns, most of which their first cells rule out.
     first = [each for each in cells.array[:10] if each.lower() not in MISSING_MARKS]
-    if len(first) > 4 and not any(map(_LIKE_A_TIME.search, first)):
+    if len(first) > 4 and not (is_named or any(map(_LIKE_A_TIME.search, first))):
         return None
     if (filled := cells[~is_missing(cells)]).empty:
         return None
     sample = filled.iloc[spread_sample(len(filled), _CELLS_TO_JUDGE)].reset_index(drop=True)
     if sample.str.fullmatch(_DURATION).mean() > _LEAST_SHARE:
         return "duration"
+    sample = sample if is_named else sample.mask(sample.str.fullmatch(r"\d+(?:[.,]\d+)?"), "")
     shares = (np.mean(~np.isnan(_days(sample, day_first))) for day_first in (True, False))
     return "date" if any(share > _LEAST_SHARE for share in shares) else None
 
@@ -79,7 +91,7 @@ class TimeReader:
             return {}
         cells = pd.concat([table[name].astype("str").fillna("") for name in names], keys=names)
         values, filled = np.full(len(cells), np.nan), ~is_missing(cells).to_numpy()
-        cells = cells[filled]
+        cells = with_plain_digits(cells[filled])
         values[filled] = found = self._dates(cells) if kind == "date" else self._durations(cells)
         if (stray := np.isnan(found)).any():
             place, cell = first_cell(self.source, cells[stray])
@@ -144,6 +156,7 @@ class TimeReader:
 def _days(cells: "pd.Series[Any]", day_first: bool) -> Array:
     """By the clock that they are written in. NaN for a cell that is no date."""
     text = cells.str.replace(_ZONE, r"\1", regex=True)
+    text = text.str.replace(_DIGITS_ALONE, r"\1-\2-\3", regex=True)
     text = text.where(text.str.fullmatch(_DATE))
     for pattern, replacement in (
         (_YEAR_LAST, r"\3-\2-\1" if day_first else r"\3-\1-\2"),
@@ -157,6 +170,8 @@ def _days(cells: "pd.Series[Any]", day_first: bool) -> Array:
     # The general parser is a hundred times slower, so it gets only what has words.
     worded = np.isnan(days) & text.str.contains("[A-Za-z]{2}|,").to_numpy()
     days[worded] = from_times(pd.to_datetime(text[worded], format="mixed", errors="coerce"))
+    serial = cells.str.fullmatch(_SERIAL).to_numpy()
+    days[serial] = cells[serial].str.replace(",", ".").astype(float) - _SERIAL_OF_1970
     return days
 
 

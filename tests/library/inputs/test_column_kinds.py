@@ -87,8 +87,8 @@ def test_later_dates_take_the_order_and_the_zone_of_training():
     )
     later = schema.read_frame(pd.DataFrame({"a": ["01/02/2025"], "b": ["2025-01-03T20:00Z"]}))
     assert later.iloc[0].tolist() == [pd.Timestamp("2025-02-01"), pd.Timestamp("2025-01-04 05:00")]
-    with pytest.raises(BeliefboxError, match="row 0, column 'a': '45000' is not a date"):
-        schema.read_frame(later.assign(a=45000))
+    with pytest.raises(BeliefboxError, match="row 0, column 'a': '450' is not a date"):
+        schema.read_frame(later.assign(a=450))
 
 
 @pytest.mark.parametrize(

@@ -179,11 +179,11 @@ def test_a_workbook_with_notes_first_and_decimal_commas_in_text(folder):
         )
         typed = TABLE.assign(a=TABLE["a"].astype(str).str.replace(".", ","))
         typed.to_excel(book, sheet_name="Pumps", index=False)
-    for label in ("state", "-1"):
-        output = add(folder, None, file="t.xlsx", label=label, fails=True)
-        assert "--sheet. There are: 'Read me', 'Pumps'" in output
-    add(folder, None, "--sheet", "Pumps", file="t.xlsx")
-    assert_reads_as_the_table(folder)
+    output = add(folder, None, file="t.xlsx", label="verdict", fails=True)
+    assert "--sheet. There are: 'Read me', 'Pumps'" in output
+    for options in ([], ["--sheet", "Pumps", "--replace"]):
+        add(folder, None, *options, file="t.xlsx")
+        assert_reads_as_the_table(folder)
 
 
 def test_too_many_columns_are_refused_before_the_header_is_judged(folder):

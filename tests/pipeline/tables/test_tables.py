@@ -38,6 +38,10 @@ def assert_reads_as_the_clean_file(folder):
     assert list(rows.labels) == TABLE["status"].tolist()
 
 
+def full_width(number):
+    return "".join(chr(ord(each) + 0xFEE0) for each in str(number))
+
+
 SAVED_AS = {
     "clean": CLEAN,
     "tabs": TABLE.to_csv(index=False, sep="\t"),
@@ -60,6 +64,11 @@ SAVED_AS = {
     ),
     "ids with a point": TABLE.astype({"id": float}).to_csv(index=False),
     "a row of no units": "".join([LINES[0], ",-,-,,\n", *LINES[1:]]),
+    "a row of units": "".join([LINES[0], ",°C,kg/m2,,\n", *LINES[1:]]),
+    "a code fence": f"```csv\n{CLEAN}```\n",
+    "full-width digits": TABLE.assign(load=TABLE["load"].map(full_width, "ignore")).to_csv(
+        index=False
+    ),
     "pandas index": TABLE.to_csv(),
     "spelt-out gaps": TABLE.assign(mode=TABLE["mode"].fillna("")).to_csv(index=False, na_rep="NA"),
 }
@@ -71,10 +80,11 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(folder, form):
     assert_reads_as_the_clean_file(folder)
 
 
-@pytest.mark.parametrize("file", ["t.csv.gz", "t.parquet", "t.xlsx", "t.npz"])
+@pytest.mark.parametrize("file", ["t.csv.gz", "t.parquet", "t.xlsx", "t.npz", "t.json"])
 def test_other_formats_read_as_the_clean_file(folder, file):
     (folder / "t.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
     TABLE.to_parquet(folder / "t.parquet")
+    TABLE.to_json(folder / "t.json", orient="records", indent=1)
     TABLE.to_excel(folder / "t.xlsx", index=False, startrow=2)
     text = {name: TABLE[name].fillna("").to_numpy(str) for name in ("mode", "status")}
     np.savez(folder / "t.npz", X=TABLE[INPUTS[:2]].to_numpy(), **text)
@@ -98,6 +108,7 @@ def with_cell(row, column, text):
     ("content", "message"),
     [
         (with_cell(40, "load", "broken"), "t.csv, row 40, column 'load': 'broken' is not a number"),
+        (with_cell(2, "load", "broken"), "t.csv, row 2, column 'load': 'broken' is not a number"),
         (with_cell(9, "load", "3,5"), "row 9, column 'load': '3,5' is not a number with '.' as"),
         (with_cell(7, "load", "1e999"), "row 7, column 'load': is infinite"),
         (with_cell(9, "load", "<5"), "row 9, column 'load': '<5' is not a number"),
