@@ -409,25 +409,31 @@ experiments:
 
 # A suite is one experiment on many tables. docs/suites.md explains its keys.
 suites:
-  pmlb-tuning:
-    about: The paper's recipe on 16 PMLB tables, with six settings of each method. About 20 minutes.
+  pmlb-tuning: &paper-tuning
+    about: The paper's recipe on 16 PMLB tables, with a grid for each method. About 15 minutes.
     tables: pmlb-tuning
     plugins: [plugins/bl_obvious.py]
-    data: {folds: 3, validation_fraction: 0.15, scaling: minmax, visible_units: binary}
+    data: {folds: 2, validation_fraction: 0.15, scaling: minmax, visible_units: binary, ramps: 4, bins: 8}
     layers: [128]
     checkpoint_every: 1000
-    pretrain: {epochs: 20, updates_per_epoch: 200, learning_rate: 0.05, mean_field: true}
-    shared: {epochs: 30, updates_per_epoch: 200, schedule: linear, relative_delta: 1.0}
+    pretrain: {epochs: 8, updates_per_epoch: 500, learning_rate: 0.005, mean_field: true}
+    shared: {epochs: 30, updates_per_epoch: 200, learning_rate: 1.2, schedule: linear, keep: calibrated, relative_delta: 2.0}
     methods:
-      dbn-ffn: {grid: [{learning_rate: [1.5, 4.5, 12.0, 3.0]}, {learning_rate: [4.5], pretrain.learning_rate: [0.01, 0.25]}]}
-      ffn-dbn: {learning_rate: 4.5, grid: [{learning_rate: [1.5, 4.5, 12.0]}, {relative_delta: [2.0, 4.0, 8.0]}]}
-      el-dbn: {learning_rate: 4.5, grid: [{learning_rate: [1.5, 4.5, 12.0]}, {relative_delta: [2.0, 4.0, 8.0]}]}
-      dbn-loss: {learning_rate: 4.5, rho: 0.01, grid: [{learning_rate: [1.5, 4.5, 12.0]}, {rho: [0.001, 0.1, 1.0]}]}
-      bl: {learning_rate: 4.5, mu: 0.0001, grid: [{learning_rate: [1.5, 4.5, 12.0]}, {mu: [0.001, 0.01, 0.1]}]}
-      bl-obvious: {learning_rate: 4.5, mu: 0.0001, grid: [{learning_rate: [1.5, 4.5, 12.0]}, {mu: [0.001, 0.01, 0.1]}]}
-      ffn: {grid: {learning_rate: [1.5, 4.5, 12.0, 2.2, 3.0, 6.5]}}
-      ffn-dbnopt: {start: dbn-ffn-2, epochs: 15, learning_rate: 1.5, grid: [{learning_rate: [0.5, 1.5, 4.5]}, {relative_delta: [2.0, 4.0, 8.0]}]}
-      el-dbnopt: {start: dbn-ffn-2, epochs: 15, learning_rate: 1.5, grid: [{learning_rate: [0.5, 1.5, 4.5]}, {relative_delta: [2.0, 4.0, 8.0]}]}
+      dbn-ffn: {grid: [{learning_rate: [0.5, 1.2, 3.0]}, {pretrain.learning_rate: [0.001, 0.025]}, {updates_per_epoch: [600]}, {layers: [[12]]}]}
+      ffn: {grid: {learning_rate: [0.5, 1.2, 3.0]}}
+      ffn-dbn: {grid: {learning_rate: [0.5, 1.2, 3.0]}}
+      el-dbn: {grid: {learning_rate: [0.5, 1.2, 3.0]}}
+      ffn-dbnopt: {start: dbn-ffn-2, epochs: 15, grid: {learning_rate: [0.15, 0.5, 1.2]}}
+      el-dbnopt: {start: dbn-ffn-2, epochs: 15, grid: {learning_rate: [0.15, 0.5, 1.2]}}
+      dbn-loss: {grid: {rho: [0.01, 0.1, 1.0]}}
+      masked: {method: ffn, grid: {masked_loss: [0.1, 0.5, 2.5]}}
+      bl: {grid: {mu: [0.00001, 0.0001, 0.001]}}
+      bl-obvious: {grid: {mu: [0.0001, 0.003]}}
+
+  mixed-tuning:
+    <<: *paper-tuning
+    about: The same grids on 12 tables with categories and missing values. About 10 minutes.
+    tables: mixed-tuning
 
   pmlb-judging:
     # Each method has its winner from pmlb-tuning. The narrow entries are for claim 5's exact likelihood.
@@ -479,7 +485,7 @@ suites:
       dbn-loss: {grid: {rho: [0.001, 0.01, 0.1, 0.0001]}}
       bl: {grid: {mu: [0.000001, 0.00001, 0.0001, 0.001, 0.01]}}
 
-  pmlb-judging-recipe:
+  pmlb-judging-recipe: &recipe-judging
     # The rates are the recipe's own. ρ and μ won in pmlb-tuning-recipe.
     about: The recipe table-1 on the 24 judging tables. About 20 minutes.
     tables: pmlb-judging
@@ -504,23 +510,35 @@ suites:
       ffn: {}
       dbn-ffn-longer: {}
 
-  pmlb-tuning-few:
-    about: The paper's recipe with 100 labels on the 16 tuning tables, with four settings of each method. About 10 minutes.
+  mixed-judging-recipe:
+    <<: *recipe-judging
+    about: The recipe table-1 on the 24 mixed judging tables. About 20 minutes.
+    tables: mixed-judging
+
+  pmlb-tuning-few: &few-tuning
+    about: The paper's recipe with 100 labels on the 16 PMLB tuning tables. About 5 minutes.
     tables: pmlb-tuning
-    data: {folds: 3, validation_fraction: 0.15, scaling: minmax, visible_units: binary}
+    data: {folds: 2, validation_fraction: 0.15, scaling: minmax, visible_units: binary, ramps: 4, bins: 8}
     layers: [128]
+    xla: true
     checkpoint_every: 1000
-    pretrain: {epochs: 20, updates_per_epoch: 200, learning_rate: 0.05, mean_field: true}
-    shared: {label_budget: 100, epochs: 20, updates_per_epoch: 50, schedule: linear}
+    pretrain: {epochs: 8, updates_per_epoch: 500, learning_rate: 0.025, mean_field: true}
+    shared: {label_budget: 100, epochs: 20, updates_per_epoch: 50, learning_rate: 0.5, schedule: linear, keep: calibrated, relative_delta: 2.0}
     methods:
-      dbn-ffn: {grid: {learning_rate: [0.5, 1.5, 4.5, 12.0]}}
-      ffn: {grid: {learning_rate: [0.5, 1.5, 4.5, 12.0]}}
-      ffn-dbn: {relative_delta: 2.0, grid: {learning_rate: [0.5, 1.5, 4.5, 12.0]}}
-      el-dbn: {relative_delta: 2.0, grid: {learning_rate: [0.5, 1.5, 4.5, 12.0]}}
-      ffn-dbnopt: {start: dbn-ffn-3, epochs: 10, relative_delta: 2.0, grid: {learning_rate: [0.15, 0.5, 1.5, 4.5, 0.05]}}
-      el-dbnopt: {start: dbn-ffn-3, epochs: 10, relative_delta: 2.0, grid: {learning_rate: [0.15, 0.5, 1.5, 4.5, 12.0]}}
-      dbn-loss: {learning_rate: 1.5, grid: {rho: [0.001, 0.01, 0.1, 1.0]}}
-      bl: {learning_rate: 1.5, grid: {mu: [0.0001, 0.001, 0.01, 0.1]}}
+      dbn-ffn: {grid: [{learning_rate: [0.15, 0.5, 1.5]}, {pretrain.learning_rate: [0.005, 0.1]}, {keep: [last]}]}
+      ffn: {grid: [{learning_rate: [0.15, 0.5, 1.5]}, {keep: [last]}]}
+      ffn-dbn: {grid: {learning_rate: [0.15, 0.5, 1.5]}}
+      el-dbn: {grid: {learning_rate: [0.15, 0.5, 1.5]}}
+      ffn-dbnopt: {start: dbn-ffn-2, epochs: 10, grid: {learning_rate: [0.05, 0.15, 0.5]}}
+      el-dbnopt: {start: dbn-ffn-2, epochs: 10, grid: {learning_rate: [0.05, 0.15, 0.5]}}
+      dbn-loss: {grid: {rho: [0.01, 0.1, 1.0]}}
+      masked: {method: ffn, grid: {masked_loss: [0.1, 0.5, 2.5]}}
+      bl: {grid: {mu: [0.0001, 0.001, 0.01]}}
+
+  mixed-tuning-few:
+    <<: *few-tuning
+    about: The same grids on the 12 mixed tuning tables. About 5 minutes.
+    tables: mixed-tuning
 
   pmlb-judging-few:
     # Each method has its winner from pmlb-tuning-few.
@@ -554,27 +572,3 @@ suites:
       narrow-boxed: {method: ffn-dbn, layers: [12], relative_delta: 2.0}
       narrow-tight: {method: ffn-dbn, layers: [12], relative_delta: 1.0}
       narrow-loose: {method: ffn-dbn, layers: [12], relative_delta: 4.0}
-
-  mixed-tuning:
-    about: The default recipe on 12 tables with categories and missing values.
-    tables: mixed-tuning
-    recipe: table-2
-    data: {folds: 3}
-    baselines: all
-    methods:
-      dbn-ffn: {}
-      ffn: {}
-      dbn-ffn-plain: {method: dbn-ffn, masked_loss: 0.0}
-      ffn-plain: {method: ffn, masked_loss: 0.0}
-
-  mixed-judging:
-    about: The default recipe on 24 other such tables, with and without its generative half.
-    tables: mixed-judging
-    recipe: table-2
-    data: {folds: 3}
-    baselines: all
-    methods:
-      dbn-ffn: {}
-      ffn: {}
-      dbn-ffn-plain: {method: dbn-ffn, masked_loss: 0.0}
-      ffn-plain: {method: ffn, masked_loss: 0.0}

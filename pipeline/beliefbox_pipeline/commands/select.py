@@ -43,7 +43,8 @@ def _bring_in(workspace: Workspace, document: Any, name: str) -> None:
         if kind not in document:  # not last, where users append their experiments
             document.insert(1, kind, None)
         document[kind] = own[kind]
-        own[kind][name] = built_in_document()[kind][name]
+        entry = built_in_document()[kind][name]
+        own[kind][name] = dict(entry) if entry.merge else entry  # what it merges stays behind
         say(f"Wrote {name} into {workspace.params}.")
     for file in built_in().suites[name].plugins if name in built_in().suites else ():
         if not (workspace.root / file).exists():
