@@ -78,7 +78,7 @@ Method = Annotated[
 ]
 ModelFile = Annotated[Path, typer.Argument(help="A .safetensors model file.")]
 Sheet = Annotated[
-    str | None, typer.Option(help="The Excel sheet to read, if not the first visible one.")
+    str | None, typer.Option(help="The Excel sheet to read, if not the first with a table.")
 ]
 
 
@@ -114,10 +114,10 @@ def _workspace() -> "Workspace":
     return Workspace.find()
 
 
-def _train(stage: str, experiment: str, method: str) -> None:
-    from beliefbox_pipeline.stages.train import train
+def _ask_trainer(verb: str, *words: str) -> None:
+    from beliefbox_pipeline.stages.train import ask_trainer
 
-    train(_workspace(), stage, experiment, method)
+    ask_trainer(_workspace(), verb, *words)
 
 
 def _show_version(asked: bool) -> None:
@@ -154,7 +154,7 @@ def init(folder: Annotated[Path, typer.Argument(help="A new or existing folder."
 def add(
     file: Annotated[
         Path,
-        typer.Argument(help="CSV or text, Excel, Parquet, .jsonl, ARFF, libsvm, .mat or .npz."),
+        typer.Argument(help="CSV or text, Excel, Parquet, JSON, ARFF, libsvm, .mat or .npz."),
     ],
     label: Annotated[
         str | None,
@@ -427,41 +427,37 @@ def pretrain(
     stack: Annotated[str, typer.Argument(help="Which, if entries have their own.")] = "pretrained",
 ) -> None:
     """Train the RBMs, layer by layer."""
-    _train("pretrain", experiment, stack)
+    _ask_trainer("train", "pretrain", experiment, stack)
 
 
 @app.command(rich_help_panel=_STAGES)
 def finetune(experiment: Experiment, method: Method = "dbn-ffn") -> None:
     """Train on cross-entropy: dbn-ffn, ffn or dbn-ffn-longer."""
-    _train("finetune", experiment, method)
+    _ask_trainer("train", "finetune", experiment, method)
 
 
 @app.command(rich_help_panel=_STAGES)
 def box(experiment: Experiment, method: Method) -> None:
     """Train within δ of stored weights: ffn-dbn, el-dbn, ffn-dbnopt or el-dbnopt."""
-    _train("box", experiment, method)
+    _ask_trainer("train", "box", experiment, method)
 
 
 @app.command(rich_help_panel=_STAGES)
 def joint(experiment: Experiment, method: Method) -> None:
     """Train with a generative term: dbn-loss or bl."""
-    _train("joint", experiment, method)
+    _ask_trainer("train", "joint", experiment, method)
 
 
 @app.command(rich_help_panel=_STAGES)
 def delta_path(experiment: Experiment) -> None:
     """Train a boxed method at each δ, and measure the likelihood that it keeps."""
-    from beliefbox_pipeline.stages.train_series import delta_path
-
-    delta_path(_workspace(), experiment)
+    _ask_trainer("train_series", experiment, "delta-path")
 
 
 @app.command(rich_help_panel=_STAGES)
 def label_curve(experiment: Experiment) -> None:
     """Train the methods with fewer and fewer labels."""
-    from beliefbox_pipeline.stages.train_series import label_curve
-
-    label_curve(_workspace(), experiment)
+    _ask_trainer("train_series", experiment, "label-curve")
 
 
 @app.command(rich_help_panel=_STAGES)
@@ -475,17 +471,13 @@ def evaluate(experiment: Experiment) -> None:
 @app.command(rich_help_panel=_STAGES)
 def handover(experiment: Experiment) -> None:
     """Train the selected method on every labelled row, into models/."""
-    from beliefbox_pipeline.stages.train import handover
-
-    handover(_workspace(), experiment)
+    _ask_trainer("hand_over", experiment)
 
 
 @app.command(rich_help_panel=_STAGES)
 def suite(name: Annotated[str, typer.Argument(help="A selected suite in params.yaml.")]) -> None:
     """Train and score a suite's tables, and judge the claims across them."""
-    from beliefbox_pipeline.stages.train import ask_trainer
-
-    ask_trainer(_workspace(), "run_suite", name)
+    _ask_trainer("run_suite", name)
 
 
 @app.command(rich_help_panel=_STAGES)

@@ -6,10 +6,6 @@ from beliefbox_pipeline.jobs.link import Link
 from beliefbox_pipeline.study.workspace import Workspace
 
 
-def train(workspace: Workspace, stage: str, name: str, method: str) -> None:
-    ask_trainer(workspace, "train", stage, name, method)
-
-
 def ask_trainer(workspace: Workspace, verb: str, *words: str, trains: bool = True) -> None:
     """Call a method of `Trainer`. What trains nothing is not worth starting a server for."""
     if (link := Link.find(workspace)) and (trains or link.is_up):
@@ -19,7 +15,3 @@ def ask_trainer(workspace: Workspace, verb: str, *words: str, trains: bool = Tru
 
     with closing(Trainer(workspace, arguments=[])) as trainer:
         getattr(trainer, verb)(*words)
-
-
-def handover(workspace: Workspace, name: str) -> None:
-    ask_trainer(workspace, "hand_over", name)

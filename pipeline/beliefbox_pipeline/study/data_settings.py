@@ -27,7 +27,7 @@ class TableSettings(Settings):
         True, description="Without a header, the columns are `column_1`, `column_2` and so on."
     )
     sheet: str | None = Field(
-        None, description="The Excel sheet. By default it is the first visible one."
+        None, description="The Excel sheet. By default it is the first visible one with a table."
     )
     decimal: Literal["auto", ".", ","] = Field("auto", description="The decimal mark.")
     encoding: str | None = Field(

@@ -22,6 +22,8 @@ from beliefbox.trained.model_file import load_model, save_model
 
 
 class DBNEstimator(BaseEstimator):  # type: ignore[misc]
+    """Its subclasses are dataclasses, so an older pickle finds a newer argument's default."""
+
     model_: Model
     history_: History
 
@@ -59,10 +61,6 @@ class DBNEstimator(BaseEstimator):  # type: ignore[misc]
         estimator.history_ = {}
         estimator._adopt(model, path)
         return estimator
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """An earlier release's pickle lacks the newer arguments."""
-        super().__setstate__(type(self)().get_params() | state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,6 +1,7 @@
 """A baseline that `compare` was given by name, as an estimator."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -35,24 +36,15 @@ from beliefbox.training.phases import Setup
 _LEAST_LOG = float(np.log(1e-4))
 
 
+@dataclass(repr=False, eq=False)
 class BaselineClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """It encodes text, fills missing values, aims at `metric` and is calibrated, as a DBN is."""
 
-    decision_: Decision
-
-    def __init__(
-        self,
-        name: str,
-        metric: MetricName = "error",
-        costs: Costs | None = None,
-        check_inputs: bool = True,
-        random_state: int = 0,
-    ) -> None:
-        self.name = name
-        self.metric = metric
-        self.costs = costs
-        self.check_inputs = check_inputs
-        self.random_state = random_state
+    name: str
+    metric: MetricName = "error"
+    costs: Costs | None = None
+    check_inputs: bool = True
+    random_state: int = 0
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         table, (self.classes_, labels) = _as_table(X), class_numbers(y)
@@ -65,7 +57,7 @@ class BaselineClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             logs = self._logs(members, table.iloc[held]).clip(_LEAST_LOG)
         self.members_ = list(self._members(_rows(table, self.classes_, labels)))
         if logs is not None:
-            self.decision_ = calibrate(self.decision_, logs, labels[held])
+            self.decision_: Decision = calibrate(self.decision_, logs, labels[held])
         return self
 
     def predict_proba(self, X: Any) -> Array:
@@ -108,13 +100,13 @@ class BaselineClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return mean_log_probabilities(members, [inputs], len(self.classes_))[0]
 
 
+@dataclass(repr=False, eq=False)
 class BaselineRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """It encodes text and fills missing values, as a DBN does."""
 
-    def __init__(self, name: str, check_inputs: bool = True, random_state: int = 0) -> None:
-        self.name = name
-        self.check_inputs = check_inputs
-        self.random_state = random_state
+    name: str
+    check_inputs: bool = True
+    random_state: int = 0
 
     def fit(self, X: Any, y: Any) -> Self:
         rows = target_rows(table := _as_table(X), _inputs(table), targets_of(y))

@@ -1,6 +1,7 @@
 """DBNClassifier."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ _ONCE_OF_SGD = ("learning_rate", "pretrain_learning_rate", "momentum", "weight_d
 
 
 @with_parameters(defaults_of(DEFAULT_RECIPE))
+@dataclass(repr=False, eq=False)
 class DBNClassifier(ClassifierMixin, SupervisedEstimator):  # type: ignore[misc]
     """A deep belief network classifier.
 
@@ -65,98 +67,51 @@ class DBNClassifier(ClassifierMixin, SupervisedEstimator):  # type: ignore[misc]
     (5, 3)
     """
 
-    def __init__(
-        self,
-        hidden_layer_sizes: Sequence[int] | None = None,
-        *,
-        method: str = REFERENCE,
-        method_settings: dict[str, Any] | None = None,
-        optimiser: str | None = None,
-        hidden_units: str | None = None,
-        pretrain_epochs: int | None = None,
-        epochs: int | None = None,
-        updates_per_epoch: int | None = None,
-        batch_size: int | None = None,
-        learning_rate: float | None = None,
-        pretrain_learning_rate: float | None = None,
-        schedule: str | None = None,
-        delta: float | None = None,
-        relative_delta: float | None = None,
-        rho: float | None = None,
-        mu: float | None = None,
-        momentum: float | None = None,
-        weight_decay: float | None = None,
-        dropout: float | None = None,
-        input_dropout: float | None = None,
-        label_smoothing: float | None = None,
-        self_training: float | None = None,
-        masked_loss: float | None = None,
-        column_dropout: float | None = None,
-        networks: int | None = None,
-        max_norm: float | None = None,
-        from_pretrained: bool | None = None,
-        patience: int | None = None,
-        gibbs_steps: int | None = None,
-        persistent: bool | None = None,
-        mean_field: bool | None = None,
-        validation_fraction: float | None = None,
-        metric: str | None = None,
-        class_weight: str | dict[Any, float] | None = None,
-        costs: Any = None,
-        calibrate: bool | None = None,
-        scaling: str | None = None,
-        visible_units: str | None = None,
-        variance: str | None = None,
-        ramps: int | None = None,
-        check_inputs: bool = True,
-        xla: bool | None = None,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.method = method
-        self.method_settings = method_settings
-        self.optimiser = optimiser
-        self.hidden_units = hidden_units
-        self.pretrain_epochs = pretrain_epochs
-        self.epochs = epochs
-        self.updates_per_epoch = updates_per_epoch
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.pretrain_learning_rate = pretrain_learning_rate
-        self.schedule = schedule
-        self.delta = delta
-        self.relative_delta = relative_delta
-        self.rho = rho
-        self.mu = mu
-        self.momentum = momentum
-        self.weight_decay = weight_decay
-        self.dropout = dropout
-        self.input_dropout = input_dropout
-        self.label_smoothing = label_smoothing
-        self.self_training = self_training
-        self.masked_loss = masked_loss
-        self.column_dropout = column_dropout
-        self.networks = networks
-        self.max_norm = max_norm
-        self.from_pretrained = from_pretrained
-        self.patience = patience
-        self.gibbs_steps = gibbs_steps
-        self.persistent = persistent
-        self.mean_field = mean_field
-        self.validation_fraction = validation_fraction
-        self.metric = metric
-        self.class_weight = class_weight
-        self.costs = costs
-        self.calibrate = calibrate
-        self.scaling = scaling
-        self.visible_units = visible_units
-        self.variance = variance
-        self.ramps = ramps
-        self.check_inputs = check_inputs
-        self.xla = xla
-        self.random_state = random_state
-        self.verbose = verbose
+    hidden_layer_sizes: Sequence[int] | None = None
+    _: KW_ONLY
+    method: str = REFERENCE
+    method_settings: dict[str, Any] | None = None
+    optimiser: str | None = None
+    hidden_units: str | None = None
+    pretrain_epochs: int | None = None
+    epochs: int | None = None
+    updates_per_epoch: int | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    pretrain_learning_rate: float | None = None
+    schedule: str | None = None
+    delta: float | None = None
+    relative_delta: float | None = None
+    rho: float | None = None
+    mu: float | None = None
+    momentum: float | None = None
+    weight_decay: float | None = None
+    dropout: float | None = None
+    input_dropout: float | None = None
+    label_smoothing: float | None = None
+    self_training: float | None = None
+    masked_loss: float | None = None
+    column_dropout: float | None = None
+    networks: int | None = None
+    max_norm: float | None = None
+    from_pretrained: bool | None = None
+    patience: int | None = None
+    gibbs_steps: int | None = None
+    persistent: bool | None = None
+    mean_field: bool | None = None
+    validation_fraction: float | None = None
+    metric: str | None = None
+    class_weight: str | dict[Any, float] | None = None
+    costs: Any = None
+    calibrate: bool | None = None
+    scaling: str | None = None
+    visible_units: str | None = None
+    variance: str | None = None
+    ramps: int | None = None
+    check_inputs: bool = True
+    xla: bool | None = None
+    random_state: Any = None
+    verbose: bool = False
 
     def fit(
         self, X: Any, y: Any, X_unlabeled: Any = None, sample_weight: Any = None, groups: Any = None

@@ -1,6 +1,7 @@
 """DBNImputer."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import pandas as pd
@@ -25,6 +26,7 @@ _DEFAULTS = _RECIPE.values | _RECIPE.encoding.given | dict(_RECIPE.pretrain)
 
 
 @with_parameters(_DEFAULTS | {"hidden_layer_sizes": _RECIPE.layers})
+@dataclass(repr=False, eq=False)
 class DBNImputer(OneToOneFeatureMixin, TransformerMixin, DBNEstimator):  # type: ignore[misc]
     """Fills missing values, by networks that learn to predict a row's hidden columns.
 
@@ -55,32 +57,18 @@ class DBNImputer(OneToOneFeatureMixin, TransformerMixin, DBNEstimator):  # type:
     (500, 13)
     """
 
-    def __init__(
-        self,
-        hidden_layer_sizes: Sequence[int] | None = None,
-        *,
-        networks: int | None = None,
-        epochs: int | None = None,
-        updates_per_epoch: int | None = None,
-        learning_rate: float | None = None,
-        dropout: float | None = None,
-        bins: int | None = None,
-        check_inputs: bool = True,
-        xla: bool | None = None,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.networks = networks
-        self.epochs = epochs
-        self.updates_per_epoch = updates_per_epoch
-        self.learning_rate = learning_rate
-        self.dropout = dropout
-        self.bins = bins
-        self.check_inputs = check_inputs
-        self.xla = xla
-        self.random_state = random_state
-        self.verbose = verbose
+    hidden_layer_sizes: Sequence[int] | None = None
+    _: KW_ONLY
+    networks: int | None = None
+    epochs: int | None = None
+    updates_per_epoch: int | None = None
+    learning_rate: float | None = None
+    dropout: float | None = None
+    bins: int | None = None
+    check_inputs: bool = True
+    xla: bool | None = None
+    random_state: Any = None
+    verbose: bool = False
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Rows with the same value of `groups` stay on one side when rows are held out."""

@@ -1,6 +1,7 @@
 """DBNRegressor."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 from sklearn.base import RegressorMixin
@@ -16,6 +17,7 @@ from beliefbox.training.recipes import REGRESSION_RECIPE
 
 
 @with_parameters(defaults_of(REGRESSION_RECIPE))
+@dataclass(repr=False, eq=False)
 class DBNRegressor(RegressorMixin, SupervisedEstimator):  # type: ignore[misc]
     """A deep belief network that predicts a number, with an interval.
 
@@ -45,52 +47,28 @@ class DBNRegressor(RegressorMixin, SupervisedEstimator):  # type: ignore[misc]
     ((5,), (5, 2))
     """
 
-    def __init__(
-        self,
-        hidden_layer_sizes: Sequence[int] | None = None,
-        *,
-        method: str = REFERENCE,
-        method_settings: dict[str, Any] | None = None,
-        networks: int | None = None,
-        pretrain_epochs: int | None = None,
-        epochs: int | None = None,
-        updates_per_epoch: int | None = None,
-        batch_size: int | None = None,
-        learning_rate: float | None = None,
-        weight_decay: float | None = None,
-        dropout: float | None = None,
-        column_dropout: float | None = None,
-        masked_loss: float | None = None,
-        patience: int | None = None,
-        target_bins: int | None = None,
-        label_spread: float | None = None,
-        ramps: int | None = None,
-        check_inputs: bool = True,
-        xla: bool | None = None,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.method = method
-        self.method_settings = method_settings
-        self.networks = networks
-        self.pretrain_epochs = pretrain_epochs
-        self.epochs = epochs
-        self.updates_per_epoch = updates_per_epoch
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.dropout = dropout
-        self.column_dropout = column_dropout
-        self.masked_loss = masked_loss
-        self.patience = patience
-        self.target_bins = target_bins
-        self.label_spread = label_spread
-        self.ramps = ramps
-        self.check_inputs = check_inputs
-        self.xla = xla
-        self.random_state = random_state
-        self.verbose = verbose
+    hidden_layer_sizes: Sequence[int] | None = None
+    _: KW_ONLY
+    method: str = REFERENCE
+    method_settings: dict[str, Any] | None = None
+    networks: int | None = None
+    pretrain_epochs: int | None = None
+    epochs: int | None = None
+    updates_per_epoch: int | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    weight_decay: float | None = None
+    dropout: float | None = None
+    column_dropout: float | None = None
+    masked_loss: float | None = None
+    patience: int | None = None
+    target_bins: int | None = None
+    label_spread: float | None = None
+    ramps: int | None = None
+    check_inputs: bool = True
+    xla: bool | None = None
+    random_state: Any = None
+    verbose: bool = False
 
     def fit(
         self, X: Any, y: Any, X_unlabeled: Any = None, sample_weight: Any = None, groups: Any = None

@@ -1,7 +1,7 @@
 """DBNTransformer."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -35,6 +35,7 @@ _FEWEST_FIRST_ROWS, _ENOUGH_ROWS = 10, 100
 
 
 @with_parameters({})
+@dataclass(repr=False, eq=False)
 class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstimator):  # type: ignore[misc]
     """A stack of restricted Boltzmann machines (RBMs), whose top hidden layer gives the features.
 
@@ -50,36 +51,20 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
         Each layer's metrics by epoch, under "rbm.0" and so on.
     """
 
-    def __init__(
-        self,
-        hidden_layer_sizes: Sequence[int] = tuple(_PAPER.layers),
-        *,
-        pretrain_epochs: int = _PAPER.pretrain.epochs,
-        pretrain_learning_rate: float = _PAPER.pretrain.learning_rate,
-        batch_size: int = _PAPER.pretrain.batch_size,
-        gibbs_steps: int = _PAPER.pretrain.gibbs_steps,
-        persistent: bool = _PAPER.pretrain.persistent,
-        mean_field: bool = _PAPER.pretrain.mean_field,
-        scaling: str = _PAPER.encoding.scaling,
-        visible_units: str = _PAPER.encoding.visible_units,
-        check_inputs: bool = True,
-        xla: bool | None = None,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.pretrain_epochs = pretrain_epochs
-        self.pretrain_learning_rate = pretrain_learning_rate
-        self.batch_size = batch_size
-        self.gibbs_steps = gibbs_steps
-        self.persistent = persistent
-        self.mean_field = mean_field
-        self.scaling = scaling
-        self.visible_units = visible_units
-        self.check_inputs = check_inputs
-        self.xla = xla
-        self.random_state = random_state
-        self.verbose = verbose
+    hidden_layer_sizes: Sequence[int] = tuple(_PAPER.layers)
+    _: KW_ONLY
+    pretrain_epochs: int = _PAPER.pretrain.epochs
+    pretrain_learning_rate: float = _PAPER.pretrain.learning_rate
+    batch_size: int = _PAPER.pretrain.batch_size
+    gibbs_steps: int = _PAPER.pretrain.gibbs_steps
+    persistent: bool = _PAPER.pretrain.persistent
+    mean_field: bool = _PAPER.pretrain.mean_field
+    scaling: str = _PAPER.encoding.scaling
+    visible_units: str = _PAPER.encoding.visible_units
+    check_inputs: bool = True
+    xla: bool | None = None
+    random_state: Any = None
+    verbose: bool = False
 
     def fit(self, X: Any, y: Any = None) -> Self:
         table, settings = self._table(X, reset=True), self._pretrain_settings()

@@ -1,0 +1,86 @@
+"""What `beliefbox add` says of the table that it has read."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from beliefbox.inputs.column_fitting import MOST_CATEGORIES
+from beliefbox.inputs.preprocessing import NumberColumn
+from beliefbox.study.splits import FittedSplit
+from beliefbox.study.splitter import Sides, Splitter
+from beliefbox_pipeline.tables.reading import TableFile
+from beliefbox_pipeline.terminal import say, show_table
+
+_NAMES_SHOWN = 8
+_CLASSES_SHOWN = 30
+
+
+def describe_file(
+    file: TableFile, table: pd.DataFrame, data: dict[str, Any], unlabelled: int
+) -> None:
+    rows = f"{len(table):,} rows" + (f" ({unlabelled:,} unlabelled)" if unlabelled else "")
+    label = "There is no --label, so the model will learn to predict each column from the others"
+    label = next((f"The {k} is {data[k]!r}" for k in ("label", "target") if k in data), label)
+    say(f"{file.path}: {rows}, {len(file.names):,} columns. {label}.")
+    if file.layout and file.layout.titles:
+        say(f"Skipped a title, which ends at row {file.layout.titles[-1]}.")
+    if "header" in data:
+        say("There is no header, so the columns are named column_1, column_2 and so on.")
+    if "unlabelled" in data:
+        marks = " or ".join(map(repr, data["unlabelled"]))
+        say(f"A label {marks} marks an unlabelled row. If it is a class, edit `unlabelled`.")
+    if "identical_rows" in data:
+        say("Identical rows are taken for separate observations, and may fall on both sides.")
+    if "group" in data:
+        say(f"Rows with the same {data['group']!r} stay on one side of each split.")
+    if "time" in data:
+        say(f"The latest rows by {data['time']!r} are held out.")
+
+
+def describe_columns(split: FittedSplit, text: list[str], left_out: dict[str, str]) -> None:
+    table, fitted = split.rows.table, split.preprocessing
+    every = [each for each in fitted.columns if isinstance(each, NumberColumn)]
+    numbers = [each for each in every if each.time != "date"]
+    incomplete = set(table.columns[table.isna().any()])
+    kinds = {
+        "Numbers": [each.name for each in numbers],
+        "  with missing values" + ", filled by the median" * (not fitted.indicators): [
+            c.name for c in numbers if c.name in incomplete
+        ],
+        "  durations, in seconds": [each.name for each in numbers if each.time],
+        "  skewed, so put on a log scale": [each.name for each in numbers if each.knee],
+        "  empty or constant, so ignored": [each.name for each in numbers if not each.factor],
+        "Dates, with their trend and their place in the day, week and year": [
+            each.name for each in every if each.time == "date"
+        ],
+        "Text, with an input for each category": [name for name in text if name in table],
+        f"  cut to the {MOST_CATEGORIES} commonest": [
+            name for name in text if name in table and table[name].nunique() > MOST_CATEGORIES
+        ],
+    }
+    for kind, names in kinds.items():
+        if names:
+            more = ", …" if len(names) > _NAMES_SHOWN else ""
+            say(f"{kind} ({len(names)}): {', '.join(map(repr, names[:_NAMES_SHOWN]))}{more}")
+    for name, reason in left_out.items():
+        say(f"Left out {name!r}: {reason}.")
+    ramps = len(fitted.ramps.each) if fitted.ramps else 0
+    say(
+        f"That makes {fitted.width:,} inputs"
+        + (f", of which {ramps:,} are quantile bins." if ramps else ".")
+    )
+
+
+def describe_classes(splitter: Splitter, sides: Sides) -> None:
+    classes, codes = list(splitter.rows.labels.categories), splitter.rows.codes
+    counts = [np.bincount(codes[rows], minlength=len(classes)) for rows in sides[:2]]
+    tested = splitter.test.labels.value_counts().reindex(classes, fill_value=0)
+    rows = list(zip(classes, *counts, tested, strict=True))
+    show_table(("Class", "Training", "Validation", "Test"), rows[:_CLASSES_SHOWN])
+    if len(rows) > _CLASSES_SHOWN:
+        say(f"… and {len(rows) - _CLASSES_SHOWN} more classes.")
+    if folds := splitter.settings.folds:
+        say(f"The test rows are those of {folds} folds together, and the others those of one.")
+    if splitter.settings.class_weights == "balanced":
+        say("The classes are imbalanced: the metric is balanced error, and rare ones weigh more.")
