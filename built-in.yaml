@@ -515,7 +515,7 @@ suites:
     about: The recipe table-1 on the 24 mixed judging tables. About 20 minutes.
     tables: mixed-judging
 
-  pmlb-tuning-few: &few-tuning
+  pmlb-tuning-few:
     about: The paper's recipe with 100 labels on the 16 PMLB tuning tables. About 5 minutes.
     tables: pmlb-tuning
     data: {folds: 2, validation_fraction: 0.15, scaling: minmax, visible_units: binary, ramps: 4, bins: 8}
@@ -534,11 +534,6 @@ suites:
       dbn-loss: {grid: {rho: [0.01, 0.1, 1.0]}}
       masked: {method: ffn, grid: {masked_loss: [0.1, 0.5, 2.5]}}
       bl: {grid: {mu: [0.0001, 0.001, 0.01]}}
-
-  mixed-tuning-few:
-    <<: *few-tuning
-    about: The same grids on the 12 mixed tuning tables. About 5 minutes.
-    tables: mixed-tuning
 
   pmlb-judging-few:
     # Each method has its winner from pmlb-tuning-few.

@@ -16,7 +16,10 @@ from beliefbox_pipeline.tables.typed import Typed, as_written
 
 # An array is parsed whole, and takes some ten times its size in memory.
 _LONGEST_ARRAY = 2**28
-_FORMS = "The file must have an object on each line, or be one array of objects"
+_FORMS = (
+    "The file must have an object for each row, one on each line or all in one array, as pandas "
+    'writes with orient="records"'
+)
 
 
 def read_json(path: Path, encoding: str | None, numbers: NumberReader) -> Typed:
@@ -35,7 +38,18 @@ def _objects(path: Path, encoding: str | None) -> Iterator[tuple[int, dict[str, 
     for row, value in _values(path, encoding):
         if not isinstance(value, dict):
             raise BeliefboxError(f"{path}, row {row}: is not a JSON object. {_FORMS}")
+        if row == 1 and _holds_a_whole_table(value):
+            raise BeliefboxError(f"{path}: holds its whole table in one object. {_FORMS}")
         yield row, dict(_flat(value))
+
+
+def _holds_a_whole_table(found: dict[str, Any]) -> bool:
+    """By column, by row number, or in lists, as pandas's other orientations do."""
+    parts = list(found.values())
+    is_numbered = "0" in found or any("0" in each for each in parts if isinstance(each, dict))
+    return all(isinstance(e, dict | list) for e in parts) and (
+        is_numbered or isinstance(found.get("data"), list)
+    )
 
 
 def _values(path: Path, encoding: str | None) -> Iterator[tuple[int, object]]:
@@ -58,7 +72,7 @@ def _parsed(path: Path, row: int, text: str) -> Any:
     except (ValueError, RecursionError) as error:
         row += getattr(error, "lineno", 1) - 1
         cause = getattr(error, "msg", error)
-        raise BeliefboxError(f"{path}, row {row}: is not JSON ({cause}). {_FORMS}") from None
+        raise BeliefboxError(f"{path}, row {row}: cannot be read ({cause}). {_FORMS}") from None
 
 
 def _flat(found: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:

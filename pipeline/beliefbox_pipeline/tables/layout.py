@@ -11,7 +11,7 @@ import pandas as pd
 
 from beliefbox.core import limits
 from beliefbox.core.errors import BeliefboxError
-from beliefbox.inputs.numerals import INFINITE, holds_numbers, is_missing, is_number
+from beliefbox.inputs.numerals import holds_numbers, is_missing, is_number
 from beliefbox.inputs.spelling import MISSING_MARKS
 from beliefbox_pipeline.tables.cells import UNSAVED_FORMULA
 from beliefbox_pipeline.tables.records import HEAD_ROWS, Record
@@ -21,6 +21,11 @@ HeaderRule = Callable[[list[str], list[list[str]]], bool]
 
 _CHUNK_CELLS = 2**18
 _COLUMNS_TO_JUDGE = 128
+# Unlike a word for a failed reading, a unit is short, has a sign or brackets, or is well known.
+_UNIT = re.compile(
+    r"(?i)[^\W\d]{1,3}[23]?|[^\d#]*[%°/$€£][^\d]*[23]?|1/\D.*|\(.{1,12}\)|\[.{1,12}\]"
+    r"|mmhg|deg ?[cf]?|count|years|months|days|hours|minutes|seconds"
+)
 _TOTAL = re.compile(
     r"(?i)(grand |overall )?(totals?|totale|totaal|sum|summe|somme|gesamt)( ?\(.*\))? ?:?"
 )
@@ -90,7 +95,9 @@ class Layout:
         self.names = self._numbered(names)
         below = head[start + self.has_header :]
         if self.has_header and len(below) > 1 and _holds_units(body[0], body[1:]):
-            self.notices.append(f"{path}, row {below.pop(0)[0]}: is taken for units, and left out")
+            number, cells = below.pop(0)
+            units = ", ".join(filter(None, cells))[:60]
+            self.notices.append(f"{path}, row {number}: is taken for units ({units}), and left out")
         self._rows = self._without_totals(chain(below, rows))
 
     def chunks(self, keep_empty: bool) -> Iterator[pd.DataFrame]:
@@ -193,15 +200,15 @@ def names_number_columns(first: list[str], body: list[list[str]]) -> bool | None
 
 
 def _holds_units(first: list[str], body: list[list[str]]) -> bool:
-    """Whether a row has no value, but a unit or a dash above numbers, and little above the rest."""
-    if set(first) == {"", "-"}:
-        return True
-    if any(re.match(rf"\W*\d|{INFINITE}$", cell) for cell in first) or UNSAVED_FORMULA in first:
-        return False
-    filled = [each for each in _some_columns(first, body) if each[0].lower() not in MISSING_MARKS]
-    units = sum(holds_numbers(cells) and not is_missing(cells).all() for _, cells in filled)
-    is_value = any((cells == top).any() for top, cells in filled)
-    return not is_value and 2 * units > len(filled)
+    """Whether a row has only units, above columns of numbers, and dashes."""
+    filled = [each for each in _some_columns(first, body) if each[0] not in ("", "-")]
+    return ("" in first or bool(filled)) and all(
+        _UNIT.fullmatch(top)
+        and top.lower() not in (*MISSING_MARKS, "inf")
+        and holds_numbers(cells)
+        and not (is_missing(cells).all() or (cells == top).any())
+        for top, cells in filled
+    )
 
 
 def _some_columns(first: list[str], body: list[list[str]]) -> "list[tuple[str, pd.Series[str]]]":

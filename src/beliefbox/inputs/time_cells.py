@@ -41,6 +41,9 @@ _DIGITS_ALONE = r"^((?:19|20)[0-9]{2})([01][0-9])([0-3][0-9])(?:\.0)?$"
 _NAME_OF_A_DATE = re.compile(
     r"(?i:(^|[\W_]|birth)(date|datum|fecha|dob|timestamp)s?$|^date[\W_])|[a-z]Date$"
 )
+_AMOUNT_AT_A_DATE = re.compile(
+    r"(?:.[\W_](?i:to|at|on|by|of|per|since|from|until)[\W_]|[a-z]To)[Dd]ate"
+)
 _LIKE_A_TIME = re.compile(r"[0-9][-/: A-DF-Za-df-z]|[0-9]\..*\.|[A-Za-z.][- ][0-9]")
 _CELLS_TO_JUDGE = 200
 # The other cells are then strays, which are errors.
@@ -48,7 +51,7 @@ _LEAST_SHARE = 0.8
 
 
 def has_date_name(name: object) -> bool:
-    return bool(_NAME_OF_A_DATE.search(str(name)))
+    return bool(_NAME_OF_A_DATE.search(str(name)) and not _AMOUNT_AT_A_DATE.search(str(name)))
 
 
 def written_kind(cells: "pd.Series[Any]") -> TimeKind | None:

@@ -1,4 +1,4 @@
-"""The loader that exported MLflow models name."""
+"""Predictions as tables, for `beliefbox predict` and for the MLflow models that import this."""
 
 from dataclasses import dataclass
 from importlib import import_module

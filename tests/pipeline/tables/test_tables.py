@@ -109,6 +109,8 @@ def with_cell(row, column, text):
     [
         (with_cell(40, "load", "broken"), "t.csv, row 40, column 'load': 'broken' is not a number"),
         (with_cell(2, "load", "broken"), "t.csv, row 2, column 'load': 'broken' is not a number"),
+        ("".join([LINES[0], ",error,error,,\n", *LINES[1:]]), "'error' is not a number"),
+        ("".join([LINES[0], "7,kg,kg,,\n", *LINES[1:]]), "'kg' is not a number"),
         (with_cell(9, "load", "3,5"), "row 9, column 'load': '3,5' is not a number with '.' as"),
         (with_cell(7, "load", "1e999"), "row 7, column 'load': is infinite"),
         (with_cell(9, "load", "<5"), "row 9, column 'load': '<5' is not a number"),
