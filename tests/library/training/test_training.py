@@ -17,7 +17,7 @@ from beliefbox.core.units import GAUSSIAN, RECTIFIED, StackUnits
 from beliefbox.graph import box
 from beliefbox.inputs.budget import labelled_rows
 from beliefbox.methods import METHODS, PRETRAINED
-from beliefbox.training import descent, tensors, widening
+from beliefbox.training import active_inputs, descent, tensors, widening
 from beliefbox.training.advance import advance, train
 from beliefbox.training.batches import steps_of
 from beliefbox.training.phases import Setup, phases_of
@@ -358,6 +358,35 @@ def test_a_spare_binary_input_is_never_on(method, monkeypatch):
     start, end, _ = run(method, data=data, **({"mu": 0.1} if method == "bl" else {}))
     assert spare[-1].shape == (23, 24) and not np.any(spare)
     assert not same_bytes(start, end.parameters)
+
+
+@pytest.mark.parametrize(
+    ("method", "own", "skips"),
+    [
+        ("ffn", {"dropout": 0.2}, True),
+        ("el-dbn", {"delta": 0.003}, True),
+        ("ffn", {"momentum": 0.5}, False),
+        ("ffn", {"weight_decay": 0.01}, False),
+        ("dbn-loss", {}, False),
+    ],
+)
+def test_leaving_out_the_inputs_that_are_zero_changes_nothing(method, own, skips, monkeypatch):
+    sparse = np.hstack([X, X * 0, X * (np.arange(len(X)) % 50 == 0)[:, None]])
+    data = replace(DATA, inputs=sparse[:403], validation_inputs=sparse[403:700])
+    dense = run(method, data=data, **own)[1].parameters
+    counts, find = [], active_inputs.active_inputs
+
+    def counted(*arguments):
+        counts.append((found := find(*arguments)).shape[1])
+        return found
+
+    monkeypatch.setattr("beliefbox.training.advance.active_inputs", counted)
+    monkeypatch.setattr(active_inputs, "_FEWEST_WEIGHTS", 0)
+    whole, cut = (run(method, data=data, cuts=each, **own)[1].parameters for each in ([3], [1, 2]))
+    assert bool(counts) == skips and max(counts, default=0) <= 128
+    assert same_bytes(whole, cut)
+    for name, value in dense.items():
+        np.testing.assert_allclose(whole[name], value, atol=1e-5)
 
 
 @pytest.mark.parametrize("share", [0.25, 2.0])
