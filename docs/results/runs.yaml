@@ -1,9 +1,9 @@
 pmlb-judging: {commit: "497549e", hardware: "Two AMD EPYC cores, shared with other work", minutes: 31}
 pmlb-judging-few: {commit: "741280d", hardware: "Two AMD EPYC cores, shared with other work", minutes: 23}
 pmlb-judging-recipe: {commit: "741280d", hardware: "Two AMD EPYC cores, shared with other work", minutes: 23}
-pmlb-tuning: {commit: "d24e836", hardware: "Two AMD EPYC cores, shared with other work", minutes: 25}
+pmlb-tuning: {commit: "1887185", hardware: "Two AMD EPYC cores, shared with other work", minutes: 19}
 pmlb-tuning-recipe: {commit: "2beaaa1", hardware: "Two AMD EPYC cores, shared with other work", minutes: 25}
-pmlb-tuning-few: {commit: "ee6c284", hardware: "Two AMD EPYC cores, shared with other work", minutes: 11}
+pmlb-tuning-few: {commit: "1887185", hardware: "Two AMD EPYC cores", minutes: 6}
 isolet: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with other work", minutes: 43}
 kdd-10pct: {commit: "0239075", hardware: "Two Intel Xeon cores", minutes: 37}
 mnist-shallow: {commit: "577d67a", hardware: "Two AMD EPYC cores", minutes: 160}
