@@ -1,7 +1,11 @@
-"""Models an hour over four seeds, start-up included, with one-thread workers on every core."""
+"""Models an hour over four seeds, start-up included, with one-thread workers on every core.
+
+Usage: study.py [SHAPE…]
+"""
 
 import multiprocessing
 import os
+import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -38,10 +42,11 @@ def seconds_taken(shape: Shape, folder: Path) -> dict[str, float]:
 
 if __name__ == "__main__":
     print(hardware())
+    shapes = [shape for shape in SHAPES if shape.name in (sys.argv[1:] or EPOCHS)]
     with tempfile.TemporaryDirectory() as base:
-        found = [seconds_taken(shape, Path(base) / shape.name) for shape in SHAPES]
+        found = [seconds_taken(shape, Path(base) / shape.name) for shape in shapes]
     rows = [["Models an hour", *(f"{3600 * len(SEEDS) / each['Beliefbox']:.0f}" for each in found)]]
     for library in PEERS:
         ratios = (f"{each[library] / each['Beliefbox']:.2f}" for each in found)
         rows.append([f"… over {library}", *ratios])
-    show(["", *(f"{name}, {epochs} + {epochs} epochs" for name, epochs in EPOCHS.items())], rows)
+    show(["", *(f"{each.name}, {EPOCHS[each.name]} epochs a phase" for each in shapes)], rows)

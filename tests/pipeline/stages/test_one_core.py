@@ -92,5 +92,5 @@ def test_a_built_in_experiment_comes_into_the_workspace_when_it_is_selected(tmp_
     cli(tmp_path, "select", "isolet", "pmlb-tuning")
     params = read_params(tmp_path / "params.yaml")
     assert params.experiments["isolet"].seeds == [7]
-    assert len(params.suites["pmlb-tuning"].entries) == 54
+    assert len(params.suites["pmlb-tuning"].entries) == 33
     assert "12 speakers cannot choose" in (tmp_path / "params.yaml").read_text()

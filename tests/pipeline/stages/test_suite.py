@@ -89,3 +89,11 @@ def test_a_workspace_without_the_built_in_suites_gets_them_when_they_are_selecte
     tuning, judging = (set(each.data_by_table) for each in suites.values())
     assert (len(tuning), len(judging), len(tuning | judging)) == (16, 24, 40)
     assert list(read_yaml(folder / "params.yaml"))[-1] == "experiments"
+
+
+def test_a_suite_that_repeats_another_on_other_tables_is_written_out_whole(tmp_path):
+    folder = make_workspace(tmp_path / "study", small_experiment())
+    cli(folder, "select", "pmlb-judging", "mixed-judging")
+    pmlb, mixed = read_yaml(folder / "params.yaml")["suites"].values()
+    assert mixed == pmlb | {"about": mixed["about"], "tables": "mixed-judging"}
+    assert not set("&<") & set((folder / "params.yaml").read_text())
