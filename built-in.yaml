@@ -541,10 +541,9 @@ suites:
 
   pmlb-judging-few: &few-judging
     # The settings are the winners of pmlb-tuning-few, but DBN-FFN takes the others' rate, which did as well.
-    about: The paper's recipe with 100 labels on the 24 PMLB judging tables. About 15 minutes.
+    about: The paper's recipe with 100 labels on the 24 PMLB judging tables. About 10 minutes.
     tables: pmlb-judging
     data: {folds: 3, validation_fraction: 0.15, scaling: minmax, visible_units: binary, ramps: 4, bins: 8}
-    seeds: [0, 1]
     layers: [128]
     xla: true
     checkpoint_every: 1000
@@ -576,5 +575,5 @@ suites:
 
   mixed-judging-few:
     <<: *few-judging
-    about: The same on the 24 mixed judging tables. About 15 minutes.
+    about: The same on the 24 mixed judging tables. About 10 minutes.
     tables: mixed-judging
