@@ -316,7 +316,7 @@ class Supervised(Phase):
             label_smoothing=own.label_smoothing,
             label_spread=own.label_spread,
             # It starts small, as the first predictions are little better than guesses.
-            self_training=scheduled(own.self_training, "rising", epoch, max(own.epochs, 1)),
+            self_training=scheduled(own.self_training, "rising", epoch, own.epochs),
         )
 
     def rank(self, row: Row) -> tuple[float, ...]:

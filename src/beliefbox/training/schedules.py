@@ -7,6 +7,7 @@ from beliefbox.core.settings import Schedule
 
 def scheduled(highest: float, schedule: Schedule, epoch: int, epochs: int) -> float:
     """The value during `epoch`, counted from 0, of a phase of `epochs`."""
+    epochs = max(epochs, 1)  # a phase may have none
     match schedule:
         case "constant":
             return highest

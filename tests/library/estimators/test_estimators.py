@@ -114,7 +114,8 @@ def test_the_transformer_as_a_generative_model():
     assert np.ptp(missing) < 1e-6
 
     samples = fitted.sample(300, gibbs_steps=50) > 12.5
-    assert (np.abs(samples[:, :4].sum(1) - samples[:, 4:].sum(1)) >= 3).mean() > 0.8
+    # Of rows with independent bits, 7% would be so near a prototype. Seeds give 70 to 85%.
+    assert (np.abs(samples[:, :4].sum(1) - samples[:, 4:].sum(1)) >= 3).mean() > 0.6
     assert 0.1 < samples[:, 0].mean() < 0.9
 
 

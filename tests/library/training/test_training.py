@@ -98,7 +98,9 @@ def test_epochs_equal_hand_written_sgd_with_the_short_batch(xla):
 def test_pretraining_raises_the_exact_likelihood(persistent):
     rows = np.float32(oracle.noisy_patterns(0, rows=400, units=8))
     data, setup = Data(rows, Y[:0], rows[:0], Y[:0]), replace(SETUP, layers=(4,))
-    start, state, _ = run(PRETRAINED, 60, data, setup, learning_rate=0.1, persistent=persistent)
+    # At a constant rate, persistent chains make the likelihood swing from epoch to epoch.
+    own = {"learning_rate": 0.2, "schedule": "linear", "persistent": persistent}
+    start, state, _ = run(PRETRAINED, 60, data, setup, **own)
     before, after = (
         oracle.nll(*map(np.float64, p.values()), rows) for p in (start, state.parameters)
     )

@@ -15,6 +15,9 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from beliefbox.core import limits
 from beliefbox.core.errors import BeliefboxError
 from beliefbox_pipeline.datasets import isolet, kdd99, mnist, packed
+from beliefbox_pipeline.datasets.own_table import read_table_dataset
+from beliefbox_pipeline.study.built_in import built_in
+from beliefbox_pipeline.study.data_settings import DataSettings
 from studies import cli
 
 
@@ -71,27 +74,46 @@ def test_kdd_attacks_map_to_the_cups_classes(path):
 
 
 @pytest.fixture
-def prepared(tmp_path, monkeypatch):
-    """Download and stratify one of the experiments on the real files."""
+def downloaded(tmp_path, monkeypatch):
+    """Make a workspace, and fetch a source's real files into it."""
     if not (mirror := os.environ["BELIEFBOX_TEST_MIRROR"]):
         pytest.skip("needs the public data sets in a folder named by BELIEFBOX_MIRROR")
     monkeypatch.setenv("BELIEFBOX_MIRROR", str(Path(mirror).resolve()))
 
-    def prepare(source, experiment):
+    def download(source):
         cli(tmp_path, "init", ".")
         manifest = json.loads((tmp_path / "data/sources.json").read_text())
         for file in manifest[source]["files"].values():
             file["addresses"] = []  # a gap in the mirror must fail, and not reach a publisher
         manifest[source].pop("archive", None)
         (tmp_path / "data/sources.json").write_text(json.dumps(manifest))
-        cli(tmp_path, "select", experiment)
         cli(tmp_path, "download", source)
+
+    return download
+
+
+@pytest.fixture
+def prepared(tmp_path, downloaded):
+    """Stratify one of the experiments on the real files."""
+
+    def prepare(source, experiment):
+        downloaded(source)
+        cli(tmp_path, "select", experiment)
         assert "warning" not in cli(tmp_path, "stratify", experiment)
         folder = tmp_path / "data" / "splits" / experiment
         split = {each.stem: np.load(each) for each in folder.glob("training/shared/*.npy")}
         return split, pd.read_parquet(folder / "test/labels.parquet")["label"]
 
     return prepare
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["mixed-tuning", "mixed-judging"])
+def test_every_table_of_a_mixed_suite_is_read(downloaded, tmp_path, name):
+    downloaded(name)
+    for data in built_in().suites[name].data_by_table.values():
+        rows = read_table_dataset(tmp_path, DataSettings(**data), guess=True).rows
+        assert len(rows.labels.categories) > 1 and "rownames" not in rows.table
 
 
 def test_real_mnist(prepared):
