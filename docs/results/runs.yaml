@@ -14,3 +14,4 @@ isolet-best: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with othe
 mnist-few: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with other work", minutes: 17}
 isolet-likelihood: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with other work", minutes: 14}
 mnist-deep-checks: {commit: "0dac9f6", hardware: "One Intel Xeon core", minutes: 106}
+mixed-judging-recipe: {commit: "1887185, with a95a485's data/sources.json", hardware: "Two AMD EPYC cores, shared with other work", minutes: 44}
