@@ -8,27 +8,22 @@ from typing import Any
 
 import jinja2
 import matplotlib as mpl
-import numpy as np
 from matplotlib.figure import Figure
 
 from beliefbox.methods import METHODS, REFERENCE
-from beliefbox.statistics.across import log_scores
 from beliefbox_pipeline.report.claims import judge
 from beliefbox_pipeline.report.drawing import COLOURS, STYLE, as_svg, panel_grid
 from beliefbox_pipeline.report.paper import paper_errors
 from beliefbox_pipeline.report.series_figures import series_figures
 from beliefbox_pipeline.report.suite_figures import critical_difference_diagram, forest_plot
-from beliefbox_pipeline.report.suite_tables import as_ratio, likelihood_kept, row_mark
+from beliefbox_pipeline.report.suite_tables import as_ratio
 from beliefbox_pipeline.report.tabular import Row, Table
 from beliefbox_pipeline.report.words import as_score, in_units, seed_count, spelt_out, title_of
-from beliefbox_pipeline.stored.result_types import (
-    ComparisonClaim,
-    RepresentationClaim,
-    SuiteMetrics,
-)
 from beliefbox_pipeline.study.built_in import built_in
 from beliefbox_pipeline.study.claims import CLAIMS, REPRESENTATION
 from beliefbox_pipeline.study.params_file import read_yaml
+from beliefbox_pipeline.study.plugins import read_plugins, use_plugins
+from suite_results import SETTINGS, Setting, between, judged
 
 ROOT = Path(__file__).parents[1]
 FOLDER = ROOT / "docs" / "results"
@@ -50,12 +45,6 @@ RECORDS = (
     ("KDD'99", "kdd-best", REFERENCE, "test_error", 0.0708),
     ("KDD'99", "kdd-best", REFERENCE, "test_cost", 0.2331),
 )
-JUDGING = "pmlb-judging"
-SETTINGS = {
-    "The paper's recipe": JUDGING,
-    "With 100 labels": "pmlb-judging-few",
-    "`table-1`": "pmlb-judging-recipe",
-}
 #: The runs whose δ path and label curve are drawn.
 WITH_SERIES = ("mnist-shallow", "isolet-likelihood")
 PANELS_ACROSS = 2
@@ -109,14 +98,15 @@ def headline(runs: dict[str, Run]) -> str:
     return Table.of_columns(columns).as_markdown()
 
 
-def decided(runs: dict[str, Run]) -> list[str]:
+def decided(runs: dict[str, Run]) -> str:
     """The verdicts that a single data set reaches."""
-    return [
-        f"`{name}`, “{claim}”: {found.verdict}.".replace("*", r"\*")
+    rows = [
+        Row({"Claim": claim, "Data": f"`{name}`", "Verdict": own.verdict, "Points": own.evidence})
+        for claim in CLAIMS
         for name, run in runs.items()
-        for claim, found in judge(run.metrics).items()
-        if found.verdict != "undecided"
+        if (own := judge(run.metrics)[claim]).verdict != "undecided"
     ]
+    return Table.of_rows(rows).as_markdown()
 
 
 def records(runs: dict[str, Run]) -> str:
@@ -137,41 +127,6 @@ def records(runs: dict[str, Run]) -> str:
             }
         )
     return Table.of_rows(list(map(Row, rows))).as_markdown()
-
-
-def verdicts(suites: dict[str, SuiteMetrics]) -> str:
-    def word(found: ComparisonClaim | RepresentationClaim) -> str:
-        return found["verdict"] if found["evidence"] else "cannot be measured"
-
-    columns = {k: [word(each["verdicts"][claim]) for claim in CLAIMS] for k, each in suites.items()}
-    return Table.of_columns({"Claim": list(CLAIMS)} | columns).as_markdown()
-
-
-def evidence(suites: dict[str, SuiteMetrics]) -> str:
-    def cell(metrics: SuiteMetrics, statement: str, key: str) -> str:
-        found = metrics["verdicts"][statement]["evidence"][key]
-        return f"{as_ratio(found)}, {found['wins']}–{found['losses']}{row_mark(metrics, key)}"
-
-    rows = [
-        Row(
-            {"Method": title_of(key), "Against": title_of(claim.reference)}
-            | {setting: cell(each, statement, key) for setting, each in suites.items()}
-        )
-        for statement, claim in CLAIMS.items()
-        for key in (claim.methods if claim else ())
-    ]
-    return Table.of_rows(rows).as_markdown()
-
-
-def ratio_between(first: SuiteMetrics, second: SuiteMetrics) -> float:
-    """Of DBN-FFN's errors in two suites on the same tables."""
-    ours, theirs = (
-        log_scores(
-            np.array([each["tables"][name]["scores"][REFERENCE] for name in first["tables"]])
-        )
-        for each in (first, second)
-    )
-    return math.exp((ours - theirs).mean())
 
 
 def differences_figure(runs: dict[str, Run]) -> bytes:
@@ -200,6 +155,11 @@ def reproduced(runs: dict[str, Run]) -> dict[str, Run]:
     return {name: runs[name] for name in REPRODUCTIONS if name in runs}
 
 
+def settings(runs: dict[str, Run]) -> dict[str, Setting]:
+    recorded = {name: run.metrics for name, run in runs.items()}
+    return {name: Setting(suffix, recorded) for name, suffix in SETTINGS.items()}
+
+
 def pages(runs: dict[str, Run]) -> dict[Path, str]:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(FOLDER),
@@ -207,19 +167,12 @@ def pages(runs: dict[str, Run]) -> dict[Path, str]:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    compared, suites = reproduced(runs), {k: runs[name].metrics for k, name in SETTINGS.items()}
-    verdict_table = verdicts(suites)
+    compared, suites = reproduced(runs), settings(runs)
     page = templates.get_template("page.md.jinja").render(
+        **suites,
         runs=runs,
-        verdicts=verdict_table,
-        evidence=evidence(suites),
-        judging=runs[JUDGING].metrics,
-        recipe_ratio=ratio_between(suites["`table-1`"], runs[JUDGING].metrics),
-        representation={
-            setting: likelihood_kept(found)
-            for setting, each in suites.items()
-            if (found := each["verdicts"][REPRESENTATION]["evidence"])
-        },
+        between=between,
+        as_ratio=as_ratio,
         isolet_path=judge(runs["isolet-likelihood"].metrics)[REPRESENTATION],
         few=runs["mnist-few"].scores("test_error"),
         checks=runs["mnist-deep-checks"].scores("validation_error"),
@@ -236,12 +189,22 @@ def figures(runs: dict[str, Run]) -> dict[Path, bytes]:
         drawn = {"differences": differences_figure(reproduced(runs))}
         for name in WITH_SERIES:
             drawn |= {f"{name}-{k}": svg for k, svg in series_figures(runs[name].metrics).items()}
-    drawn["forest-plot"] = forest_plot(runs[JUDGING].metrics)
-    drawn["critical-differences"] = critical_difference_diagram(runs[JUDGING].metrics)
+    pooled = settings(runs)["paper"].pooled
+    drawn["forest-plot"] = forest_plot(pooled)
+    drawn["critical-differences"] = critical_difference_diagram(pooled)
     return {FOLDER / f"{name}.svg": svg for name, svg in drawn.items()}
 
 
+def judge_suites_again(runs: dict[str, Run]) -> None:
+    """A recorded suite keeps its tables' scores, and takes today's rules."""
+    for name in runs.keys() & built_in().suites.keys():
+        use_plugins(read_plugins(ROOT / "params.yaml", built_in().suites[name].plugins))
+        metrics = judged(name, runs[name].metrics["tables"])
+        (FOLDER / f"{name}.json").write_text(json.dumps(metrics, indent=1) + "\n")
+
+
 if __name__ == "__main__":
+    judge_suites_again(read_runs())
     recorded = read_runs()
     for path, text in pages(recorded).items():
         path.write_text(text)

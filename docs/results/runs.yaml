@@ -1,5 +1,8 @@
-pmlb-judging: {commit: "497549e", hardware: "Two AMD EPYC cores, shared with other work", minutes: 31}
-pmlb-judging-few: {commit: "741280d", hardware: "Two AMD EPYC cores, shared with other work", minutes: 23}
+pmlb-judging: {commit: "109e586", hardware: "One AMD EPYC core, shared with other work", minutes: 69}
+mixed-judging: {commit: "a95a485", hardware: "One AMD EPYC core, shared with other work", minutes: 54}
+pmlb-judging-few: {commit: "a95a485", hardware: "One AMD EPYC core, shared with other work", minutes: 22}
+mixed-judging-few: {commit: "a95a485", hardware: "One AMD EPYC core, shared with other work", minutes: 20}
+mixed-judging-recipe: {commit: "1887185, with a95a485's data/sources.json", hardware: "Two AMD EPYC cores, shared with other work", minutes: 44}
 pmlb-judging-recipe: {commit: "741280d", hardware: "Two AMD EPYC cores, shared with other work", minutes: 23}
 pmlb-tuning: {commit: "1887185", hardware: "Two AMD EPYC cores, shared with other work", minutes: 19}
 pmlb-tuning-recipe: {commit: "2beaaa1", hardware: "Two AMD EPYC cores, shared with other work", minutes: 25}
@@ -14,4 +17,3 @@ isolet-best: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with othe
 mnist-few: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with other work", minutes: 17}
 isolet-likelihood: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with other work", minutes: 14}
 mnist-deep-checks: {commit: "0dac9f6", hardware: "One Intel Xeon core", minutes: 106}
-mixed-judging-recipe: {commit: "1887185, with a95a485's data/sources.json", hardware: "Two AMD EPYC cores, shared with other work", minutes: 44}
