@@ -47,9 +47,8 @@ class Shape:
     def arrays(self, rows: int) -> tuple[Any, Any]:
         random = np.random.default_rng(rows)
         inputs = random.random((rows, self.inputs), np.float32)
-        if (
-            self.name == "MNIST"
-        ):  # as there, 19% of the pixels have ink, and 61% have some in a batch
+        if self.name == "MNIST":
+            # As there, 19% of the pixels have ink, and 61% have some in a batch.
             radii = np.hypot(*np.mgrid[-13.5:14, -13.5:14]).ravel()
             inputs *= random.random(inputs.shape, np.float32) < 0.6 * np.exp(-((radii / 9.4) ** 5))
         return inputs, random.integers(self.classes, size=rows, dtype=np.int32)

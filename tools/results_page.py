@@ -100,11 +100,12 @@ def headline(runs: dict[str, Run]) -> str:
 
 def decided(runs: dict[str, Run]) -> str:
     """The verdicts that a single data set reaches."""
+    judged = {name: judge(run.metrics) for name, run in runs.items()}
     rows = [
         Row({"Claim": claim, "Data": f"`{name}`", "Verdict": own.verdict, "Points": own.evidence})
         for claim in CLAIMS
-        for name, run in runs.items()
-        if (own := judge(run.metrics)[claim]).verdict != "undecided"
+        for name, verdicts in judged.items()
+        if (own := verdicts[claim]).verdict != "undecided"
     ]
     return Table.of_rows(rows).as_markdown()
 
