@@ -171,6 +171,22 @@ experiments:
         rho: {low: 0.0001, high: 0.1, log: true}
         mu: {low: 0.000001, high: 0.01, log: true}
 
+  mnist-deep-sweep:
+    # The phases are shorter than mnist-deep's, to pay for three seeds and twice the validation rows.
+    about: The fine-tuning rate and its schedule for mnist-deep, on validation rows alone. About 80 minutes.
+    data: {source: mnist, validation_fraction: 0.2}
+    seeds: [0, 1, 2]
+    layers: [1000, 1000, 1000, 1000]
+    score_test: false
+    checkpoint_every: 100
+    pretrain: {epochs: 30, learning_rate: 0.05, batch_size: 50}
+    shared: {epochs: 20, batch_size: 50, keep: last}
+    methods:
+      dbn-ffn: {learning_rate: 2.0, schedule: constant}
+      constant-4: {method: dbn-ffn, learning_rate: 4.0, schedule: constant}
+      linear-2: {method: dbn-ffn, learning_rate: 2.0, schedule: linear}
+      linear-4: {method: dbn-ffn, learning_rate: 4.0, schedule: linear}
+
   mnist-deep-checks:
     # The pretrained entries are half as wide as mnist-deep's, at under a third of the cost.
     # BL is not, since the highest rate that works depends on the width.
