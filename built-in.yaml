@@ -139,6 +139,20 @@ experiments:
         ffn-dbnopt: {delta: {low: 0.001, high: 0.1, log: true}}
         el-dbnopt: {delta: {low: 0.001, high: 0.1, log: true}}
 
+  mnist-likelihood:
+    about: The δ path from mnist-shallow's RBM, with 30 epochs of fine-tuning, on validation rows alone. About 35 minutes.
+    data: {source: mnist}
+    seeds: [0, 1, 2]
+    layers: [1000]
+    score_test: false
+    checkpoint_every: 100
+    pretrain: {epochs: 100, learning_rate: 0.05, batch_size: 50}
+    shared: {epochs: 30, learning_rate: 0.941, schedule: linear, batch_size: 50, keep: last}
+    methods:
+      dbn-ffn: {}
+      ffn-dbn: {delta: 0.169}
+    delta_path: {deltas: [0.01, 0.05], chains: 20, steps: 5000}
+
   mnist-deep:
     # Not swept: these are mnist-shallow's settings, with lower rates where a check on validation rows chose them.
     # The phases are short to make three seeds affordable. Their rate falls sooner too, so they are not the start of a long one.
