@@ -11,7 +11,7 @@ from beliefbox.core import limits
 from beliefbox.core.errors import BeliefboxError
 from beliefbox_pipeline.tables.cells import NumberReader
 from beliefbox_pipeline.tables.layout import text_chunks
-from beliefbox_pipeline.tables.packing import text_lines
+from beliefbox_pipeline.tables.packing import text_lines, unfenced
 from beliefbox_pipeline.tables.typed import Typed, as_written
 
 # An array is parsed whole, and takes some ten times its size in memory.
@@ -54,7 +54,7 @@ def _holds_a_whole_table(found: dict[str, Any]) -> bool:
 
 def _values(path: Path, encoding: str | None) -> Iterator[tuple[int, object]]:
     """Numbered by line, or by their place in the array."""
-    lines = text_lines(path, encoding, _LONGEST_ARRAY)
+    lines = unfenced(text_lines(path, encoding, _LONGEST_ARRAY))
     for row, line in enumerate(lines, start=1):
         if line.lstrip().startswith("["):
             text = io.StringIO()

@@ -5,7 +5,7 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import IO, Any
@@ -14,8 +14,8 @@ from beliefbox.core import limits
 from beliefbox.core.errors import BeliefboxError
 
 _MAX_LINE_CHARACTERS = 2**24
-# It comes with a table that was copied from Markdown.
-_CODE_FENCE = re.compile(r"```\w*\s*")
+#: It comes with a table that was copied from Markdown.
+CODE_FENCE = re.compile(r"```\w*\s*")
 
 
 def table_suffix(path: Path) -> str:
@@ -64,8 +64,7 @@ def text_lines(
         ):
             while line := text.readline(longest + 1):
                 limits.check_limit(path, len(line), "characters in a line", longest)
-                line = line.removeprefix("\ufeff")
-                yield "\n" if _CODE_FENCE.fullmatch(line) else line
+                yield line.removeprefix("\ufeff")
     except UnicodeError:
         raise BeliefboxError(
             f"{path}: is not {encoding or 'UTF-8'} text. Name its encoding, as in "
@@ -73,6 +72,11 @@ def text_lines(
         ) from None
     except LookupError:
         raise BeliefboxError(f"{path}: there is no text encoding {encoding!r}") from None
+
+
+def unfenced(lines: Iterable[str]) -> Iterator[str]:
+    """For a format in which no value spans lines. Elsewhere a fence may be part of a cell."""
+    return ("\n" if CODE_FENCE.fullmatch(line) else line for line in lines)
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from beliefbox_pipeline.tables import typed, workbook
 from beliefbox_pipeline.tables.cells import UNSAVED_FORMULA, NumberReader
 from beliefbox_pipeline.tables.json_objects import read_json
 from beliefbox_pipeline.tables.layout import HeaderRule, Layout
-from beliefbox_pipeline.tables.packing import table_suffix, text_lines
+from beliefbox_pipeline.tables.packing import table_suffix, text_lines, unfenced
 from beliefbox_pipeline.tables.records import text_records
 from beliefbox_pipeline.tables.weka import read_arff
 
@@ -93,7 +93,7 @@ def open_table(
         top = list(islice(rest, 1))
         # KEEL shares the suffix .dat with plain tables.
         if suffix == ".arff" or "".join(top).lower().startswith("@relation "):
-            table, nominal = read_arff(path, chain(top, rest))
+            table, nominal = read_arff(path, unfenced(chain(top, rest)))
             return TableFile(path, *table, NumberReader(path, "."), categories=nominal)
         separator, records = text_records(path, chain(top, rest), needed)
         numbers = NumberReader(path, decimal, separator, usual.decimal)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.inputs.numerals import is_number
+from beliefbox_pipeline.tables.packing import CODE_FENCE, unfenced
 
 #: A row's number, as an editor or a spreadsheet shows it, and its cells.
 Record = tuple[int, list[str]]
@@ -52,7 +53,7 @@ def text_records(
                     raise csv.Error("a quote opens here and is not closed on its line")
                 if filled and any(cells[filled:]) and sum(map(bool, cells)) == filled:
                     cells = [*filter(None, cells)]
-                yield number, cells
+                yield number, [] if len(cells) == 1 and CODE_FENCE.fullmatch(cells[0]) else cells
                 number = reader.line_num + 1
         except csv.Error as error:
             hint = ". Look for an unclosed quote" if "limit" in str(error) else ""
@@ -85,7 +86,7 @@ def _quote(head: list[str]) -> str:
 
 
 def _separator(head: list[str], quote: str) -> str:
-    filled = [line for line in head if line.strip()]
+    filled = [line for line in unfenced(head) if line.strip()]
     best = max(_SEPARATORS, key=lambda each: _commonest_width(head, each, quote)[1])
     if 2 * _commonest_width(head, best, quote)[1] > len(filled) or not filled:
         return best

@@ -54,9 +54,9 @@ def sheets(path: Path) -> dict[str, bool]:
 def _holds_notes(rows: list[list[Any]], needed: Collection[str]) -> bool:
     """Lines of text, which only a model of one column could take for its table."""
     filled = [[cell for cell in cells if cell not in (None, "")] for cells in rows]
-    is_text = all(isinstance(cell, str) for cells in filled for cell in cells)
-    names = match_names((cell for cells in filled for cell in cells), list(needed))
-    return is_text and max(map(len, filled), default=0) < 2 and set(needed).isdisjoint(names)
+    if any(len(cells) > 1 or not isinstance(cells[0], str) for cells in filled if cells):
+        return False
+    return set(needed).isdisjoint(match_names(chain(*filled), list(needed)))
 
 
 @contextmanager

@@ -75,6 +75,21 @@ def test_a_fault_is_named(tmp_path, name, text, message):
         opened(tmp_path, name, text).read_all()
 
 
+@pytest.mark.parametrize("around", ["{}", "```csv\n{}```\n"])
+def test_a_code_fence_inside_a_quoted_cell_is_kept(tmp_path, around):
+    note = "It fails on\n```sh\nmake\n```\nand nowhere else"
+    file = opened(tmp_path, "t.csv", around.format(f'a,note\n1,"{note}"\n2,fine\n3,fine\n'))
+    assert file.read_all()["note"].tolist() == [note, "fine", "fine"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("t.arff", HEAD + "1,low\n"), ("t.jsonl", '{"a": 1}\n'), ("t.txt", "a b\n1 2\n")],
+)
+def test_a_code_fence_around_a_table_changes_nothing(tmp_path, name, text):
+    assert cells(opened(tmp_path, name, f"```\n{text}```")) == cells(opened(tmp_path, name, text))
+
+
 def test_json_lines(tmp_path):
     first = '{"id": 9007199254740993, "heat": 1.25, "kiln": {"shelf": "top"}}\n\n'
     last = '{"late": true, "heat": null, "id": 7}'
