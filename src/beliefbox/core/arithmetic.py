@@ -65,6 +65,11 @@ def row_sums(values: Values) -> Values:
 
 
 @singledispatch
+def times_weights(rows: Values, weights: Values, most_active: int | None) -> Values:
+    return rows @ weights
+
+
+@singledispatch
 def times_transpose(left: Values, right: Values) -> Values:
     return left @ right.T
 

@@ -6,7 +6,14 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from beliefbox.core.arithmetic import Randomness, Values, exp, row_sums, times_transpose
+from beliefbox.core.arithmetic import (
+    Randomness,
+    Values,
+    exp,
+    row_sums,
+    times_transpose,
+    times_weights,
+)
 from beliefbox.core.units import BINARY, StackUnits, Units
 
 
@@ -19,6 +26,8 @@ class RBM:
     hidden_units: Units = BINARY
     #: −log σ of each Gaussian input, if the variance is learned. The RBM then models v/σ.
     log_scale: Values = None
+    #: A batch seldom has more inputs than this that are not all 0. Knowing that only saves time.
+    most_active: int | None = None
 
 
 def stack_of(parameters: Mapping[str, Values], units: StackUnits) -> dict[int, RBM]:
@@ -67,7 +76,7 @@ def _visible_energy(rbm: RBM, visible: Values) -> Values:
 
 def hidden_input(rbm: RBM, visible: Values) -> Values:
     """vW + c."""
-    return scaled(rbm, visible) @ rbm.weights + rbm.hidden_bias
+    return times_weights(scaled(rbm, visible), rbm.weights, rbm.most_active) + rbm.hidden_bias
 
 
 def visible_input(rbm: RBM, hidden: Values) -> Values:

@@ -3,11 +3,13 @@
 import tensorflow as tf
 
 from beliefbox.core import arithmetic
+from beliefbox.graph import sparse
 
 arithmetic.sigmoid.register(tf.Tensor, tf.sigmoid)
 arithmetic.softplus.register(tf.Tensor, tf.nn.softplus)
 arithmetic.square.register(tf.Tensor, tf.square)
 arithmetic.row_sums.register(tf.Tensor, lambda values: tf.reduce_sum(values, 1))
+arithmetic.times_weights.register(tf.Tensor, sparse.times_weights)
 arithmetic.times_transpose.register(
     tf.Tensor, lambda left, right: tf.matmul(left, right, transpose_b=True)
 )

@@ -1,7 +1,7 @@
 """The classifier: the stack's W and c as a feed-forward network, under a softmax head."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import tensorflow as tf
 
@@ -21,8 +21,12 @@ class Network:
     column_head: Mapping[str, tf.Tensor] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, parameters: Mapping[str, tf.Tensor], units: StackUnits) -> "Network":
+    def of(
+        cls, parameters: Mapping[str, tf.Tensor], units: StackUnits, most_active: int | None = None
+    ) -> "Network":
         rbms = stack_of(parameters, units)
+        if most_active:
+            rbms[0] = replace(rbms[0], most_active=most_active)
         own = {name: each for name, each in parameters.items() if name.startswith(COLUMN_HEAD)}
         return cls(rbms, parameters.get("head.weights"), parameters.get("head.bias"), own)
 

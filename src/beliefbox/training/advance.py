@@ -12,7 +12,7 @@ from beliefbox.core.masking import COLUMN_HEAD
 from beliefbox.core.rbm import stack_of, upward
 from beliefbox.graph import box
 from beliefbox.objectives import Sampler
-from beliefbox.training.active_inputs import active_inputs, nonzero_bits
+from beliefbox.training.active_inputs import most_active_inputs
 from beliefbox.training.batches import steps_of
 from beliefbox.training.descent import AVERAGE, Fixed, Loop, Moving, Program, Tensors
 from beliefbox.training.effort import wants_xla
@@ -34,12 +34,11 @@ def advance(phase: Phase, state: State, data: Data, epochs: int) -> tuple[State,
     """
     (pool, _), monitor = phase.rows(data), Monitor(phase, data, state.parameters)
     wide = Widening.of(phase, data)
-    program, delta = _program(phase, len(pool), wide), phase.delta_from(state)
+    inputs = wide.inputs(data.inputs)
+    program, delta = _program(phase, inputs, len(pool), wide), phase.delta_from(state)
     bounds = box.walls(_stack(state.centre), delta)
     wide_bounds = box.walls(wide.widened(_stack(state.centre)), delta) if wide.spare else bounds
-    inputs = wide.inputs(data.inputs)
     columns = _columns(phase, state.parameters, replace(data, inputs=inputs))
-    nonzero = nonzero_bits(phase, inputs, phase.batch_size(len(pool)))
     fixed = Fixed(columns, as_tensors(wide_bounds), _constants(phase, data, pool, wide))
     loop, moving = Loop(program, fixed), _moving(phase, program, state, wide)
     rows: list[Row] = []
@@ -62,8 +61,6 @@ def advance(phase: Phase, state: State, data: Data, epochs: int) -> tuple[State,
         if phase.finished(state):
             break
         steps = steps_of(phase, pool, len(data.inputs), state.epoch + 1)
-        if nonzero is not None:
-            steps["active"] = active_inputs(nonzero, steps["rows"], inputs.shape[1])
         rates = phase.rates(state.epoch)
         moving, totals = loop.run(moving, steps, rates)
         batches = phase.rows_per_epoch(len(pool)) / phase.batch_size(len(pool))
@@ -99,12 +96,13 @@ def train(
     return stored
 
 
-def _program(phase: Phase, rows: int, wide: Widening) -> Program:
+def _program(phase: Phase, inputs: Array, rows: int, wide: Widening) -> Program:
     own, xla = phase.settings, wants_xla(phase, rows, wide.width)
     sampler = Sampler(own.gibbs_steps, own.persistent, own.mean_field)
     units = wide.units(phase.setup.units)
     choices = tuple(phase.choices.items())
-    return Program(phase.method.objective, units, sampler, optimiser_for(own), xla, choices)
+    active = most_active_inputs(phase, inputs, phase.batch_size(rows))
+    return Program(phase.method.objective, units, sampler, optimiser_for(own), xla, choices, active)
 
 
 def _stack(tensors: Parameters) -> Parameters:

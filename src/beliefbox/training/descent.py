@@ -19,7 +19,6 @@ from beliefbox.graph.noise import Noise
 from beliefbox.methods import Objective
 from beliefbox.objectives import Loss, Sampler, Step, masked, self_training
 from beliefbox.objectives.calling import loss_of
-from beliefbox.training.active_inputs import WEIGHTS
 from beliefbox.training.optimisers import Moments, Optimiser
 from beliefbox.training.phases import own_rates
 from beliefbox.training.tensors import padded
@@ -46,6 +45,8 @@ class Program:
     xla: bool
     #: The method's own settings that are no floats.
     choices: tuple[tuple[str, Any], ...] = ()
+    #: For the first RBM.
+    most_active: int | None = None
 
 
 class Moving(NamedTuple):
@@ -68,7 +69,7 @@ class Fixed(NamedTuple):
 
 class _Epoch(NamedTuple):
     length: tf.Tensor
-    #: A row a step: rows (padded with -1) and keys; generative_rows; active (inputs).
+    #: A row a step: rows (padded with -1) and keys; generative_rows.
     steps: Tensors
     #: learning_rate, and whichever of the phase's other rates are switched on.
     rates: Tensors
@@ -87,7 +88,7 @@ class Loop:
 
     def __init__(self, program: Program, fixed: Fixed) -> None:
         self._program, self._fixed = program, fixed
-        self._compiled: dict[object, tuple[Callable[..., Any], list[str]]] = {}
+        self._compiled: tuple[Callable[..., Any], list[str]] | None = None
 
     def run(
         self, moving: Moving, steps: dict[str, Array], rates: dict[str, float]
@@ -99,11 +100,10 @@ class Loop:
                 {name: tf.constant(padded(each, _LEAST_STEPS)) for name, each in steps.items()},
                 {name: tf.constant(np.float32(value)) for name, value in rates.items()},
             )
-        if (shapes := tuple(each.shape for each in steps.values())) not in self._compiled:
+        if self._compiled is None:
             with _tracing:
-                signature = _signature(moving, self._fixed, epoch)
-                self._compiled[shapes] = compiled(self._program, signature)
-        function, terms = self._compiled[shapes]
+                self._compiled = compiled(self._program, _signature(moving, self._fixed, epoch))
+        function, terms = self._compiled
         totals, *moved = function(*tf.nest.flatten((moving, self._fixed, epoch)))
         sums = dict(zip(terms, totals.numpy().tolist(), strict=False))
         return tf.nest.pack_sequence_as(moving, moved), sums
@@ -136,8 +136,7 @@ def compiled(program: Program, signature: _Signature) -> tuple[Callable[..., Any
         moving, fixed, epoch = tf.nest.pack_sequence_as(signature.specs, tensors)
 
         def body(index: tf.Tensor, moving: Moving, totals: tf.Tensor) -> tuple[Any, ...]:
-            step = _step_on_active_inputs if "active" in epoch.steps else _step
-            moving, terms = step(program, moving, fixed, epoch, index)
+            moving, terms = _step(program, moving, fixed, epoch, index)
             names[:] = terms
             if terms:
                 totals += tf.pad(tf.stack(list(terms.values())), [[0, _MOST_TERMS - len(terms)]])
@@ -181,19 +180,6 @@ def _step(
     return Moving(parameters, moments, {**moving.chains, **loss.chains}), dict(loss.terms)
 
 
-def _step_on_active_inputs(
-    program: Program, moving: Moving, fixed: Fixed, epoch: _Epoch, index: tf.Tensor
-) -> tuple[Moving, Tensors]:
-    active, whole = tf.gather(epoch.steps["active"], index), moving.parameters[WEIGHTS]
-    part = moving._replace(parameters=moving.parameters | {WEIGHTS: tf.gather(whole, active)})
-    if ends := fixed.bounds.get(WEIGHTS):
-        lower, upper = (tf.gather(each, active) for each in ends)
-        fixed = fixed._replace(bounds=fixed.bounds | {WEIGHTS: (lower, upper)})
-    moved, terms = _step(program, part, fixed, epoch, index)
-    whole = tf.tensor_scatter_nd_update(whole, active[:, None], moved.parameters[WEIGHTS])
-    return moved._replace(parameters=moved.parameters | {WEIGHTS: whole}), terms
-
-
 def _loss(program: Program, moving: Moving, fixed: Fixed, epoch: _Epoch, index: tf.Tensor) -> Loss:
     data = fixed.data
     now = {name: tf.gather(values, index) for name, values in epoch.steps.items()}
@@ -203,14 +189,12 @@ def _loss(program: Program, moving: Moving, fixed: Fixed, epoch: _Epoch, index: 
     # Every row weighs the same, so a short last batch takes a shorter step.
     shares = tf.cast(now["rows"] >= 0, tf.float32) / rows.shape[0]
     inputs, layout = batch["inputs"], None
-    if "active" in now:
-        inputs = tf.gather(inputs, now["active"], axis=1)
     if "indicators" in fixed.constants:
         layout = ColumnLayout(*(fixed.constants[name] for name in ColumnLayout._fields))
     if layout and "column_dropout" in rates:
         inputs = masked.without_columns(layout, inputs, rates["column_dropout"], noise.fork(2))
     step = Step(
-        Network.of(moving.parameters, program.units),
+        Network.of(moving.parameters, program.units, program.most_active),
         inputs,
         shares,
         noise.fork(0),

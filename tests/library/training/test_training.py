@@ -363,32 +363,30 @@ def test_a_spare_binary_input_is_never_on(method, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("method", "own", "skips"),
+    ("method", "own"),
     [
-        ("ffn", {"dropout": 0.2}, True),
-        ("el-dbn", {"delta": 0.003}, True),
-        ("ffn", {"momentum": 0.5}, False),
-        ("ffn", {"weight_decay": 0.01}, False),
-        ("dbn-loss", {}, False),
+        (PRETRAINED, {"mean_field": True}),
+        ("ffn", {"dropout": 0.2, "momentum": 0.5, "weight_decay": 0.01}),
+        ("el-dbn", {"delta": 0.003}),
+        ("dbn-loss", {}),
+        ("bl", {}),
     ],
 )
-def test_leaving_out_the_inputs_that_are_zero_changes_nothing(method, own, skips, monkeypatch):
+def test_leaving_out_the_inputs_that_are_zero_changes_nothing(method, own, monkeypatch):
     sparse = np.hstack([X, X * 0, X * (np.arange(len(X)) % 50 == 0)[:, None]])
     data = replace(DATA, inputs=sparse[:403], validation_inputs=sparse[403:700])
-    dense = run(method, data=data, **own)[1].parameters
-    counts, find = [], active_inputs.active_inputs
+    dense, counts = run(method, 1, data=data, **own)[1].parameters, []
 
     def counted(*arguments):
-        counts.append((found := find(*arguments)).shape[1])
-        return found
+        counts.append(active_inputs.most_active_inputs(*arguments))
+        return counts[-1]
 
-    monkeypatch.setattr("beliefbox.training.advance.active_inputs", counted)
+    monkeypatch.setattr("beliefbox.training.advance.most_active_inputs", counted)
     monkeypatch.setattr(active_inputs, "_FEWEST_WEIGHTS", 0)
-    whole, cut = (run(method, data=data, cuts=each, **own)[1].parameters for each in ([3], [1, 2]))
-    assert bool(counts) == skips and max(counts, default=0) <= 128
-    assert same_bytes(whole, cut)
+    found = run(method, 1, data=data, **own)[1].parameters
+    assert counts == [96]
     for name, value in dense.items():
-        np.testing.assert_allclose(whole[name], value, atol=1e-5)
+        np.testing.assert_allclose(found[name], value, atol=1e-5)
 
 
 @pytest.mark.parametrize("share", [0.25, 2.0])
