@@ -198,6 +198,7 @@ experiments:
     methods:
       dbn-ffn: {learning_rate: 2.0, schedule: constant}
       constant-4: {method: dbn-ffn, learning_rate: 4.0, schedule: constant}
+      constant-8: {method: dbn-ffn, learning_rate: 8.0, schedule: constant}
       linear-2: {method: dbn-ffn, learning_rate: 2.0, schedule: linear}
       linear-4: {method: dbn-ffn, learning_rate: 4.0, schedule: linear}
 
