@@ -187,7 +187,7 @@ experiments:
 
   mnist-deep-sweep:
     # The phases are shorter than mnist-deep's, to pay for three seeds and twice the validation rows.
-    about: The fine-tuning rate and its schedule for mnist-deep, on validation rows alone. About 80 minutes.
+    about: The fine-tuning rate and its schedule for mnist-deep, on validation rows alone. About an hour.
     data: {source: mnist, validation_fraction: 0.2}
     seeds: [0, 1, 2]
     layers: [1000, 1000, 1000, 1000]
@@ -198,7 +198,7 @@ experiments:
     methods:
       dbn-ffn: {learning_rate: 2.0, schedule: constant}
       constant-4: {method: dbn-ffn, learning_rate: 4.0, schedule: constant}
-      constant-8: {method: dbn-ffn, learning_rate: 8.0, schedule: constant}
+      constant-8: {method: dbn-ffn, learning_rate: 8.0, schedule: constant, epochs: 3}  # it learns nothing
       linear-2: {method: dbn-ffn, learning_rate: 2.0, schedule: linear}
       linear-4: {method: dbn-ffn, learning_rate: 4.0, schedule: linear}
 
