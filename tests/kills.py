@@ -22,7 +22,6 @@ from studies import (
     group_members,
     litter,
     make_workspace,
-    run,
     running,
     small_experiment,
     stages_run,
@@ -30,7 +29,9 @@ from studies import (
     wait_until,
 )
 
-TARGETS = ("DVC alone", "the stage alone", "the resident alone", "the whole group", "Ctrl-C")
+TARGETS = ("DVC alone", "the stage alone", "the training server alone", "the whole group", "Ctrl-C")
+STAGES = ("prepare", "stratify", "pretrain", "box", "evaluate", "report")
+TRAINING = ("pretrain", "box")
 OUTPUTS = ("artifacts", "results", "report")
 
 
@@ -48,7 +49,7 @@ def experiment(epochs):
 
 def role_of(process):
     if "beliefbox_pipeline.stages.training_server" in process.cmdline():
-        return "the resident alone"
+        return "the training server alone"
     return "the stage alone" if process.name() == "beliefbox" else None
 
 
@@ -58,7 +59,7 @@ def kill(dvc, target):
         if target == "DVC alone":
             dvc.kill()
         elif target.endswith("alone"):
-            family = group_members(dvc)  # the resident outlives the stage that started it
+            family = group_members(dvc)  # the server outlives the stage that started it
             victim = next((each for each in family if role_of(each) == target), None)
             if victim is None:
                 return False
@@ -74,43 +75,62 @@ def has_checkpoint(folder):
         return any(folder.glob(".beliefbox/checkpoints/*/*.checkpoint"))
 
 
-def disturbed_run(folder, targets, probability, longest_wait):
-    """Run until the study ends or the targets do. Returns each kill's target and stage."""
+def stage_of(log, start=0):
+    """The stage that DVC began last, in what it wrote from `start` on."""
+    return (stages_run(log.read_text()[start:]) or ["start-up"])[-1].partition("@")[0]
+
+
+def undisturbed_run(folder):
+    """Returns the seconds that each stage took, in their order."""
+    seconds, log = Counter(), folder.with_suffix(".log")
+    with running(folder, "dvc", "repro", log=log) as dvc:
+        while dvc.poll() is None:
+            time.sleep(0.05)
+            seconds[stage_of(log)] += 0.05
+    assert dvc.returncode == 0, log.read_text()[-3000:]
+    return {stage: seconds[stage] for stage in STAGES}
+
+
+def disturbed_run(folder, targets, probability, seconds):
+    """Aim a kill at each stage in turn, then finish. Returns each kill's target and stage."""
     kills, runs, log = [], [], folder.with_suffix(".log")
+    log.touch()
     # What a kill leaves running stays running, as it would for a user.
     with ExitStack() as survivors:
-        while True:
-            dvc = survivors.enter_context(running(folder, "dvc", "repro", log=log))
-            runs.append(dvc)
+        for place, stage in enumerate(STAGES):
+            if not targets:
+                break
+            start = len(log.read_text())
+            runs.append(dvc := survivors.enter_context(running(folder, "dvc", "repro", log=log)))
+            while dvc.poll() is None and stage_of(log, start) not in STAGES[place:]:
+                time.sleep(0.05)
+            wait = probability.random() * seconds[stage]
+            if stage in TRAINING:  # most of which, in a small study, is start-up
+                wait_until(lambda dvc=dvc: dvc.poll() is not None or has_checkpoint(folder))
+                wait /= 10
             try:
-                wait = probability.uniform(0.1, 1) * longest_wait if targets else 900
-                # Start-up is most of a small study, so every other kill is aimed at training.
-                if len(targets) % 2:
-                    wait_until(lambda dvc=dvc: dvc.poll() is not None or has_checkpoint(folder))
-                    wait /= 20
                 assert dvc.wait(wait) == 0, log.read_text()[-3000:]
-                wait_until(lambda: not any(map(group_members, runs)), 45)  # nothing lingers
-                return kills
             except TimeoutExpired:
                 while dvc.poll() is None and not kill(dvc, targets[0]):
                     time.sleep(0.05)
                 if dvc.wait(120) != 0:
-                    stage = (stages_run(log.read_text()) or ["start-up"])[-1].partition("@")[0]
-                    kills.append((targets.pop(0), stage))
+                    kills.append((targets.pop(0), stage_of(log, start)))
+        runs.append(dvc := survivors.enter_context(running(folder, "dvc", "repro", log=log)))
+        assert dvc.wait(900) == 0, log.read_text()[-3000:]
+        wait_until(lambda: not any(map(group_members, runs)), 45)  # nothing lingers
+    return kills
 
 
 def trial(base, count, epochs, seed=0):
     reference = make_workspace(base / "undisturbed", experiment(epochs))
-    began = time.monotonic()
-    run(reference, "dvc", "repro")
-    longest_wait = (time.monotonic() - began) / 3
+    seconds = undisturbed_run(reference)
 
     probability, kills, studies, resumed = random.Random(seed), [], 0, 0
     targets = [TARGETS[index % len(TARGETS)] for index in range(count)]
     while targets:
         studies += 1
         folder = make_workspace(base / f"disturbed-{studies}", experiment(epochs))
-        kills += disturbed_run(folder, targets, probability, longest_wait)
+        kills += disturbed_run(folder, targets, probability, seconds)
         assert contents(folder, *OUTPUTS) == contents(reference, *OUTPUTS), folder
         assert tracked(folder / "mlflow.db") == tracked(reference / "mlflow.db"), folder
         assert litter(folder) == [], litter(folder)
@@ -125,6 +145,7 @@ if __name__ == "__main__":
         f"{len(kills)} kills over {studies} studies, and {resumed} resumptions from a checkpoint."
     )
     assert resumed, "no kill fell in training"
+    assert STAGES[-1] in {stage for _, stage in kills}, "no kill fell in the last stage"
     for column in zip(*kills, strict=True):
         print(dict(Counter(column)))
     print("Every study ended with the undisturbed run's bytes and MLflow metrics, and no litter.")
