@@ -1,8 +1,8 @@
 # The built-in experiments and suites. `beliefbox select NAME` copies one into params.yaml.
 #
 # The quick experiments show the pipeline at work, and are no test of the paper. The paper's own
-# have its layers, batches and plain SGD. Unless one is marked untuned, each method's settings won a
-# sweep with `seeds: [0]` and `score_test: false`. Times are for two cores.
+# have its layers, batches and plain SGD. Unless its comment or `about` says otherwise, each method's
+# settings won a sweep with `seeds: [0]` and `score_test: false`. Times are for two cores.
 experiments:
   digits:
     about: scikit-learn's 8x8 digits, with contrastive divergence and Adam. No download, and about two minutes.
@@ -124,7 +124,6 @@ experiments:
       bl: {learning_rate: 0.941, mu: 4.31e-05}
       ffn: {learning_rate: 1.17}
       dbn-ffn-longer: {learning_rate: 0.85}
-    delta_path: {deltas: [0.01, 0.05], steps: 5000}
     label_curve: {}
     sweep:
       trials: 6
@@ -154,36 +153,28 @@ experiments:
     delta_path: {deltas: [0.01, 0.05], chains: 20, steps: 5000}
 
   mnist-deep:
-    # Not swept: these are mnist-shallow's settings, with lower rates where a check on validation rows chose them.
-    # The phases are short to make three seeds affordable. Their rate falls sooner too, so they are not the start of a long one.
-    about: The paper's deep MNIST network. About 4 hours on two cores.
-    data: {source: mnist}
+    # mnist-deep-sweep chose DBN-FFN's rate, which the boxed methods share. There, the weights move
+    # half this δ without a box. The methods that start from random weights are untuned.
+    about: The paper's deep MNIST network, with a refit. An estimated 14 hours.
+    data: {source: mnist, refit: true}
     seeds: [0, 1, 2]
     layers: [1000, 1000, 1000, 1000]
     paper: mnist-deep
     tolerance: 0.001
     show_times: true
+    checkpoint_every: 100
     pretrain: {epochs: 100, learning_rate: 0.05, batch_size: 50}
-    shared: {schedule: linear, batch_size: 50}
+    shared: {epochs: 100, learning_rate: 4.0, schedule: constant, batch_size: 50}
     methods:
-      dbn-ffn: {epochs: 20, learning_rate: 1.74}
-      ffn-dbn: {epochs: 20, learning_rate: 0.941, delta: 0.169}
-      el-dbn: {epochs: 20, learning_rate: 1.7, delta: 0.162}
-      ffn-dbnopt: {epochs: 10, learning_rate: 0.85, delta: 0.0269}
-      el-dbnopt: {epochs: 10, learning_rate: 1.7, delta: 0.0778}
-      dbn-loss: {epochs: 30, learning_rate: 0.587, rho: 0.0616}
-      bl: {epochs: 30, learning_rate: 0.587, mu: 4.31e-05}
-      ffn: {epochs: 30, learning_rate: 1.17}
-      dbn-ffn-longer: {learning_rate: 0.85}
-    sweep:
-      trials: 6
-      round: 2
-      epochs: 20
-      ranges:
-        learning_rate: {low: 0.1, high: 2, log: true}
-        delta: {low: 0.003, high: 1, log: true}
-        rho: {low: 0.0001, high: 0.1, log: true}
-        mu: {low: 0.000001, high: 0.01, log: true}
+      dbn-ffn: {}
+      ffn-dbn: {delta: 0.053}
+      el-dbn: {delta: 0.053}
+      ffn-dbnopt: {relative_delta: 2}
+      el-dbnopt: {relative_delta: 2}
+      dbn-loss: {learning_rate: 0.587, rho: 0.0616}
+      bl: {learning_rate: 0.587, mu: 4.31e-05}
+      ffn: {learning_rate: 1.17}
+      dbn-ffn-longer: {}
 
   mnist-deep-sweep:
     # The phases are shorter than mnist-deep's, to pay for three seeds and twice the validation rows.

@@ -8,9 +8,11 @@ from typing import Any
 
 import jinja2
 import matplotlib as mpl
+import numpy as np
 from matplotlib.figure import Figure
 
 from beliefbox.methods import METHODS, REFERENCE
+from beliefbox.statistics.paired import margin_over_seeds
 from beliefbox_pipeline.report.claims import judge
 from beliefbox_pipeline.report.drawing import COLOURS, STYLE, as_svg, panel_grid
 from beliefbox_pipeline.report.paper import paper_errors
@@ -18,7 +20,14 @@ from beliefbox_pipeline.report.series_figures import series_figures
 from beliefbox_pipeline.report.suite_figures import critical_difference_diagram, forest_plot
 from beliefbox_pipeline.report.suite_tables import as_ratio
 from beliefbox_pipeline.report.tabular import Row, Table
-from beliefbox_pipeline.report.words import as_score, in_units, seed_count, spelt_out, title_of
+from beliefbox_pipeline.report.words import (
+    as_change,
+    as_score,
+    in_units,
+    seed_count,
+    spelt_out,
+    title_of,
+)
 from beliefbox_pipeline.study.built_in import built_in
 from beliefbox_pipeline.study.claims import CLAIMS, REPRESENTATION
 from beliefbox_pipeline.study.params_file import read_yaml
@@ -46,8 +55,9 @@ RECORDS = (
     ("KDD'99", "kdd-best", REFERENCE, "test_cost", 0.2331),
 )
 #: The runs whose δ path and label curve are drawn.
-WITH_SERIES = ("mnist-shallow", "isolet-likelihood")
-PANELS_ACROSS = 2
+WITH_SERIES = ("mnist-shallow", "mnist-likelihood", "isolet-likelihood")
+SWEEP = "mnist-deep-sweep"
+PANELS_ACROSS = 3
 
 
 @dataclass(frozen=True)
@@ -130,10 +140,34 @@ def records(runs: dict[str, Run]) -> str:
     return Table.of_rows(list(map(Row, rows))).as_markdown()
 
 
+def sweep(run: Run) -> str:
+    """Each rate's validation error. Seeds share their pretraining and batches, so they pair."""
+    entries, name = built_in().experiments[SWEEP].methods, "validation_error"
+    errors = {
+        key: np.array([seed[name] for seed in run.metrics["methods"][key]["seeds"].values()])
+        for key in entries
+    }
+    rows = []
+    for key, own in entries.items():
+        changes = errors[key] - errors[REFERENCE]
+        change = f"{as_change(changes.mean(), name)} ± {in_units(margin_over_seeds(changes), name)}"
+        rows.append(
+            {
+                "Schedule": own.schedule,
+                "Rate": f"{own.learning_rate:g}",
+                "Epochs": str(own.epochs),
+                "Validation error": as_score(errors[key].mean(), name),
+                "Seeds": ", ".join(in_units(each, name) for each in errors[key]),
+                "Points from the first row": change * (key != REFERENCE),
+            }
+        )
+    return Table.of_rows(list(map(Row, rows))).as_markdown()
+
+
 def differences_figure(runs: dict[str, Run]) -> bytes:
     methods = [key for key in METHODS if key != REFERENCE]
     rows = math.ceil(len(runs) / PANELS_ACROSS)
-    figure = Figure(figsize=(2 + 3.2 * PANELS_ACROSS, 0.6 + 2.5 * rows))
+    figure = Figure(figsize=(2 + 2.4 * PANELS_ACROSS, 0.6 + 2.5 * rows))
     panels = panel_grid(figure, len(runs), rows, PANELS_ACROSS)
     for panel, (name, run) in zip(panels, runs.items(), strict=True):
         found = [run.metrics["methods"][key]["against"][REFERENCE] for key in methods]
@@ -156,9 +190,8 @@ def reproduced(runs: dict[str, Run]) -> dict[str, Run]:
     return {name: runs[name] for name in REPRODUCTIONS if name in runs}
 
 
-def settings(runs: dict[str, Run]) -> dict[str, Setting]:
-    recorded = {name: run.metrics for name, run in runs.items()}
-    return {name: Setting(suffix, recorded) for name, suffix in SETTINGS.items()}
+def setting(name: str, runs: dict[str, Run]) -> Setting:
+    return Setting(SETTINGS[name], {key: run.metrics for key, run in runs.items()})
 
 
 def pages(runs: dict[str, Run]) -> dict[Path, str]:
@@ -168,13 +201,15 @@ def pages(runs: dict[str, Run]) -> dict[Path, str]:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    compared, suites = reproduced(runs), settings(runs)
+    compared, suites = reproduced(runs), {name: setting(name, runs) for name in SETTINGS}
     page = templates.get_template("page.md.jinja").render(
         **suites,
         runs=runs,
         between=between,
         as_ratio=as_ratio,
         isolet_path=judge(runs["isolet-likelihood"].metrics)[REPRESENTATION],
+        mnist_path=judge(runs["mnist-likelihood"].metrics)[REPRESENTATION],
+        sweep=sweep(runs[SWEEP]),
         few=runs["mnist-few"].scores("test_error"),
         checks=runs["mnist-deep-checks"].scores("validation_error"),
         headline=headline(compared),
@@ -190,7 +225,7 @@ def figures(runs: dict[str, Run]) -> dict[Path, bytes]:
         drawn = {"differences": differences_figure(reproduced(runs))}
         for name in WITH_SERIES:
             drawn |= {f"{name}-{k}": svg for k, svg in series_figures(runs[name].metrics).items()}
-    pooled = settings(runs)["paper"].pooled
+    pooled = setting("paper", runs).pooled
     drawn["forest-plot"] = forest_plot(pooled)
     drawn["critical-differences"] = critical_difference_diagram(pooled)
     return {FOLDER / f"{name}.svg": svg for name, svg in drawn.items()}
