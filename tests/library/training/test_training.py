@@ -375,7 +375,7 @@ def test_a_spare_binary_input_is_never_on(method, monkeypatch):
 def test_leaving_out_the_inputs_that_are_zero_changes_nothing(method, own, monkeypatch):
     sparse = np.hstack([X, X * 0, X * (np.arange(len(X)) % 50 == 0)[:, None]])
     data = replace(DATA, inputs=sparse[:403], validation_inputs=sparse[403:700])
-    dense, counts = run(method, 1, data=data, **own)[1].parameters, []
+    dense, counts = run(method, data=data, **own)[1].parameters, []
 
     def counted(*arguments):
         counts.append(active_inputs.most_active_inputs(*arguments))
@@ -383,10 +383,11 @@ def test_leaving_out_the_inputs_that_are_zero_changes_nothing(method, own, monke
 
     monkeypatch.setattr("beliefbox.training.advance.most_active_inputs", counted)
     monkeypatch.setattr(active_inputs, "_FEWEST_WEIGHTS", 0)
-    found = run(method, 1, data=data, **own)[1].parameters
-    assert counts == [96]
+    whole, cut = (run(method, data=data, cuts=each, **own)[1].parameters for each in ([3], [1, 2]))
+    assert counts == [96] * 3
+    assert same_bytes(whole, cut)
     for name, value in dense.items():
-        np.testing.assert_allclose(found[name], value, atol=1e-5)
+        np.testing.assert_allclose(whole[name], value, atol=1e-5)
 
 
 @pytest.mark.parametrize("share", [0.25, 2.0])
