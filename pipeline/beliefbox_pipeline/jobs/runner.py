@@ -11,10 +11,11 @@ from beliefbox_pipeline.jobs.task import Outcome
 from beliefbox_pipeline.stored.checkpoints import Position, load_checkpoint, save_checkpoint
 from beliefbox_pipeline.stored.split_files import Split
 
-# Tasks start short, for a lively progress bar, and lengthen to spread their fixed cost.
+# Tasks start short, for a lively progress bar, and lengthen to spread their fixed cost. That is
+# seconds for a deep stack, whose upper RBMs work out their input in each task.
 # The longest is the most that an interruption loses, unless one epoch takes longer.
 _SHORTEST_TASK_SECONDS = 1.0
-_LONGEST_TASK_SECONDS = 25.0
+_LONGEST_TASK_SECONDS = 120.0
 
 #: Has a worker train some epochs.
 Advance = Callable[[Split, Phase, State, int], Outcome]
