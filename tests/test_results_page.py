@@ -14,3 +14,9 @@ def test_two_standard_errors_over_the_papers_isolet_figure_is_four_per_cent(erro
     methods = {key: {"test_error": 0.01} for key in paper_errors("isolet")}
     methods["dbn-ffn"]["test_error"] = error
     assert Run({"test_rows": 1559, "methods": methods}, "isolet", {}).behind_the_paper == behind
+
+
+def test_a_method_that_a_run_lacks_is_shown_as_not_run_and_not_as_a_match():
+    methods = {"dbn-ffn": {"test_error": 0.0136, "test_margin": 0.002}}
+    run = Run({"test_rows": 10_000, "methods": methods}, "mnist-deep", {})
+    assert (run.cell("dbn-ffn"), run.cell("bl")) == ("1.36 ± 0.20 (1.14) ✗", "not run (1.72)")

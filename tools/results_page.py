@@ -83,8 +83,18 @@ class Run:
         return [
             title_of(key)
             for key, error in paper.items()
-            if entries[key]["test_error"] > error + 2 * math.sqrt(error * (1 - error) / rows)
+            if key in entries
+            and entries[key]["test_error"] > error + 2 * math.sqrt(error * (1 - error) / rows)
         ]
+
+    def cell(self, method: str) -> str:
+        """Our test error, and the paper's in brackets."""
+        paper, entry = paper_errors(self.paper), self.metrics["methods"].get(method)
+        ours = "not run"
+        if entry:
+            ours = f"{100 * entry['test_error']:.2f} ± {100 * entry['test_margin']:.2f}"
+        theirs = f" ({paper[method]:.2f})" if method in paper else ""
+        return ours + theirs + " ✗" * (title_of(method) in self.behind_the_paper)
 
 
 def read_runs() -> dict[str, Run]:
@@ -98,13 +108,7 @@ def read_runs() -> dict[str, Run]:
 def headline(runs: dict[str, Run]) -> str:
     columns = {"Test error, %": list(map(title_of, METHODS))}
     for name, run in runs.items():
-        paper, entries = paper_errors(run.paper), run.metrics["methods"]
-        columns[f"`{name}`, {run.seeds}"] = [
-            f"{100 * entries[key]['test_error']:.2f} ± {100 * entries[key]['test_margin']:.2f}"
-            + (f" ({paper[key]:.2f})" if key in paper else "")
-            + " ✗" * (title_of(key) in run.behind_the_paper)
-            for key in METHODS
-        ]
+        columns[f"`{name}`, {run.seeds}"] = list(map(run.cell, METHODS))
     return Table.of_columns(columns).as_markdown()
 
 
@@ -166,6 +170,7 @@ def sweep(run: Run) -> str:
 
 def differences_figure(runs: dict[str, Run]) -> bytes:
     methods = [key for key in METHODS if key != REFERENCE]
+    runs = {name: run for name, run in runs.items() if run.metrics["methods"].keys() >= {*methods}}
     rows = math.ceil(len(runs) / PANELS_ACROSS)
     figure = Figure(figsize=(2 + 2.4 * PANELS_ACROSS, 0.6 + 2.5 * rows))
     panels = panel_grid(figure, len(runs), rows, PANELS_ACROSS)

@@ -30,10 +30,8 @@ def judged(suite: str, tables: Tables) -> SuiteMetrics:
 
 class Setting:
     def __init__(self, suffix: str, recorded: dict[str, SuiteMetrics]) -> None:
-        pmlb, mixed = (recorded[f"{each}-judging{suffix}"]["tables"] for each in ("pmlb", "mixed"))
-        self.pmlb, self.mixed, self.pooled = (
-            judged(f"pmlb-judging{suffix}", each) for each in (pmlb, mixed, pmlb | mixed)
-        )
+        self.pmlb, self.mixed = (recorded[f"{each}-judging{suffix}"] for each in ("pmlb", "mixed"))
+        self.pooled = judged(f"pmlb-judging{suffix}", self.pmlb["tables"] | self.mixed["tables"])
 
     def ratio(self, entry: str, against: str = REFERENCE) -> str:
         """Over all the tables, with the interval of its claim if it has one."""
