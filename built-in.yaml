@@ -153,8 +153,8 @@ experiments:
     delta_path: {deltas: [0.01, 0.05], chains: 20, steps: 5000}
 
   mnist-deep:
-    # mnist-deep-sweep chose DBN-FFN's rate, which the boxed methods share. There, the weights move
-    # half this δ without a box. The methods that start from random weights are untuned.
+    # mnist-deep-sweep chose DBN-FFN's rate, which the boxed methods share. Without a box, 6% of the
+    # weights move further than this δ. The methods that start from random weights are untuned.
     about: The paper's deep MNIST network, with a refit. An estimated 14 hours.
     data: {source: mnist, refit: true}
     seeds: [0, 1, 2]

@@ -206,6 +206,7 @@ def pages(runs: dict[str, Run]) -> dict[Path, str]:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
+    templates.filters["percent"] = "{:.2%}".format
     compared, suites = reproduced(runs), {name: setting(name, runs) for name in SETTINGS}
     page = templates.get_template("page.md.jinja").render(
         **suites,
