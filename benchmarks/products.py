@@ -10,6 +10,7 @@ import numpy as np
 from beliefbox.core.data import Data
 from beliefbox.core.settings import MethodSettings, PretrainSettings
 from beliefbox.core.units import StackUnits
+from beliefbox.training.active_inputs import most_active_inputs
 from beliefbox.training.phases import Setup, phases_of
 from beliefbox.training.starts import initial_state
 from beliefbox_pipeline.jobs.tensorflow_setup import tf, use_threads
@@ -19,19 +20,23 @@ STEPS = 300
 
 
 @tf.function(jit_compile=True, autograph=False)
-def products(weights: tf.Tensor, inputs: tf.Tensor, rows: tf.Tensor, gibbs: bool) -> tf.Tensor:
+def products(
+    weights: tf.Tensor, inputs: tf.Tensor, rows: tf.Tensor, gibbs: bool, most_active: int | None
+) -> tf.Tensor:
     """A step with its batch, its products and its update, and no sigmoid, sample, bias or head."""
+    from beliefbox.graph.sparse import times_weights
 
     def step(index: tf.Tensor, weights: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         visible = tf.gather(inputs, rows[index])
-        hidden = visible @ weights
+        hidden = times_weights(visible, weights, most_active)
         if gibbs:
-            again = tf.matmul(hidden, weights, transpose_b=True)
-            visible, hidden = (
-                tf.concat([visible, again], 0),
-                tf.concat([hidden, again @ weights], 0),
-            )
-        return index + 1, weights - 1e-9 * tf.matmul(visible, hidden, transpose_a=True)
+            again = visible * tf.matmul(hidden, weights, transpose_b=True)  # as sparse as a sample
+            visible = tf.concat([visible, again], 0)
+            hidden = tf.concat([hidden, times_weights(again, weights, most_active)], 0)
+        with tf.GradientTape() as tape:
+            tape.watch(weights)
+            total = times_weights(visible, weights, most_active)
+        return index + 1, weights - 1e-9 * tape.gradient(total, weights, hidden)
 
     return tf.while_loop(lambda index, _: index < STEPS, step, (0, weights))[1]
 
@@ -52,6 +57,7 @@ def shares(shape: Shape) -> list[str]:
             tf.constant(inputs),
             rows,
             method == "pretrained",
+            most_active_inputs(phase, inputs, shape.batch),
         )
         calls = {
             "products": partial(products, *arguments),
