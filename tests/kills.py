@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from subprocess import TimeoutExpired
 
@@ -80,6 +81,11 @@ def stage_of(log, start=0):
     return (stages_run(log.read_text()[start:]) or ["start-up"])[-1].partition("@")[0]
 
 
+def wait_for_run(dvc, condition):
+    """Until the condition holds or the run ends."""
+    wait_until(lambda: dvc.poll() is not None or condition(), 900)
+
+
 def undisturbed_run(folder):
     """Returns the seconds that each stage took, in their order."""
     seconds, log = Counter(), folder.with_suffix(".log")
@@ -102,17 +108,15 @@ def disturbed_run(folder, targets, probability, seconds):
                 break
             start = len(log.read_text())
             runs.append(dvc := survivors.enter_context(running(folder, "dvc", "repro", log=log)))
-            while dvc.poll() is None and stage_of(log, start) not in STAGES[place:]:
-                time.sleep(0.05)
+            wait_for_run(dvc, lambda at=start, due=STAGES[place:]: stage_of(log, at) in due)
             wait = probability.random() * seconds[stage]
             if stage in TRAINING:  # most of which, in a small study, is start-up
-                wait_until(lambda dvc=dvc: dvc.poll() is not None or has_checkpoint(folder))
+                wait_for_run(dvc, lambda: has_checkpoint(folder))
                 wait /= 10
             try:
                 assert dvc.wait(wait) == 0, log.read_text()[-3000:]
             except TimeoutExpired:
-                while dvc.poll() is None and not kill(dvc, targets[0]):
-                    time.sleep(0.05)
+                wait_for_run(dvc, partial(kill, dvc, targets[0]))
                 if dvc.wait(120) != 0:
                     kills.append((targets.pop(0), stage_of(log, start)))
         runs.append(dvc := survivors.enter_context(running(folder, "dvc", "repro", log=log)))
