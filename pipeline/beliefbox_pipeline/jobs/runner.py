@@ -55,7 +55,8 @@ class JobRunner:
             return f"layer {phase.layer + 1}, {epoch}, reconstruction {error:.4f}"
         if isinstance(phase, MaskedPretraining):
             return f"{epoch}, masked loss {row['validation_masked_loss']:.4f}"
-        return f"{epoch}, {validation_score(row)}"
+        # A refit trains on the validation rows, so their score would flatter.
+        return epoch if phase.setup.refit else f"{epoch}, {validation_score(row)}"
 
     def positions(self, advance: Advance, say: Callable[[str], None]) -> Iterator[Position]:
         """Train, yielding the position after each task.

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
+from beliefbox_pipeline.jobs.job import Job
 from beliefbox_pipeline.jobs.runner import validation_score
 from beliefbox_pipeline.jobs.status import JobStatus
 from beliefbox_pipeline.stored.training_records import TrainingRecord
@@ -45,8 +46,9 @@ class StudyView:
             yield show
 
 
-def outcome_of(record: TrainingRecord) -> str:
-    if record.best_epoch is None or record.experiment.endswith(f".{HANDOVER}"):
+def outcome_of(job: Job, record: TrainingRecord) -> str:
+    has_seen_the_rows = job.experiment.data.refit or record.experiment.endswith(f".{HANDOVER}")
+    if record.best_epoch is None or has_seen_the_rows:
         return ""
     score = validation_score(record.history[""][record.best_epoch])
     return f", {score} at epoch {record.best_epoch}"

@@ -68,7 +68,8 @@ def learning_curves(results: Results) -> bytes:
     if settled and max(settled) > 0:
         panels[0].set_ylim(0, 1.6 * max(settled))
     panels[-1].set_xlabel("Epoch")
-    figure.supylabel(axis_title(name), fontsize="medium")
+    shown = name.replace("validation", "training") if results.details["refit"] else name
+    figure.supylabel(axis_title(shown), fontsize="medium")
     return as_svg(figure)
 
 

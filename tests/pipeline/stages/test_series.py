@@ -128,6 +128,16 @@ def test_a_refit_trains_on_the_validation_rows_and_cannot_be_swept(tmp_path):
     assert "cannot judge a trial" in cli(folder, "sweep", "small", "ffn", fails=True)
 
 
+@pytest.mark.parametrize("refit", [False, True])
+def test_a_stage_prints_a_validation_error_only_of_rows_that_were_held_out(tmp_path, refit):
+    data = {"source": "digits", "refit": refit}
+    folder = stratified(tmp_path / "study", small_experiment(data=data, seeds=[0]))
+    for outcome in (": trained", ": already trained"):
+        printed = cli(folder, "finetune", "small", "ffn")
+        assert outcome in printed
+        assert ("validation error" in printed) is not refit
+
+
 def test_class_factors_weigh_the_classes_that_they_name(tmp_path):
     data = {"source": "digits", "class_factors": {"3": 5.0}}
     folder = stratified(tmp_path / "study", small_experiment(data=data))
