@@ -73,7 +73,7 @@ def time_shape(shape: Shape, folder: Path, threads: int, repeats: int) -> dict[s
                 entry = replace(entry, settings=longer)
             job = Job(workspace, "timed", timed, entry, Repeat(0), split)
             record = job.training_record(None).model_copy(update={"key": key})
-            runner = replace(job.runner(key, None), checkpoint=folder / key)
+            runner = replace(job.runner(record, None), checkpoint=folder / key)
             steps, epochs = runner.positions(advance, print), [0]
 
             def task() -> int:

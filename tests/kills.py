@@ -81,9 +81,9 @@ def stage_of(log, start=0):
     return (stages_run(log.read_text()[start:]) or ["start-up"])[-1].partition("@")[0]
 
 
-def wait_for_run(dvc, condition):
+def wait_for_run(dvc, condition, seconds=180):
     """Until the condition holds or the run ends."""
-    wait_until(lambda: dvc.poll() is not None or condition(), 900)
+    wait_until(lambda: dvc.poll() is not None or condition(), seconds)
 
 
 def undisturbed_run(folder):
@@ -108,7 +108,7 @@ def disturbed_run(folder, targets, probability, seconds):
                 break
             start = len(log.read_text())
             runs.append(dvc := survivors.enter_context(running(folder, "dvc", "repro", log=log)))
-            wait_for_run(dvc, lambda at=start, due=STAGES[place:]: stage_of(log, at) in due)
+            wait_for_run(dvc, lambda at=start, due=STAGES[place:]: stage_of(log, at) in due, 900)
             wait = probability.random() * seconds[stage]
             if stage in TRAINING:  # most of which, in a small study, is start-up
                 wait_for_run(dvc, lambda: has_checkpoint(folder))

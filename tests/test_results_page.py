@@ -2,11 +2,24 @@ import pytest
 
 from beliefbox_pipeline.report.paper import paper_errors
 from results_page import Run, pages, read_runs
+from suite_results import SETTINGS, judged
 
 
 def test_the_results_page_and_the_readme_match_the_recorded_runs():
     for path, text in pages(read_runs()).items():
         assert path.read_text() == text, f"{path.name} is out of date: run `make results`"
+
+
+@pytest.mark.parametrize("suffix", SETTINGS.values())
+@pytest.mark.parametrize("tables", ["pmlb", "mixed"])
+def test_the_recorded_verdicts_are_those_of_todays_rules(tables, suffix):
+    name = f"{tables}-judging{suffix}"
+    recorded = read_runs()[name].metrics
+    found = judged(name, recorded["tables"])
+    for claim, own in recorded["verdicts"].items():
+        assert found["verdicts"][claim]["verdict"] == own["verdict"], "run `make results`"
+        for key, figures in own["evidence"].items():
+            assert found["verdicts"][claim]["evidence"][key] == pytest.approx(figures)
 
 
 @pytest.mark.parametrize(("error", "behind"), [(0.0399, []), (0.0401, ["DBN-FFN"])])

@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -206,7 +207,7 @@ def pages(runs: dict[str, Run]) -> dict[Path, str]:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters["percent"] = "{:.2%}".format
+    templates.filters["percent"] = partial(as_score, name="error")
     compared, suites = reproduced(runs), {name: setting(name, runs) for name in SETTINGS}
     page = templates.get_template("page.md.jinja").render(
         **suites,

@@ -55,7 +55,7 @@ def _columns(workspace: Workspace, params: Params) -> dict[str, list[str]]:
     columns = {}
     for name, experiment in params.experiments.items():
         results = read_results(workspace, name) if has_metrics(workspace, name) else None
-        columns[name] = view.experiment_columns(experiment.metric, results)
+        columns[name] = view.experiment_columns(experiment.metric, experiment.data.refit, results)
     for name in params.suites:
         if has_metrics(workspace, name):
             columns[name] = view.suite_columns(read_suite_metrics(workspace, name)["metric"])

@@ -228,3 +228,9 @@ def selected_method(methods: dict[str, ScoredEntry], experiment: Experiment) -> 
     }
     differences = differences_from(reference, losses, groups, folds)
     return select(reference, differences, lambda name: rank(methods[name].means, experiment.metric))
+
+
+def selected_seed(entry: ScoredEntry, experiment: Experiment) -> int:
+    if experiment.data.refit:
+        return experiment.seeds[0]
+    return min(experiment.seeds, key=lambda seed: rank(entry.seeds[seed].scores, experiment.metric))

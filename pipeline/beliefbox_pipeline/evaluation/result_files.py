@@ -12,7 +12,6 @@ from threadpoolctl import threadpool_limits
 
 from beliefbox.core.data import spread_sample
 from beliefbox.core.files import whole_file, write_whole
-from beliefbox.core.metrics import rank
 from beliefbox.study.jobs import setup_of
 from beliefbox.study.rows import Rows
 from beliefbox.study.selection import differences_from
@@ -21,6 +20,7 @@ from beliefbox_pipeline.evaluation.entries import (
     StudyScores,
     score_entries,
     selected_method,
+    selected_seed,
 )
 from beliefbox_pipeline.evaluation.importance import importance
 from beliefbox_pipeline.evaluation.metrics_file import metrics_of
@@ -53,8 +53,7 @@ def write_results(workspace: Workspace, name: str, experiment: Experiment) -> St
         scores = score_entries(workspace, name, experiment, splits, rows)
     methods = {key: each for key, each in scores.entries.items() if key not in BASELINES}
     best = selected_method(methods, experiment)
-    seeds = experiment.seeds[: 1 if experiment.data.refit else None]  # no rows are left to choose
-    seed = min(seeds, key=lambda seed: rank(methods[best].seeds[seed].scores, experiment.metric))
+    seed = selected_seed(methods[best], experiment)
 
     remove_results(workspace, name)
     folder = workspace.results(name) / "details"

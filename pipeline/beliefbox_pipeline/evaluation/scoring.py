@@ -13,6 +13,7 @@ from beliefbox.core.metrics import LOG_FLOOR, confusion_matrix, regression_score
 from beliefbox.study.rows import Rows
 from beliefbox.trained.model import Model
 from beliefbox.training.phases import Setup
+from beliefbox_pipeline.stored.result_types import validation_side
 from beliefbox_pipeline.stored.results import RECALLS
 from beliefbox_pipeline.stored.split_files import Split
 
@@ -120,7 +121,7 @@ def score(
     truth = "validation_targets" if setup.target else "validation_labels"
     labels = np.concatenate([getattr(split.data, truth) for split in splits])
     found = predicted.scores(labels, setup)
-    named = {f"validation_{name}": value for name, value in found.items()}
+    named = {f"{validation_side(setup.refit)}_{name}": value for name, value in found.items()}
     groups = np.concatenate([split.validation_groups() for split in splits])
     sizes = [len(each.predictions) for each, _ in parts]
     folds = np.repeat(np.arange(len(sizes)), sizes) if len(sizes) > 1 else None

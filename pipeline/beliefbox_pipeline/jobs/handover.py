@@ -13,8 +13,8 @@ from beliefbox.study.repeats import Repeat
 from beliefbox.trained.card import Card
 from beliefbox.trained.model import Model
 from beliefbox_pipeline.jobs.job import Job
-from beliefbox_pipeline.stored.result_types import Side, score_name
-from beliefbox_pipeline.stored.results import Results, scored_name
+from beliefbox_pipeline.stored.result_types import score_name
+from beliefbox_pipeline.stored.results import Results, scored_name, scored_side
 from beliefbox_pipeline.stored.split_files import Split, read_final_splits, read_profile
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.series import HANDOVER, Point
@@ -59,10 +59,12 @@ class Handover:
 def _card(job: Job, results: Results) -> Card:
     experiment, data, details = job.experiment, job.split.data, results.details
     settings, counts = experiment.data, details["counts"]
-    side: Side = "test" if results.tested else "validation"
+    side = scored_side(results.metrics)
     metric, scores = scored_name(results.metrics), results.metrics["methods"][job.entry.name]
     rows, trained = sum(counts[side]), sum(counts["training"])
-    if not results.tested:
+    if side == "training":
+        source = "rows that were also trained on, so it is too low"
+    elif side == "validation":
         source = f"{rows:,} validation rows, which also chose it"
     elif settings.folds:
         source = f"{settings.folds}-fold cross-validation over {rows:,} rows"

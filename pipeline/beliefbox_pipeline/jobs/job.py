@@ -90,12 +90,19 @@ class Job:
             settings=entry.recipe,
             input_sha256=self.split.sha256,
             start_sha256=start_sha256,
+            refit=self.experiment.data.refit,
         )
 
-    def runner(self, key: str, start: Path | None) -> JobRunner:
-        pause_every = self.experiment.checkpoint_every
-        stored = self.read_start(start)
-        return JobRunner(key, self.split, self.phases, stored, self.checkpoint, pause_every)
+    def runner(self, record: TrainingRecord, start: Path | None) -> JobRunner:
+        return JobRunner(
+            record.key,
+            self.split,
+            self.phases,
+            self.read_start(start),
+            self.checkpoint,
+            self.experiment.checkpoint_every,
+            record.holds_out_rows,
+        )
 
     def packed(self, parameters: Parameters) -> bytes:
         """A checkpoint as a model file, calibrated as the stored model is."""

@@ -38,6 +38,7 @@ class JobRunner:
     checkpoint: Path
     #: A task ends at every multiple of this many epochs.
     pause_every: int
+    holds_out_rows: bool = True
 
     @property
     def epochs(self) -> int:
@@ -55,8 +56,7 @@ class JobRunner:
             return f"layer {phase.layer + 1}, {epoch}, reconstruction {error:.4f}"
         if isinstance(phase, MaskedPretraining):
             return f"{epoch}, masked loss {row['validation_masked_loss']:.4f}"
-        # A refit trains on the validation rows, so their score would flatter.
-        return epoch if phase.setup.refit else f"{epoch}, {validation_score(row)}"
+        return f"{epoch}, {validation_score(row)}" if self.holds_out_rows else epoch
 
     def positions(self, advance: Advance, say: Callable[[str], None]) -> Iterator[Position]:
         """Train, yielding the position after each task.

@@ -156,7 +156,7 @@ class Scheduler:
         record = train_tracked(job, status.start, advance, outbox, say, status.watch)
         with self._changed:
             status.model = job.workspace.finished(job.artifact)
-            say(f"trained{outcome_of(job, record)} ({self._view.summary(self._statuses.values())})")
+            say(f"trained{outcome_of(record)} ({self._view.summary(self._statuses.values())})")
         return status.model
 
     @contextmanager

@@ -25,7 +25,7 @@ def train_tracked(
 ) -> TrainingRecord:
     """The model goes among the finished ones, from where its stage takes it."""
     record = job.training_record(start)
-    runner = job.runner(record.key, start)
+    runner = job.runner(record, start)
 
     def post(status: Any, **tags: str) -> None:
         if outbox:

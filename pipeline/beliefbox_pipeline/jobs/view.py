@@ -4,11 +4,9 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from beliefbox_pipeline.jobs.job import Job
 from beliefbox_pipeline.jobs.runner import validation_score
 from beliefbox_pipeline.jobs.status import JobStatus
 from beliefbox_pipeline.stored.training_records import TrainingRecord
-from beliefbox_pipeline.study.series import HANDOVER
 from beliefbox_pipeline.terminal import live_bars, say
 
 _MOST_JOBS_SHOWN = 8
@@ -46,9 +44,8 @@ class StudyView:
             yield show
 
 
-def outcome_of(job: Job, record: TrainingRecord) -> str:
-    has_seen_the_rows = job.experiment.data.refit or record.experiment.endswith(f".{HANDOVER}")
-    if record.best_epoch is None or has_seen_the_rows:
+def outcome_of(record: TrainingRecord) -> str:
+    if record.best_epoch is None or not record.holds_out_rows:
         return ""
     score = validation_score(record.history[""][record.best_epoch])
     return f", {score} at epoch {record.best_epoch}"

@@ -30,7 +30,7 @@ def next_steps(results: Results, experiment: Experiment) -> list[str]:
 
 
 def _most_pressing_first(results: Results, experiment: Experiment) -> Iterator[str]:
-    if not experiment.data.target:
+    if "validation_error" in results.entries[results.selected]:
         yield from _against_overfitting(results, experiment)
     if is_beaten := bool(better_baselines(results)):
         yield from _sweep(results, experiment)

@@ -22,6 +22,10 @@ def model_path(results: Results) -> str:
     return f"artifacts/{results.name}/{results.selected}/{results.best_repeat.stem}.safetensors"
 
 
+def selected_measure(results: Results) -> str:
+    return spelt_out(scored_name(results.metrics))
+
+
 def selected_score(results: Results) -> str:
     return score_and_margin(results.entries[results.selected], scored_name(results.metrics))
 
@@ -55,7 +59,6 @@ def why_selected(results: Results) -> list[str]:
     """Why the method was selected, with any tie on the validation rows and what broke it."""
     names, methods, best = EntryNames(results.metrics), results.metrics["methods"], results.selected
     name, title = score_name("validation", results.metrics["metric"]), names.name(best)
-    words, own = spelt_out(name), methods[best][name]
     usual = results.details["best"].get("usual")
     refit = ["With data.refit the validation rows were trained on, so they cannot choose."]
     refit *= results.details["refit"]
@@ -63,6 +66,7 @@ def why_selected(results: Results) -> list[str]:
         return [f"The selected method is {title}, the only method."]
     if usual == best and refit:
         return [f"The selected method is {title}, the reference.", *refit]
+    words, own = spelt_out(name), methods[best][name]
     rivals = {key: each for key, each in methods.items() if key != best}
     if usual == best:
         lines = [f"The selected method is {title}: no other clearly beats it on {words}."]

@@ -32,8 +32,7 @@ def method_table(results: Results, paper: str | None) -> Table:
     """The test score comes first, as a phone shows two columns."""
     names, metric = EntryNames(results.metrics), results.metrics["metric"]
     rows, scored = [], scored_name(results.metrics)
-    # A refit trains on the validation rows, so their score would flatter.
-    others: list[ScoreName] = [] if results.details["refit"] else [score_name("validation", metric)]
+    others: list[ScoreName] = [score_name("validation", metric)]
     others += ["test_error", "test_cost", "test_mae", "test_coverage"]
     for key, entry in results.entries.items():
         rows.append(row := marks.method_row(names, key, entry))

@@ -16,6 +16,7 @@ from beliefbox_pipeline.report.drawing import (
 from beliefbox_pipeline.report.entry_names import LONGEST_TITLE, EntryNames
 from beliefbox_pipeline.report.marks import marked
 from beliefbox_pipeline.report.words import axis_scale, axis_title, shortened, spelt_out, unit_of
+from beliefbox_pipeline.stored.result_types import score_name, validation_side
 from beliefbox_pipeline.stored.results import BASELINES, MAJORITY, RECALLS, Results
 
 _MOST_CLASSES = 12
@@ -68,7 +69,7 @@ def learning_curves(results: Results) -> bytes:
     if settled and max(settled) > 0:
         panels[0].set_ylim(0, 1.6 * max(settled))
     panels[-1].set_xlabel("Epoch")
-    shown = name.replace("validation", "training") if results.details["refit"] else name
+    shown = score_name(validation_side(results.details["refit"]), results.metrics["metric"])
     figure.supylabel(axis_title(shown), fontsize="medium")
     return as_svg(figure)
 

@@ -9,8 +9,8 @@ import numpy as np
 from beliefbox.training.health import NO_BETTER, Majority
 from beliefbox_pipeline.report.entry_names import EntryNames
 from beliefbox_pipeline.report.words import are, as_score, listed, spelt_out
-from beliefbox_pipeline.stored.result_types import Side, score_name
-from beliefbox_pipeline.stored.results import MAJORITY, Results
+from beliefbox_pipeline.stored.result_types import score_name
+from beliefbox_pipeline.stored.results import MAJORITY, Results, scored_side
 from beliefbox_pipeline.study.params import Experiment
 
 _OF_A_LAYER = re.compile(r"(\S+) (seed [^:]+): hidden layer (\d+) is (\w+): .*\. (.*)")
@@ -44,8 +44,8 @@ def _of_layers(results: Results) -> list[str]:
 def _of_scores(results: Results, experiment: Experiment) -> list[str]:
     """Judge the scores over all seeds and folds, as one fold has too few validation rows."""
     metrics, entry_names, data = results.metrics, EntryNames(results.metrics), experiment.data
-    side: Side = "test" if results.tested else "validation"
-    counts = np.array(results.details["counts"][side])
+    side = scored_side(metrics)
+    counts = np.array(results.details["counts"]["test" if results.tested else "validation"])
     counts *= 1 if results.tested else metrics.get("folds", 1)
     weighted = data.class_weights != "none" or bool(data.class_factors)
     majority = Majority.of(counts, experiment.metric, weighted)
@@ -54,7 +54,7 @@ def _of_scores(results: Results, experiment: Experiment) -> list[str]:
         majority = replace(majority, error=results.entries[MAJORITY][name])
     for key, entry in metrics["methods"].items():
         scores = {k: v for k, v in entry.items() if isinstance(v, float | int)}
-        scores["training_error"] = results.training_error(key)
+        scores.setdefault("training_error", results.training_error(key))
         if remedy := majority.remedy(scores, side):
             by_remedy[remedy].append(f"{entry_names.name(key)} ({as_score(entry[name], name)})")
     return [

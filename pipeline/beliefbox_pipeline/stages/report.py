@@ -14,8 +14,8 @@ from beliefbox_pipeline.report.section import (
     summary_table,
 )
 from beliefbox_pipeline.report.tabular import Table
-from beliefbox_pipeline.report.words import how_to_read, spelt_out
-from beliefbox_pipeline.stored.results import read_suite_metrics, scored_name
+from beliefbox_pipeline.report.words import how_to_read
+from beliefbox_pipeline.stored.results import read_suite_metrics
 from beliefbox_pipeline.study.params import Params
 from beliefbox_pipeline.study.params_file import read_params
 from beliefbox_pipeline.study.report_files import write_report_files
@@ -79,7 +79,7 @@ def _print_section(section: Section) -> None:
 
 
 def _print_model(section: ExperimentSection, root: Path) -> None:
-    results, name = section.results, spelt_out(scored_name(section.metrics))
+    results, name = section.results, conclusions.selected_measure(section.results)
     title, score = section.names.name(results.selected), conclusions.selected_score(results)
     say(f"\nSelected:   {title} for {section.name}, with a {name} of {score}")
     beaten = conclusions.beaten_by(results)

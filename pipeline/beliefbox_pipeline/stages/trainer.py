@@ -163,7 +163,7 @@ class Trainer:
             job = status.job
             if record := status.store():
                 if not status.counts:
-                    say(f"{job.title}: already trained{outcome_of(job, record)}")
+                    say(f"{job.title}: already trained{outcome_of(record)}")
                 self._warn(job, record.warnings)
         for folder in {job.checkpoint.parent for job in jobs}:
             shutil.rmtree(folder, ignore_errors=True)
@@ -178,7 +178,7 @@ class Trainer:
             job.read_start(job.start)  # refuses one that does not suit
             key, stored = job.training_record(job.start).key, read_record(job.artifact)
             if stored and stored.key == key:
-                say(f"{job.title}: already trained{outcome_of(job, stored)}")
+                say(f"{job.title}: already trained{outcome_of(stored)}")
                 self._warn(job, stored.warnings)
             else:
                 pending.append((job, key))

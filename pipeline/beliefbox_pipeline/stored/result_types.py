@@ -9,13 +9,20 @@ from beliefbox.core.metrics import MetricName
 from beliefbox.study.entries import EntryDescription
 from beliefbox_pipeline.study.claims import Verdict
 
-Side = Literal["test", "validation"]
+Side = Literal["test", "validation", "training"]
 ScoreName = Literal[
     "test_error", "test_balanced_error", "test_log_loss", "test_cost",
     "validation_error", "validation_balanced_error", "validation_log_loss", "validation_cost",
     "test_error_seen", "test_error_unseen", "test_relative_error",
     "test_rmse", "test_mae", "test_coverage", "validation_rmse",
+    "training_error", "training_balanced_error", "training_log_loss", "training_cost",
+    "training_rmse",
 ]  # fmt: skip
+
+
+def validation_side(trained_on: bool) -> Side:
+    """What scores of the validation rows are called, so that a refit's cannot pass as held out."""
+    return "training" if trained_on else "validation"
 
 
 def score_name(side: Side, metric: str) -> ScoreName:
@@ -51,6 +58,12 @@ class Scores(TypedDict, total=False):
     validation_balanced_error: float
     validation_log_loss: float
     validation_cost: float
+    #: With a refit, these take the place of the validation scores.
+    training_error: float
+    training_balanced_error: float
+    training_log_loss: float
+    training_cost: float
+    training_rmse: float
     best_epoch: float
     #: The share of the weights at the bound in the best epoch, and the greatest share until then.
     share_at_wall: float

@@ -16,8 +16,10 @@ from beliefbox_pipeline.stored.result_types import (
     EntryScores,
     Metrics,
     ScoreName,
+    Side,
     SuiteMetrics,
     score_name,
+    validation_side,
 )
 from beliefbox_pipeline.study.workspace import Workspace
 
@@ -80,9 +82,16 @@ class Results:
         return float(errors[-1]) if len(errors) else np.nan
 
 
+def scored_side(metrics: Metrics) -> Side:
+    """The test rows or, if they were not scored, the validation rows."""
+    if metrics["test_rows"]:
+        return "test"
+    entry = next(iter(metrics["methods"].values()))
+    return validation_side(score_name("training", metrics["metric"]) in entry)
+
+
 def scored_name(metrics: Metrics) -> ScoreName:
-    """The study's metric on the test rows or, if they were not scored, on the validation rows."""
-    return score_name("test" if metrics["test_rows"] else "validation", metrics["metric"])
+    return score_name(scored_side(metrics), metrics["metric"])
 
 
 def read_results(workspace: Workspace, name: str) -> Results:

@@ -10,6 +10,7 @@ from beliefbox.core.digests import file_digest
 from beliefbox.core.files import write_whole
 from beliefbox.core.settings import Settings
 from beliefbox.training.phases import Row
+from beliefbox_pipeline.study.series import HANDOVER
 
 
 class TrainingRecord(Settings):
@@ -31,6 +32,13 @@ class TrainingRecord(Settings):
     history: dict[str, list[Row]] = Field(default_factory=dict)
     best_epoch: int | None = None
     warnings: list[str] = Field(default_factory=list)
+    refit: bool = False
+
+    @property
+    def holds_out_rows(self) -> bool:
+        """Whether its epochs are scored on rows that it did not train on."""
+        is_final = self.experiment.endswith(f".{HANDOVER}")
+        return bool(self.fold) if is_final else not self.refit
 
 
 def record_path(artifact: Path) -> Path:

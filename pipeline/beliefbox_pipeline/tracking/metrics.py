@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from beliefbox_pipeline.study.series import HANDOVER
+from beliefbox_pipeline.stored.result_types import ScoreName, validation_side
 from beliefbox_pipeline.tracking.record import Record
 
 # A run's page sorts its charts by what precedes the "/", and puts names without one last.
@@ -20,10 +20,7 @@ class Curve(NamedTuple):
 
 def curves_of(record: Record) -> Iterator[Curve]:
     history, earlier = record.training_record.history, 0
-    # A final model that holds out no fold is scored on rows that it has seen.
-    own = record.training_record
-    is_final = own.experiment.endswith(f".{HANDOVER}") and not own.fold
-    scored = "uncalibrated_training_" if is_final else f"uncalibrated_{_VALIDATION}"
+    scored = f"uncalibrated_{validation_side(not record.training_record.holds_out_rows)}_"
     # A stored record's keys are sorted, but the method's own phase, "", is trained last.
     for prefix in sorted(history, key=lambda each: (not each, len(each), each)):
         if not (rows := history[prefix]):
@@ -43,8 +40,8 @@ def curves_of(record: Record) -> Iterator[Curve]:
                 yield Curve(prefix + allowed_name(name), points)
 
 
-def validation_curve(metric: str) -> str:
-    return f"{_LEADING}uncalibrated_{_VALIDATION}{metric}"
+def curve_name(score: ScoreName) -> str:
+    return f"{_LEADING}uncalibrated_{score}"
 
 
 def summary_of(record: Record) -> dict[str, float]:

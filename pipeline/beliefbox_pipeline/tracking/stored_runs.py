@@ -5,11 +5,13 @@ import io
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import get_args
 
 from beliefbox.core.digests import digest, file_digest
 from beliefbox.study.entries import is_stack
 from beliefbox.study.repeats import Repeat
 from beliefbox.trained.model import Model
+from beliefbox_pipeline.stored.result_types import Side
 from beliefbox_pipeline.stored.results import Results, read_suite_metrics
 from beliefbox_pipeline.stored.training_records import TrainingRecord
 from beliefbox_pipeline.study.series import DELTA_PATH, LABEL_CURVE
@@ -156,11 +158,11 @@ def _with_results(record: Record, results: Results, entry: str, verdict: str | N
 
 
 def _summary(scores: Mapping[str, object]) -> dict[str, float]:
-    """The report's validation and test scores, under the names that they have in MLflow."""
+    """The report's scores, under the names that they have in MLflow."""
     return {
-        f"best_{name}" if name.startswith("validation_") else name: value
+        name if name.startswith("test_") else f"best_{name}": value
         for name, value in scores.items()
-        if name.startswith(("test_", "validation_")) and isinstance(value, int | float)
+        if name.partition("_")[0] in get_args(Side) and isinstance(value, int | float)
     }
 
 

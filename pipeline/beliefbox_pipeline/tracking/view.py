@@ -8,9 +8,10 @@ import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from beliefbox_pipeline.stored.result_types import score_name, validation_side
 from beliefbox_pipeline.stored.results import Results
 from beliefbox_pipeline.tracking.edits import is_edited, written_tag
-from beliefbox_pipeline.tracking.metrics import validation_curve
+from beliefbox_pipeline.tracking.metrics import curve_name
 from beliefbox_pipeline.tracking.verdicts import VERDICT
 
 if TYPE_CHECKING:
@@ -25,12 +26,13 @@ _VIEW_TAG = f"mlflow.sharedViewState.{_VIEW}"
 EXPERIMENTS_PAGE = f"/#/experiments?{_TRAINING}"
 
 
-def experiment_columns(metric: str, results: Results | None) -> list[str]:
+def experiment_columns(metric: str, refit: bool, results: Results | None) -> list[str]:
     """An experiment that is still training has no results."""
+    monitored = score_name(validation_side(refit), metric)
     if not results:
-        return [validation_curve(metric), "best_epoch"]
+        return [curve_name(monitored), "best_epoch"]
     tested = [f"test_{metric}"] if results.tested else []
-    return [*tested, f"best_validation_{metric}", "best_epoch"]
+    return [*tested, f"best_{monitored}", "best_epoch"]
 
 
 def suite_columns(metric: str) -> list[str]:

@@ -61,5 +61,5 @@ class SplitSettings(Encoding):
     refit: bool = Field(
         False,
         description="Train on the validation rows too, and keep the last epoch. Use it once the "
-        "settings are chosen, since validation figures then mean little and sweeps are refused.",
+        "settings are chosen, since their scores are then training scores and sweeps are refused.",
     )

@@ -56,12 +56,6 @@ def test_the_model_to_use_names_the_rows_that_chose_its_seed(results, refit, whi
     assert f"the {which} of 2." in conclusions.about_the_model(results)[0]
 
 
-@pytest.mark.parametrize("refit", [False, True])
-def test_the_table_has_a_validation_error_only_of_rows_that_were_held_out(results, refit):
-    results.details["refit"] = refit
-    assert ("Validation error" in method_table(results, None).as_markdown()) is not refit
-
-
 def test_every_table_gives_the_same_margin(results):
     entry = results.metrics["methods"]["bl"]
     expected = f"{entry['test_error']:.2%} ± {100 * entry['test_margin']:.2f}"

@@ -138,6 +138,28 @@ def test_a_stage_prints_a_validation_error_only_of_rows_that_were_held_out(tmp_p
         assert ("validation error" in printed) is not refit
 
 
+def test_a_refit_passes_no_training_score_off_as_a_validation_score(tmp_path):
+    experiment = small_experiment(
+        data={"source": "digits", "refit": True},
+        methods={"dbn-ffn": {"epochs": 2}, "ffn": {"epochs": 2}},
+        score_test=False,
+        handover=True,
+        baselines=True,
+    )
+    folder = make_workspace(tmp_path / "study", experiment)
+    printed = run(folder, "dvc", "repro")
+    assert "with a training error of" in printed
+    (calibration,) = [line for line in printed.splitlines() if "validation error" in line.lower()]
+    assert calibration.startswith("small/handover/")  # the one fit that does hold rows out
+    assert "validation error" not in (folder / "report/index.html").read_text().lower()
+    assert "validation_" not in (folder / "results/small/metrics.json").read_text()
+    card = load_model(folder / "models/small.safetensors").card
+    assert "also trained on" in card["expected"]["estimated_by"]
+    logged = {name for (name,) in query(folder / "mlflow.db", "select distinct key from metrics")}
+    assert {"best_training_error", "curves/uncalibrated_training_error"} <= logged
+    assert not [name for name in logged if "validation" in name]
+
+
 def test_class_factors_weigh_the_classes_that_they_name(tmp_path):
     data = {"source": "digits", "class_factors": {"3": 5.0}}
     folder = stratified(tmp_path / "study", small_experiment(data=data))
