@@ -86,8 +86,8 @@ def scored_side(metrics: Metrics) -> Side:
     """The test rows or, if they were not scored, the validation rows."""
     if metrics["test_rows"]:
         return "test"
-    entry = next(iter(metrics["methods"].values()))
-    return validation_side(score_name("training", metrics["metric"]) in entry)
+    of_a_refit = score_name("training", metrics["metric"])
+    return validation_side(any(of_a_refit in each for each in metrics["methods"].values()))
 
 
 def scored_name(metrics: Metrics) -> ScoreName:
