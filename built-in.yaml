@@ -153,8 +153,9 @@ experiments:
     delta_path: {deltas: [0.01, 0.05], chains: 20, steps: 5000}
 
   mnist-deep:
-    # mnist-deep-sweep chose DBN-FFN's rate, which the boxed methods share. Without a box, 6% of the
-    # weights move further than this δ. The methods that start from random weights are untuned.
+    # mnist-deep-sweep chose the rates of DBN-FFN and EL-DBN, and the other boxed methods take the
+    # one for their loss. Without a box, 6% of the weights move further than this δ.
+    # The methods that start from random weights are untuned.
     about: The paper's deep MNIST network, with a refit. An estimated 14 hours.
     data: {source: mnist, refit: true}
     seeds: [0, 1, 2]
@@ -168,9 +169,9 @@ experiments:
     methods:
       dbn-ffn: {}
       ffn-dbn: {delta: 0.053}
-      el-dbn: {delta: 0.053}
+      el-dbn: {delta: 0.053, schedule: linear}
       ffn-dbnopt: {relative_delta: 2}
-      el-dbnopt: {relative_delta: 2}
+      el-dbnopt: {relative_delta: 2, schedule: linear}
       dbn-loss: {learning_rate: 0.587, rho: 0.0616}
       bl: {learning_rate: 0.587, mu: 4.31e-05}
       ffn: {learning_rate: 1.17}
@@ -178,7 +179,7 @@ experiments:
 
   mnist-deep-sweep:
     # The phases are shorter than mnist-deep's, to pay for three seeds and twice the validation rows.
-    about: The fine-tuning rate and its schedule for mnist-deep, on validation rows alone. About an hour.
+    about: The fine-tuning rate and its schedule for mnist-deep, on validation rows alone. About 90 minutes.
     data: {source: mnist, validation_fraction: 0.2}
     seeds: [0, 1, 2]
     layers: [1000, 1000, 1000, 1000]
@@ -192,6 +193,9 @@ experiments:
       constant-8: {method: dbn-ffn, learning_rate: 8.0, schedule: constant, epochs: 3}  # it learns nothing
       linear-2: {method: dbn-ffn, learning_rate: 2.0, schedule: linear}
       linear-4: {method: dbn-ffn, learning_rate: 4.0, schedule: linear}
+      el-constant-4: {method: el-dbn, delta: 0.053, learning_rate: 4.0, schedule: constant}
+      el-constant-1: {method: el-dbn, delta: 0.053, learning_rate: 1.0, schedule: constant}
+      el-linear-4: {method: el-dbn, delta: 0.053, learning_rate: 4.0, schedule: linear}
 
   mnist-deep-checks:
     # The pretrained entries are half as wide as mnist-deep's, at under a third of the cost.

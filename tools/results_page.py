@@ -147,23 +147,25 @@ def records(runs: dict[str, Run]) -> str:
 
 def sweep(run: Run) -> str:
     """Each rate's validation error. Seeds share their pretraining and batches, so they pair."""
-    entries, name = built_in().experiments[SWEEP].methods, "validation_error"
+    experiment, name = built_in().experiments[SWEEP], "validation_error"
     errors = {
         key: np.array([seed[name] for seed in run.metrics["methods"][key]["seeds"].values()])
-        for key in entries
+        for key in experiment.methods
     }
-    rows = []
-    for key, own in entries.items():
-        changes = errors[key] - errors[REFERENCE]
+    rows, firsts = [], dict[str, str]()
+    for key, own in experiment.methods.items():
+        first = firsts.setdefault(method := experiment.method_of(key), key)
+        changes = errors[key] - errors[first]
         change = f"{as_change(changes.mean(), name)} ± {in_units(margin_over_seeds(changes), name)}"
         rows.append(
             {
+                "Method": title_of(method),
                 "Schedule": own.schedule,
                 "Rate": f"{own.learning_rate:g}",
                 "Epochs": str(own.epochs),
                 "Validation error": as_score(errors[key].mean(), name),
                 "Seeds": ", ".join(in_units(each, name) for each in errors[key]),
-                "Points from the first row": change * (key != REFERENCE),
+                "Points from the method's first row": change * (key != first),
             }
         )
     return Table.of_rows(list(map(Row, rows))).as_markdown()
