@@ -27,6 +27,7 @@ from beliefbox.trained.model_file import pack, unpack
 from beliefbox_pipeline.study.data_settings import DataSettings
 from beliefbox_pipeline.study.own_files import remove_own
 from beliefbox_pipeline.study.params import Experiment
+from beliefbox_pipeline.study.parser_lock import parser_lock
 from beliefbox_pipeline.study.workspace import Workspace
 
 _DESCRIPTION = "split.json"
@@ -68,21 +69,15 @@ class Split:
     def validation_groups(self) -> Array:
         """Equal numbers mark validation rows that count as one. Format version 1 has none."""
         path = self.folder / "validation_groups.npy"
-        groups: Array = (
-            np.load(path) if path.exists() else np.arange(len(self.data.validation_labels))
-        )
-        return groups
+        return read_array(path) if path.exists() else np.arange(len(self.data.validation_labels))
 
 
 def read_data(folder: Path) -> Data:
-    """The inputs are mapped, not read, so a look at their shape costs nothing.
-
-    The map is copy-on-write because TensorFlow borrows only writable memory.
-    """
+    """The inputs are mapped, not read, so a look at their shape costs nothing."""
     paths = {each: folder / f"{each.name}.npy" for each in fields(Data)}
     try:
         arrays = {
-            each.name: np.asarray(np.load(path, "c" if each.name.endswith("inputs") else None))
+            each.name: read_array(path, mapped=each.name.endswith("inputs"))
             for each, path in paths.items()
             if each.default is not None or path.exists()
         }
@@ -175,6 +170,12 @@ def _write_inputs(
         np.lib.format.write_array_header_1_0(stream, header)
         for chunk in chunks(len(rows), preprocessing.width):
             stream.write(preprocessing.transform(table.iloc[rows[chunk]]).astype("<f4").tobytes())
+
+
+def read_array(path: Path, mapped: bool = False) -> Array:
+    """A map is copy-on-write because TensorFlow borrows only writable memory."""
+    with parser_lock():
+        return np.asarray(np.load(path, "c" if mapped else None))
 
 
 def write_array(path: Path, values: Array) -> None:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import beliefbox
 import beliefbox_pipeline
 from beliefbox.core.digests import digest
+from beliefbox_pipeline.study.parser_lock import parser_lock
 
 _PACKAGES = {each.__name__: Path(each.__path__[0]) for each in (beliefbox, beliefbox_pipeline)}
 # It only prints.
@@ -94,7 +95,9 @@ def _parse(source: bytes, path: Path | None, wording: bool) -> _Module:
         own = [(k, meaning(v)) for k, v in ast.iter_fields(node) if v is not None and v != []]
         return type(node).__name__, own
 
-    text = repr(meaning(ast.parse(source)))
+    with parser_lock():
+        tree = ast.parse(source)
+    text = repr(meaning(tree))
     return _Module(hashlib.sha256(text.encode()).hexdigest(), frozenset(imports))
 
 
