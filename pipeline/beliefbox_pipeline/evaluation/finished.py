@@ -10,7 +10,7 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.metrics import Costs, MetricName, row_losses
 from beliefbox.study.rows import Rows
 from beliefbox_pipeline.stored.results import Results, read_results
-from beliefbox_pipeline.stored.split_files import read_test_rows
+from beliefbox_pipeline.stored.split_files import read_array, read_test_rows
 from beliefbox_pipeline.study.workspace import Workspace
 
 
@@ -52,7 +52,7 @@ class Finished:
         if metric == "log_loss":
             if not (path := results.folder / "details" / "log_losses.npy").is_file():
                 raise BeliefboxError(f"{results.name} needs a run with `metric: log_loss` for this")
-            return np.asarray(np.load(path)[list(results.entries).index(entry)], np.float64)
+            return np.asarray(read_array(path)[list(results.entries).index(entry)], np.float64)
         names = ("label", *(f"{entry}/seed-{seed}" for seed in details["seeds"]))
         columns = [pd.Index(self.predictions[name]) for name in names]
         classes = pd.Index(details["classes"])

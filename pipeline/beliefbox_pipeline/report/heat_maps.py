@@ -10,6 +10,7 @@ from beliefbox_pipeline.report.drawing import COLOURS, WIDTH, as_svg
 from beliefbox_pipeline.report.entry_names import EntryNames
 from beliefbox_pipeline.report.words import shortened
 from beliefbox_pipeline.stored.results import Results
+from beliefbox_pipeline.stored.split_files import read_array
 
 # Each cell is a shape. These keep a file small, and a cell large enough to see.
 MOST_CLASSES, MOST_INPUTS = 30, 128
@@ -20,7 +21,8 @@ _LONGEST_CLASS = 12
 
 def pictures(results: Results, kind: str) -> bytes:
     """Filters or samples, in a band for each model: tiles for images, and otherwise strips."""
-    stacks, image = np.load(results.folder / "details" / f"{kind}.npy"), results.details["image"]
+    stacks = read_array(results.folder / "details" / f"{kind}.npy")
+    image = results.details["image"]
     entry_names, names = EntryNames(results.metrics), results.details["pictured"]
     palette, least = ("RdBu_r", -1) if kind == "filters" else ("gray", 0)
     colours = mpl.colormaps[palette].resampled(_SHADES)
