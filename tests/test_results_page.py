@@ -1,7 +1,7 @@
 import pytest
 
 from beliefbox_pipeline.report.paper import paper_errors
-from results_page import Run, pages, read_runs
+from results_page import Run, pages, read_runs, with_parts
 from suite_results import SETTINGS, judged
 
 
@@ -33,3 +33,10 @@ def test_a_method_that_a_run_lacks_is_shown_as_not_run_and_not_as_a_match():
     methods = {"dbn-ffn": {"test_error": 0.0136, "test_margin": 0.002}}
     run = Run({"test_rows": 10_000, "methods": methods}, "mnist-deep", {})
     assert (run.cell("dbn-ffn"), run.cell("bl")) == ("1.36 ± 0.20 (1.14) ✗", "not run (1.72)")
+
+
+def test_a_part_adds_only_the_methods_that_its_own_experiment_lacks():
+    found = {"deep": ["dbn-ffn"], "deep.joint": ["dbn-ffn", "bl"], "deep-sweep": ["ffn"]}
+    runs = {k: Run({"methods": dict.fromkeys(v, k)}, None, {}) for k, v in found.items()}
+    assert with_parts("deep", runs).metrics["methods"] == {"dbn-ffn": "deep", "bl": "deep.joint"}
+    assert list(runs["deep"].metrics["methods"]) == ["dbn-ffn"]

@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -104,6 +104,18 @@ def read_runs() -> dict[str, Run]:
         name: Run(json.loads((FOLDER / f"{name}.json").read_bytes()), papers.get(name), record)
         for name, record in read_yaml(FOLDER / "runs.yaml").items()
     }
+
+
+def with_parts(name: str, runs: dict[str, Run]) -> Run:
+    """A run, and the methods that it lacks from those of its experiment that are named NAME.PART.
+
+    Each part has its own reference, so only errors can be read from it, and no differences.
+    """
+    main, methods = runs[name], {}
+    for key, part in runs.items():
+        if key.startswith(f"{name}."):
+            methods |= part.metrics["methods"]
+    return replace(main, metrics=main.metrics | {"methods": methods | main.metrics["methods"]})
 
 
 def headline(runs: dict[str, Run]) -> str:
@@ -211,6 +223,7 @@ def pages(runs: dict[str, Run]) -> dict[Path, str]:
     )
     templates.filters["percent"] = partial(as_score, name="error")
     compared, suites = reproduced(runs), {name: setting(name, runs) for name in SETTINGS}
+    whole = {name: with_parts(name, runs) for name in compared}
     page = templates.get_template("page.md.jinja").render(
         **suites,
         runs=runs,
@@ -221,7 +234,8 @@ def pages(runs: dict[str, Run]) -> dict[Path, str]:
         sweep=sweep(runs[SWEEP]),
         few=runs["mnist-few"].scores("test_error"),
         checks=runs["mnist-deep-checks"].scores("validation_error"),
-        headline=headline(compared),
+        whole=whole,
+        headline=headline(whole),
         decided=decided(compared),
         missing=[name for name in REPRODUCTIONS if name not in runs],
         records=records(runs),
