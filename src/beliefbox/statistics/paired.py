@@ -45,15 +45,20 @@ def paired_difference(
     """
     is_paired = len(losses) == len(reference)
     differences = losses - (reference if is_paired else reference.mean(axis=0))
-    level = 1 - (1 - CONFIDENCE) / 2 / comparisons
     other = None if is_paired else reference
-    error, freedom = _widest(level, differences, groups, 0.0, folds, other)
-    if error == 0:
-        return Difference(0.0, 0.0, 0.0, 0.0, freedom)
-    reach = stdtrit(freedom, level)
-    detectable = (reach + stdtrit(freedom, POWER)) * error
-    value, margin = float(differences.mean()), float(reach * error)
-    return Difference(value, margin, float(detectable), error, freedom)
+    error, freedom = _widest(_level(comparisons), differences, groups, 0.0, folds, other)
+    return one_of(comparisons, float(differences.mean()) if error else 0.0, error, freedom)
+
+
+def one_of(comparisons: int, value: float, standard_error: float, freedom: float) -> Difference:
+    """A difference whose interval holds together with those of the other `comparisons`."""
+    reach = stdtrit(freedom, _level(comparisons))
+    margin, detectable = reach * standard_error, (reach + stdtrit(freedom, POWER)) * standard_error
+    return Difference(value, float(margin), float(detectable), standard_error, freedom)
+
+
+def _level(comparisons: int) -> float:
+    return 1 - (1 - CONFIDENCE) / 2 / comparisons
 
 
 def mean_margin(
