@@ -156,7 +156,7 @@ experiments:
     # mnist-deep-sweep chose the rates of DBN-FFN and EL-DBN, and the other boxed methods take the
     # one for their loss. Without a box, 6% of the weights move further than this δ.
     # The methods that start from random weights are untuned.
-    about: The paper's deep MNIST network, with a refit. An estimated 14 hours.
+    about: The paper's deep MNIST network, with a refit. An estimated 8 to 14 hours.
     data: {source: mnist, refit: true}
     seeds: [0, 1, 2]
     layers: [1000, 1000, 1000, 1000]

@@ -35,8 +35,28 @@ def test_a_method_that_a_run_lacks_is_shown_as_not_run_and_not_as_a_match():
     assert (run.cell("dbn-ffn"), run.cell("bl")) == ("1.36 ± 0.20 (1.14) ✗", "not run (1.72)")
 
 
+def _part(error, **differences):
+    """A run in which each method is one comparison with DBN-FFN, at a standard error of 0.001."""
+    methods = {"dbn-ffn": {"test_error": error}}
+    for key, value in differences.items():
+        found = {"value": value, "margin": 0.00196, "standard_error": 0.001, "freedom": 1e9}
+        methods[key] = {"test_error": error + value, "against": {"dbn-ffn": found}}
+    return Run({"methods": methods, "entries": {key: {} for key in methods}}, None, {})
+
+
 def test_a_part_adds_only_the_methods_that_its_own_experiment_lacks():
-    found = {"deep": ["dbn-ffn"], "deep.joint": ["dbn-ffn", "bl"], "deep-sweep": ["ffn"]}
-    runs = {k: Run({"methods": dict.fromkeys(v, k)}, None, {}) for k, v in found.items()}
-    assert with_parts("deep", runs).metrics["methods"] == {"dbn-ffn": "deep", "bl": "deep.joint"}
+    runs = {"deep": _part(0.01), "deep.joint": _part(0.02, bl=0.005), "deep-x": _part(0, ffn=0.1)}
+    methods = with_parts("deep", runs).metrics["methods"]
+    errors = {key: each["test_error"] for key, each in methods.items()}
+    assert errors == pytest.approx({"dbn-ffn": 0.01, "bl": 0.025})
     assert list(runs["deep"].metrics["methods"]) == ["dbn-ffn"]
+
+
+def test_the_intervals_of_all_the_parts_hold_together():
+    runs = {"deep": _part(0.01, ffn=0.002), "deep.joint": _part(0.02, bl=0.005)}
+    whole = with_parts("deep", runs)
+    # Two comparisons share the 5%, and the normal distribution's 98.75% point is 2.2414.
+    for method, value in {"ffn": 0.002, "bl": 0.005}.items():
+        found = whole.difference(method)
+        assert (found["value"], found["margin"]) == pytest.approx((value, 0.0022414), rel=1e-4)
+    assert runs["deep.joint"].difference("bl")["margin"] == 0.00196

@@ -2,7 +2,8 @@
 
 import json
 import math
-from dataclasses import dataclass, replace
+from copy import deepcopy
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from beliefbox.methods import METHODS, REFERENCE
-from beliefbox.statistics.paired import margin_over_seeds
+from beliefbox.statistics.paired import margin_over_seeds, one_of
 from beliefbox_pipeline.report.claims import judge
 from beliefbox_pipeline.report.drawing import COLOURS, STYLE, as_svg, panel_grid
 from beliefbox_pipeline.report.paper import paper_errors
@@ -29,6 +30,7 @@ from beliefbox_pipeline.report.words import (
     spelt_out,
     title_of,
 )
+from beliefbox_pipeline.stored.result_types import PairedDifference
 from beliefbox_pipeline.study.built_in import built_in
 from beliefbox_pipeline.study.claims import CLAIMS, REPRESENTATION
 from beliefbox_pipeline.study.params_file import read_yaml
@@ -58,7 +60,7 @@ RECORDS = (
 #: The runs whose δ path and label curve are drawn.
 WITH_SERIES = ("mnist-shallow", "mnist-likelihood", "isolet-likelihood")
 SWEEP = "mnist-deep-sweep"
-PANELS_ACROSS = 3
+PANELS_ACROSS = 2
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,11 @@ class Run:
             and entries[key]["test_error"] > error + 2 * math.sqrt(error * (1 - error) / rows)
         ]
 
+    def difference(self, method: str) -> PairedDifference:
+        """From the reference. A method that is not run has NaN, which is not drawn."""
+        entry = self.metrics["methods"].get(method)
+        return entry["against"][REFERENCE] if entry else {"value": math.nan, "margin": math.nan}
+
     def cell(self, method: str) -> str:
         """Our test error, and the paper's in brackets."""
         paper, entry = paper_errors(self.paper), self.metrics["methods"].get(method)
@@ -109,13 +116,20 @@ def read_runs() -> dict[str, Run]:
 def with_parts(name: str, runs: dict[str, Run]) -> Run:
     """A run, and the methods that it lacks from those of its experiment that are named NAME.PART.
 
-    Each part has its own reference, so only errors can be read from it, and no differences.
+    A method's differences are from its own part's reference. Their intervals are widened to hold
+    together over all the parts, as those of one run would.
     """
-    main, methods = runs[name], {}
-    for key, part in runs.items():
-        if key.startswith(f"{name}."):
-            methods |= part.metrics["methods"]
-    return replace(main, metrics=main.metrics | {"methods": methods | main.metrics["methods"]})
+    main, parts = runs[name], [run for key, run in runs.items() if key.startswith(f"{name}.")]
+    if not parts:
+        return main
+    methods = deepcopy({k: v for run in (*parts, main) for k, v in run.metrics["methods"].items()})
+    differences = [each for own in methods.values() for each in own.get("against", {}).values()]
+    for each in differences:
+        each |= asdict(
+            one_of(len(differences), each["value"], each["standard_error"], each["freedom"])
+        )
+    entries = {k: v for run in (*parts, main) for k, v in run.metrics["entries"].items()}
+    return replace(main, metrics=main.metrics | {"methods": methods, "entries": entries})
 
 
 def headline(runs: dict[str, Run]) -> str:
@@ -185,12 +199,11 @@ def sweep(run: Run) -> str:
 
 def differences_figure(runs: dict[str, Run]) -> bytes:
     methods = [key for key in METHODS if key != REFERENCE]
-    runs = {name: run for name, run in runs.items() if run.metrics["methods"].keys() >= {*methods}}
     rows = math.ceil(len(runs) / PANELS_ACROSS)
-    figure = Figure(figsize=(2 + 2.4 * PANELS_ACROSS, 0.6 + 2.5 * rows))
+    figure = Figure(figsize=(2 + 3.2 * PANELS_ACROSS, 0.6 + 2.5 * rows))
     panels = panel_grid(figure, len(runs), rows, PANELS_ACROSS)
     for panel, (name, run) in zip(panels, runs.items(), strict=True):
-        found = [run.metrics["methods"][key]["against"][REFERENCE] for key in methods]
+        found = [run.difference(key) for key in methods]
         values, margins = ([100 * each[key] for each in found] for key in ("value", "margin"))
         paper = paper_errors(run.paper)
         theirs = [paper.get(key, float("nan")) - paper[REFERENCE] for key in methods]
@@ -207,7 +220,7 @@ def differences_figure(runs: dict[str, Run]) -> bytes:
 
 
 def reproduced(runs: dict[str, Run]) -> dict[str, Run]:
-    return {name: runs[name] for name in REPRODUCTIONS if name in runs}
+    return {name: with_parts(name, runs) for name in REPRODUCTIONS if name in runs}
 
 
 def setting(name: str, runs: dict[str, Run]) -> Setting:
@@ -223,7 +236,6 @@ def pages(runs: dict[str, Run]) -> dict[Path, str]:
     )
     templates.filters["percent"] = partial(as_score, name="error")
     compared, suites = reproduced(runs), {name: setting(name, runs) for name in SETTINGS}
-    whole = {name: with_parts(name, runs) for name in compared}
     page = templates.get_template("page.md.jinja").render(
         **suites,
         runs=runs,
@@ -234,8 +246,8 @@ def pages(runs: dict[str, Run]) -> dict[Path, str]:
         sweep=sweep(runs[SWEEP]),
         few=runs["mnist-few"].scores("test_error"),
         checks=runs["mnist-deep-checks"].scores("validation_error"),
-        whole=whole,
-        headline=headline(whole),
+        deep=compared["mnist-deep"],
+        headline=headline(compared),
         decided=decided(compared),
         missing=[name for name in REPRODUCTIONS if name not in runs],
         records=records(runs),

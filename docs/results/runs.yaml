@@ -11,7 +11,7 @@ isolet: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with other wor
 kdd-10pct: {commit: "0239075", hardware: "Two Intel Xeon cores", minutes: 37}
 mnist-shallow: {commit: "577d67a", hardware: "Two AMD EPYC cores", minutes: 160}
 mnist-deep: {commit: "f49e342, with 80f4eba's settings, scored with bc42756", hardware: "Two AMD EPYC cores, shared with other work", minutes: 386}
-mnist-deep.joint: {commit: "9100b24", hardware: "Two AMD EPYC cores, shared with other work", minutes: 138}
+mnist-deep.part-2: {commit: "9100b24", hardware: "Two AMD EPYC cores, shared with other work", minutes: 291}
 mnist-deep-sweep: {commit: "f24f92f, with 80f4eba's entries", hardware: "Two AMD EPYC cores, shared with other work", minutes: 104}
 mnist-likelihood: {commit: "59cb881", hardware: "Two AMD EPYC cores, shared with other work", minutes: 52}
 mnist-best: {commit: "48cd8ab", hardware: "One Intel Xeon core", minutes: 40}
