@@ -170,7 +170,6 @@ def _step(
         gradient = tf.convert_to_tensor(gradient)  # that of gathered weights comes in slices
         if "weight_decay" in rates and name.endswith(".weights"):
             gradient += rates["weight_decay"] * parameters[name]
-        average = moments[name].get(AVERAGE)
         direction, moments[name] = program.optimiser.update(gradient, moments[name], rates)
         is_scale = name.endswith(".log_scale") and "scale_rate" in rates
         parameters[name] -= rates["scale_rate" if is_scale else "learning_rate"] * direction
@@ -178,10 +177,11 @@ def _step(
             parameters[name] = tf.clip_by_norm(parameters[name], rates["max_norm"], axes=[0])
         if name in fixed.bounds:
             parameters[name] = project(parameters[name], *fixed.bounds[name])
-        if average is not None:
-            average += (1 - rates["averaging"]) * (parameters[name] - average)
-            moments[name] = moments[name] | {AVERAGE: average}
     parameters |= centred.corrected_biases(moving.parameters, parameters, loss)
+    for name, own in moving.moments.items():
+        if AVERAGE in own:
+            change = (1 - rates["averaging"]) * (parameters[name] - own[AVERAGE])
+            moments[name] = moments[name] | {AVERAGE: own[AVERAGE] + change}
     return Moving(parameters, moments, {**moving.chains, **loss.chains}), dict(loss.terms)
 
 
