@@ -152,6 +152,41 @@ experiments:
       ffn-dbn: {delta: 0.169}
     delta_path: {deltas: [0.01, 0.05], chains: 20, steps: 5000}
 
+  mnist-generative:
+    # The box is the narrowest of these that was tied with no box on the validation images.
+    about: One RBM that draws digits, and what each box leaves of it. About 15 minutes.
+    recipe: images-1
+    data: {source: mnist}
+    seeds: [0, 1, 2]
+    layers: [500]
+    checkpoint_every: 100
+    pretrain: {epochs: 60, updates_per_epoch: 540, weight_decay: 0.000022, averaging: 0.999}
+    shared: {epochs: 20, updates_per_epoch: 540}
+    methods:
+      dbn-ffn: {}
+      ffn-dbn: {delta: 0.1}
+    delta_path: {deltas: [0.01, 0.03, 0.1, 0.3], chains: 50, steps: 4000}
+
+  mnist-starts:
+    about: Does a better generative model make a better classifier? On validation images alone. About 15 minutes.
+    recipe: images-1
+    data: {source: mnist, validation_fraction: 0.2}
+    seeds: [0, 1, 2]
+    layers: [500, 300]
+    score_test: false
+    checkpoint_every: 100
+    pretrain: {epochs: 30, updates_per_epoch: 480, weight_decay: 0.000025, averaging: 0.999}
+    shared: {epochs: 20, updates_per_epoch: 720, input_dropout: 0.25}
+    methods:
+      dbn-ffn: {}
+      ffn-dbnopt: {start: dbn-ffn, epochs: 5, learning_rate: 0.002, delta: 0.02}
+      el-dbnopt: {start: dbn-ffn, epochs: 5, learning_rate: 0.002, delta: 0.02}
+      cd-dbn-ffn:  # from the paper's CD-1
+        method: dbn-ffn
+        pretrain: {objective: contrastive, persistent: false, gibbs_steps: 1, optimiser: sgd, learning_rate: 0.05, schedule: constant, batch_size: 50, epochs: 50, updates_per_epoch: null, weight_decay: 0.0, averaging: 0.0}
+      cd-ffn-dbnopt: {method: ffn-dbnopt, start: cd-dbn-ffn, epochs: 5, learning_rate: 0.002, delta: 0.02}
+      cd-el-dbnopt: {method: el-dbnopt, start: cd-dbn-ffn, epochs: 5, learning_rate: 0.002, delta: 0.02}
+
   mnist-deep:
     # mnist-deep-sweep chose the rates of DBN-FFN and EL-DBN, and the other boxed methods take the
     # one for their loss. Without a box, 6% of the weights move further than this δ.

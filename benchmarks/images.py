@@ -17,7 +17,7 @@ from beliefbox import DBNGenerator
 from beliefbox.core.data import Array
 from beliefbox.core.runtime import import_tensorflow, one_thread
 from beliefbox.estimators.runner import sharing_phases
-from beliefbox_pipeline.commands.sheet import sheet_of
+from beliefbox.inputs.images import sheet_of
 from beliefbox_pipeline.datasets.public import read_public
 from common import hardware, measure, new_workspace, show
 

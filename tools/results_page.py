@@ -165,7 +165,7 @@ def records(runs: dict[str, Run]) -> str:
     return as_markdown(pd.DataFrame(rows))
 
 
-@drawn.as_svg
+@drawn.as_file
 def differences_figure(runs: dict[str, Run]) -> Figure:
     methods = [key for key in BUILT_IN if key != REFERENCE]
     rows = math.ceil(len(runs) / PANELS_ACROSS)

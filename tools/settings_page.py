@@ -17,7 +17,7 @@ from beliefbox.methods import BUILT_IN, settings_read_by
 from beliefbox.study.entries import EntrySettings
 from beliefbox.study.settings import UsualClassSettings
 from beliefbox.training.recipes import default_recipe
-from beliefbox_pipeline.study.data_settings import DataSettings, TableSettings
+from beliefbox_pipeline.study.data_settings import DataSettings, ImageSettings, TableSettings
 from beliefbox_pipeline.study.params import DeltaPath, Experiment, LabelCurve, SweepSettings
 
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
@@ -48,8 +48,9 @@ def rows_of(model: type[BaseModel], recipe: dict[str, Any] | None = None) -> Row
     return rows
 
 
-def without(rows: Rows, model: type[BaseModel]) -> Rows:
-    return {name: row for name, row in rows.items() if name not in model.model_fields}
+def without(rows: Rows, *models: type[BaseModel]) -> Rows:
+    names = {name for model in models for name in model.model_fields}
+    return {name: row for name, row in rows.items() if name not in names}
 
 
 def of_both(pretrain: Rows, methods: Rows) -> Rows:
@@ -90,9 +91,10 @@ def page() -> str:
         "pretrain": without(pretrain, DescentSettings),
         "methods": without(methods, DescentSettings),
         "entry": without(rows_of(EntrySettings), MethodSettings),
-        "data": without(rows_of(DataSettings, RECIPE.encoding.given), TableSettings),
+        "data": without(rows_of(DataSettings, RECIPE.encoding.given), TableSettings, ImageSettings),
         "usual_class": rows_of(UsualClassSettings),
         "table": rows_of(TableSettings),
+        "images": rows_of(ImageSettings),
         "delta_path": rows_of(DeltaPath),
         "label_curve": rows_of(LabelCurve),
         "sweep": rows_of(SweepSettings),

@@ -9,7 +9,9 @@ ExperimentName = Annotated[
     str, Argument(metavar="experiment", help="An experiment in params.yaml.")
 ]
 ModelFile = Annotated[Path, Argument(metavar="model", help="A .safetensors model file.")]
-TableToUse = Annotated[Path, Argument(help="A table with the model's columns.")]
+TableToUse = Annotated[
+    Path, Argument(help="A table with the model's columns, or its kind of images.")
+]
 OutputTable = Annotated[
     Path, Option("--output", "-o", help="A .csv or .parquet file, or - for standard output.")
 ]

@@ -14,10 +14,10 @@ from beliefbox.core.limits import MAX_ROWS
 from beliefbox.inputs.cells import as_text
 from beliefbox.inputs.filling import filled
 from beliefbox.inputs.schema import with_columns
-from beliefbox.trained.image_model import ImageModel
+from beliefbox.trained.image_model import ImageModel, can_draw
 from beliefbox.trained.imputation import fills
 from beliefbox.trained.model import Model
-from beliefbox.trained.model_file import IMAGE_SHAPE, load_model, unpack, unpacked_model
+from beliefbox.trained.model_file import load_model, unpack, unpacked_model
 from beliefbox_pipeline.arguments import CheckInputs, ModelFile, OutputTable, Seed, TableToUse
 from beliefbox_pipeline.commands.output import TableOutput
 from beliefbox_pipeline.commands.sheet import draw_sheet
@@ -100,10 +100,10 @@ def sample(
     output: OutputTable = Path("-"),
     seed: Seed = 0,
 ) -> None:
-    """Draw new rows that are like the training rows, or a PNG sheet of a generator's images."""
+    """Draw new rows that are like the training rows, or a PNG sheet of new images."""
     random = np.random.default_rng(seed)
     tensors, header = unpack(path)
-    if IMAGE_SHAPE in header:
+    if can_draw(tensors, header):
         values = dict(_column_and_value(pair, []) for pair in given or ())
         draw_sheet(ImageModel.unpacked(tensors, header, path), path, rows, values, output, random)
         return

@@ -23,6 +23,7 @@ _DATA_COMMENTS = {
     "unlabelled": "labels that stand for no label",
     "columns": "a column that is not listed here is not used",
     "schema_file": "says which columns are numbers, text or dates, and which are left out",
+    "size": "the width and height that every image is resized to",
     "folds": "cross-validation, so that every row is tested",
     "validation_per_seed": "true gives each seed its own validation rows",
     "class_weights": "none or balanced",
@@ -31,7 +32,7 @@ _DATA_COMMENTS = {
 
 _TEMPLATE = """\
     # Written by `beliefbox add`. Edit it freely, then run `dvc repro`.
-    about: Your own table.
+    about: Your own {source}.
     recipe: {recipe}  # gives the settings that are not listed here
     data:
 {data}
@@ -43,7 +44,7 @@ _TEMPLATE = """\
 """
 _OF_METHODS = """\
     metric: {metric}  # selects the method: error, balanced_error, log_loss, roc_auc, cost or rmse
-    baselines: all  # a linear model, a random forest, boosting and more, on the same rows
+    baselines: {baselines}  # a linear model and a random forest; `all` adds boosting and more
     calibrate: true  # the probabilities or intervals, on held-out rows
     shared: {shared}  # for every method
     # delta is the box's half-width. rho and mu weigh the generative terms.
@@ -57,7 +58,8 @@ _OF_NO_METHODS = "    methods: {{}}  # none, as there is no label\n"
 def own_comments() -> str:
     """Text with the comments that Beliefbox itself puts into an experiment."""
     of_data = "".join(f"# {comment}\n" for comment in _DATA_COMMENTS.values())
-    of_data += "# names the rows in wrong_rows.csv\n"  # in stored experiments
+    of_data += "# names the rows in wrong_rows.csv\n"  # in stored experiments, as is the next
+    of_data += "# a linear model, a random forest, boosting and more, on the same rows\n"
     return built_in_text() + _TEMPLATE + _OF_METHODS + _OF_NO_METHODS + of_data
 
 
@@ -94,13 +96,16 @@ def experiment_for(
         for name, method in METHODS.items()
         if name in methods
     ]
+    is_of_images = data["source"] == "images"
     text = (_TEMPLATE + (_OF_METHODS if methods else _OF_NO_METHODS)).format(
+        source=data["source"],
         recipe=recipe.name,
+        baselines="true" if is_of_images else "all",  # boosting takes minutes on pixels
         networks=recipe.networks or "null",
         data="\n".join(lines),
         metric=metric
         or ("rmse" if "target" in data else "balanced_error" if is_weighted else "error"),
-        seeds=[0] if "folds" in data or not methods else [0, 1, 2],
+        seeds=[0] if "folds" in data or is_of_images or not methods else [0, 1, 2],
         layers=recipe.layers,
         pretrain=_in_braces(_to_write(recipe.pretrain, named.pretrain)),
         shared=_in_braces(_to_write(recipe.shared, named.shared)),

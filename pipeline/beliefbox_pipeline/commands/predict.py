@@ -15,6 +15,7 @@ from beliefbox.trained.serving import novelty_table, prediction_table, reasons_t
 from beliefbox_pipeline.arguments import CheckInputs, ModelFile, OutputTable, TableToUse
 from beliefbox_pipeline.commands.output import TableOutput, show_drift
 from beliefbox_pipeline.datasets.model_rows import Chunk, ModelRows
+from beliefbox_pipeline.tables.images import FILE
 from beliefbox_pipeline.tables.options import ReadOptions
 from beliefbox_pipeline.terminal import warn
 
@@ -68,6 +69,8 @@ def predict(
     source = ModelRows(model, file, options, None, keep, check_inputs, stored=stored)
     step = max(1, _OUTPUT_CELLS // (len(model.classes) + 1 + features * model.layers[-1]))
     marked, drift = [], model.drift_counter()
+    if model.preprocessing.images and FILE in source.names:
+        keep = [FILE, *keep]
     names = {heading: source.name_of(heading) for heading in keep}
 
     def pieces() -> Iterator[pd.DataFrame]:

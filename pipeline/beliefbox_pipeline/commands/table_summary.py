@@ -1,11 +1,12 @@
-"""What `beliefbox add` says of the table that it has read."""
+"""What `beliefbox add` says of the table or the images that it has read."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from beliefbox.inputs.columns import NumberColumn
+from beliefbox.study.rows import UNLABELLED, Rows
 from beliefbox.study.splits import FittedSplit, Sides, Splitter
 from beliefbox_pipeline.tables.reading import TableFile
 from beliefbox_pipeline.terminal import say, show_class_table
@@ -13,10 +14,16 @@ from beliefbox_pipeline.terminal import say, show_class_table
 _NAMES_SHOWN = 8
 
 
-def describe_file(
-    file: TableFile, table: pd.DataFrame, data: dict[str, Any], unlabelled: int
-) -> None:
-    rows = f"{len(table):,} rows" + (f" ({unlabelled:,} unlabelled)" if unlabelled else "")
+def describe_images(path: Path, split: FittedSplit) -> None:
+    assert split.preprocessing.images
+    height, width, *colours = split.preprocessing.images.image_shape
+    kind = "colour" if colours else "grey"
+    say(f"{path}: {len(split.rows.table):,} images, read in {kind} at {width}x{height} pixels.")
+
+
+def describe_file(file: TableFile, read: Rows, data: dict[str, Any]) -> None:
+    unlabelled = int((read.codes == UNLABELLED).sum())
+    rows = f"{len(read.table):,} rows" + (f" ({unlabelled:,} unlabelled)" if unlabelled else "")
     label = "There is no --label, so the model will learn to predict each column from the others"
     label = next((f"The {k} is {data[k]!r}" for k in ("label", "target") if k in data), label)
     say(f"{file.path}: {rows}, {len(file.names):,} columns. {label}.")

@@ -12,6 +12,8 @@ import pandas as pd
 from beliefbox.core import limits
 from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
+from beliefbox.inputs.images import ImageFormat
+from beliefbox.inputs.preprocessing import TableReading
 from beliefbox.study.rows import Dataset, Rows
 from beliefbox_pipeline.tables.packing import open_bounded, read_compress
 
@@ -77,8 +79,8 @@ def read_public(folder: Path, source: str) -> Dataset:
 def _digits_rows() -> Rows:
     from sklearn.datasets import load_digits
 
-    table, labels = load_digits(return_X_y=True, as_frame=True)
-    return Rows(table, pd.Categorical(labels.astype(str)))
+    digits = load_digits()
+    return _image_rows(digits.images, digits.target)
 
 
 def _mnist_rows(folder: Path, part: str) -> Rows:
@@ -86,9 +88,13 @@ def _mnist_rows(folder: Path, part: str) -> Rows:
     images, labels = read_idx(path, 3), read_idx(folder / f"{part}-labels-idx1-ubyte.gz", 1)
     if len(images) != len(labels):
         raise BeliefboxError(f"{path}: {len(images):,} images, but {len(labels):,} labels")
-    names = [f"pixel_{row}_{column}" for row, column in np.ndindex(images.shape[1:])]
-    table = pd.DataFrame(images.reshape(len(images), -1), columns=names)
-    return Rows(table, pd.Categorical(labels.astype(str)))
+    return _image_rows(images, labels)
+
+
+def _image_rows(images: Array, labels: Array) -> Rows:
+    usual = ImageFormat.of(images)
+    reading = TableReading(images=usual)
+    return Rows(usual.table(images), pd.Categorical(labels.astype(str)), reading=reading)
 
 
 def read_idx(path: Path, dimensions: int) -> Array:

@@ -11,16 +11,15 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from beliefbox.core.baselines import baseline_names
-from beliefbox.core.data import Array
 from beliefbox.core.files import whole_file, write_whole
 from beliefbox.core.metrics import METRICS
 from beliefbox.methods import REFERENCE
 from beliefbox.statistics.paired import mean_margin, paired_difference
 from beliefbox.study.entries import Repeat, is_stack
 from beliefbox.study.selection import differences_from
-from beliefbox.trained import generation
 from beliefbox.training.health import layer_fault
 from beliefbox_pipeline.evaluation import insight
+from beliefbox_pipeline.evaluation.pictures import model_pictures, wrong_images
 from beliefbox_pipeline.evaluation.scoring import (
     Predictions,
     Scorer,
@@ -33,13 +32,10 @@ from beliefbox_pipeline.stored.results import VERSION, Json, Results, as_csv, pr
 from beliefbox_pipeline.stored.split_files import read_splits, read_test_rows, write_array
 from beliefbox_pipeline.stored.training_records import TrainingRecord, read_record
 from beliefbox_pipeline.study.claims import LONGER, MARGIN
-from beliefbox_pipeline.study.data_settings import SOURCES
 from beliefbox_pipeline.study.own_files import remove_own
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.series import DELTA_PATH, LABEL_CURVE, delta_label, series_of
 from beliefbox_pipeline.study.workspace import Workspace
-
-_PICTURES, _GIBBS_STEPS = 16, 500
 
 
 def write_results(workspace: Workspace, name: str, experiment: Experiment) -> Results:
@@ -53,7 +49,7 @@ def write_results(workspace: Workspace, name: str, experiment: Experiment) -> Re
         scores = scorer.score(dict.fromkeys(methods, name), _baselines_of(experiment, workspace))
         metrics = _metrics(scorer, scores) | _series(scorer, name)
         details = _details(scorer, name, scores)
-        pictures = _pictures(scorer, name)
+        pictures = model_pictures(scorer, name)
 
     remove_results(workspace, name)
     folder = workspace.results(name) / "details"
@@ -206,11 +202,11 @@ def _details(scorer: Scorer, name: str, scores: Scores) -> Json:
     if experiment.data.target:  # its bins are no classes, so the rows are counted as one
         classes, sides = [], {side: np.zeros(len(rows), np.int64) for side, rows in sides.items()}
     selected = selected_method(scores, experiment)
-    seed, source = selected_seed(scores, selected, experiment), SOURCES.get(experiment.data.source)
+    seed, images = selected_seed(scores, selected, experiment), split.preprocessing.images
     details: Json = {
         "best": {"method": selected, "seed": seed, "usual": experiment.reference},
         "sizes": [split.preprocessing.width, *experiment.layers, len(split.classes)],
-        "image": source.image if source else None,
+        "image": images.image_shape if images else None,
         "pictured": list(experiment.jobs),
         "classes": classes,
         "counts": {
@@ -260,7 +256,11 @@ def _write_insight(scorer: Scorer, name: str, test: TestSet, selected: str) -> J
     ]
     predicted = Predictions.joined(parts, len(test.classes))
     tables = {"wrong_rows": insight.wrong_rows(test, predicted)}
-    if not workspace.is_suite and (experiment.handover or experiment.data.source == "table"):
+    if images := models[0][0].preprocessing.images:  # one pixel is never important
+        if len(wrong := tables["wrong_rows"]):
+            path = workspace.results(name) / "details" / "wrong-images.npy"
+            write_array(path, wrong_images(test, wrong, images))
+    elif not workspace.is_suite and (experiment.handover or experiment.data.file):
         tables["importance"] = insight.importance(test, models, scorer.setup)
     for stem, table in tables.items():
         write_whole(workspace.results(name) / "details" / f"{stem}.csv", as_csv(table))
@@ -283,27 +283,6 @@ def _write_rows(folder: Path, scores: Scores, test: TestSet, experiment: Experim
     if experiment.metric in ("log_loss", "roc_auc"):
         losses = np.array([scores.losses(entry) for entry in scores.entries], np.float32)
         write_array(folder / "log_losses.npy", losses)
-
-
-def _pictures(scorer: Scorer, name: str) -> dict[str, Array]:
-    """For images: the first repeat's filters and samples, as (entries, pictures, inputs)."""
-    source = SOURCES.get(scorer.experiment.data.source)
-    if not (source and source.image):
-        return {}
-    (repeat, split), *_ = scorer.splits.items()
-    pixels = split.preprocessing.places[-1]  # without the piecewise-linear encoding
-    models = [scorer.model(name, entry, repeat) for entry in scorer.experiment.jobs]
-    filters = [model.parameters["rbm.0.weights"][:pixels, :_PICTURES].T for model in models]
-    fewest = min(map(len, filters))  # a narrow layer has fewer
-    pictures = {"filters": np.stack([weights[:fewest] for weights in filters])}
-    if scorer.experiment.hidden_units == "sigmoid":  # rectified units give no model to sample
-        inputs, samples = split.data.inputs, []
-        for model in models:
-            random = np.random.default_rng(0)
-            starts = inputs[random.integers(len(inputs), size=_PICTURES)]
-            samples.append(generation.sample_from(model, starts, _GIBBS_STEPS, random)[:, :pixels])
-        pictures["samples"] = np.array(samples, np.float32)
-    return pictures
 
 
 def _records(

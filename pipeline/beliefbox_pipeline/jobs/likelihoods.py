@@ -36,8 +36,13 @@ def _measure(settings: DeltaPath, job: Job) -> None:
     rbm = load_model(job.artifact).rbms[0]
     measured = log_likelihood(rbm, job.split.data, job.repeat.seed, *effort)
     error = measured.margin / STANDARD_ERRORS
+    bias = measured.visible_bias.round(4).tolist() if job.split.preprocessing.images else None
     likelihood = Likelihood(
-        key=key, value=measured.value, error=error, independent=measured.independent
+        key=key,
+        value=measured.value,
+        error=error,
+        independent=measured.independent,
+        visible_bias=bias,
     )
     write_whole(likelihood_path(job.artifact), likelihood.model_dump_json())
     say(f"{job.title}: log-likelihood {likelihood.value:.2f} ± {measured.margin:.2f}")

@@ -19,6 +19,7 @@ from beliefbox_pipeline.report.method_tables import (
     method_table,
     series_blocks,
 )
+from beliefbox_pipeline.report.pictures import picture_figures
 from beliefbox_pipeline.report.section import (
     Figure,
     Section,
@@ -29,7 +30,6 @@ from beliefbox_pipeline.report.section import (
 )
 from beliefbox_pipeline.report.words import Names, how_to_read, marked
 from beliefbox_pipeline.stored.results import Results, read_results
-from beliefbox_pipeline.stored.split_files import read_array
 from beliefbox_pipeline.study.params import Experiment
 from beliefbox_pipeline.study.workspace import Workspace
 
@@ -47,6 +47,9 @@ def experiment_section(workspace: Workspace, name: str, experiment: Experiment) 
     commands = [command("score", model)]
     if data.file:
         commands = [command("predict", model, *file_arguments(data), "--output", "predictions.csv")]
+    if results.details.get("handover") and (results.folder / "details" / "drawn.npy").is_file():
+        given = f"label={results.details['classes'][0]}"
+        commands.append(command("sample", model, "--given", given, "--output", "sheet.png"))
     predicted = f"the column {data.predicted!r}" if data.predicted else "the class"
     return Section(
         name,
@@ -127,6 +130,7 @@ def _blocks(
         yield entry_table(experiment, Names(results.metrics))
     yield from claims_of(results, bool(experiment.paper))
     yield from series_blocks(results)
+    yield from picture_figures(results)
     if experiment.data.target:
         yield from _of_a_number(results, experiment.data.target)
     else:
@@ -134,7 +138,6 @@ def _blocks(
     yield from insight_tables(results)
     note = "Each run keeps its best epoch, unless it has `keep: last` or `data.refit`."
     yield Figure("learning-curves", "Learning curves", figures.learning_curves(results), note)
-    yield from _of_images(results)
     if experiment.show_times:
         yield from time_table(workspace, results, experiment.threads)
 
@@ -242,18 +245,6 @@ def insight_tables(results: Results) -> Iterator[Table]:
         shown = pd.DataFrame({"Column": data["column"], title: texts})
         data = data.rename(columns={"rise": f"rise_in_{results.metrics['metric']}"})
         yield Table("importance", "Importance", shown, data, note).first_lines()
-
-
-def _of_images(results: Results) -> Iterator[Figure]:
-    notes = {
-        "filters": "The weights into the first few hidden units: red is positive, blue negative.",
-        "samples": "Drawn from each DBN by Gibbs sampling. A column's chains start at one image.",
-    }
-    for kind, note in notes.items():
-        path = results.folder / "details" / f"{kind}.npy"
-        if results.details["image"] and path.is_file():
-            svg = figures.pictures(results, read_array(path), are_filters=kind == "filters")
-            yield Figure(kind, kind.capitalize(), svg, note)
 
 
 def time_table(workspace: Workspace, results: Results, threads: int) -> Iterator[Table]:

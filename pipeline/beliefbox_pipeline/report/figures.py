@@ -58,8 +58,8 @@ _ROUND_RATIOS = (1, 2, 0.5, 10, 0.1, 4, 0.25, 1.5, 0.7, 1.2, 0.8, 1.1, 0.9, 1.3,
 Arguments = ParamSpec("Arguments")
 
 
-def as_svg(draw: Callable[Arguments, Figure]) -> Callable[Arguments, bytes]:
-    """Make a function draw in the report's style, and give its figure as SVG."""
+def as_file(draw: Callable[Arguments, Figure], form: str = "svg") -> Callable[Arguments, bytes]:
+    """Make a function draw in the report's style, and give its figure as SVG or PNG."""
 
     @wraps(draw)
     def drawn(*arguments: Arguments.args, **named: Arguments.kwargs) -> bytes:
@@ -68,7 +68,7 @@ def as_svg(draw: Callable[Arguments, Figure]) -> Callable[Arguments, bytes]:
             # The browser draws the text, with fonts that Matplotlib may lack.
             warnings.filterwarnings("ignore", "(?s)Glyph .* missing")
             figure = draw(*arguments, **named)
-            figure.savefig(content, format="svg", metadata={"Date": None, "Creator": None})
+            figure.savefig(content, format=form, dpi=200, metadata={"Date": None, "Creator": None})
         return content.getvalue()
 
     return drawn
@@ -95,7 +95,7 @@ def _axis_title(name: str) -> str:
     return heading(name) + (" (%)" if "error" in name else "")
 
 
-@as_svg
+@as_file
 def against_the_selected(results: Results) -> Figure:
     names, metric, differences = Names(results.metrics), results.metric, results.against_selected
     rows = metric.scale * differences[["difference", "low", "high"]]
@@ -115,14 +115,14 @@ def against_the_selected(results: Results) -> Figure:
     return _interval_figure(rows.set_axis(titles), 0, label)
 
 
-@as_svg
+@as_file
 def column_errors(columns: pd.DataFrame) -> Figure:
     rows = (100 * columns[["relative_error", "low", "high"]]).rename(index=shortened)
     label = "Error, as a percentage of the median’s or mode’s.\nLeft is better"
     return _interval_figure(rows.assign(value=rows["relative_error"], colour=BLUE), 100, label)
 
 
-@as_svg
+@as_file
 def learning_curves(results: Results) -> Figure:
     """A panel for each kind of start, since their epochs do not line up."""
     names, name = Names(results.metrics), results.metrics["metric"]
@@ -155,7 +155,7 @@ def learning_curves(results: Results) -> Figure:
     return figure
 
 
-@as_svg
+@as_file
 def predicted_against_true(results: Results, target: str) -> Figure:
     true, predicted = np.transpose(results.details["predicted"])
     figure, colour = Figure(figsize=(WIDTH, 3.6)), Names(results.metrics).colour(results.selected)
@@ -169,7 +169,7 @@ def predicted_against_true(results: Results, target: str) -> Figure:
     return figure
 
 
-@as_svg
+@as_file
 def precision_recall(results: Results) -> Figure:
     """The selected method and the baselines, for the rarest classes that have test rows."""
     details, names = results.details, Names(results.metrics)
@@ -194,7 +194,7 @@ def precision_recall(results: Results) -> Figure:
     return figure
 
 
-@as_svg
+@as_file
 def confusions(confusion: pd.DataFrame) -> Figure:
     """Each cell has its count. A mistake is shaded by its share of the true class's rows."""
     shown = _most_confused(confusion.to_numpy())
@@ -239,7 +239,7 @@ def _most_confused(counts: Array) -> Array:
     return np.sort(list(dict.fromkeys(with_partners))[:MOST_CONFUSED])
 
 
-@as_svg
+@as_file
 def reliability(results: Results) -> Figure:
     """How often the selected method is right, against the probability that it gives."""
     colour = Names(results.metrics).colour(results.selected)
@@ -264,28 +264,6 @@ def reliability(results: Results) -> Figure:
     return figure
 
 
-@as_svg
-def pictures(results: Results, stacks: Array, are_filters: bool) -> Figure:
-    """A band of tiles for each model, from (models, pictures, pixels)."""
-    stacks = stacks / np.maximum(np.abs(stacks).max(axis=2, keepdims=True), 1e-12)
-    height, width = results.details["image"]
-    gap = max(1, width // 8)
-    tiles = stacks.reshape(*stacks.shape[:2], height, width)
-    tiles = np.pad(tiles, [(0, 0), (0, 0), (0, gap), (0, gap)], constant_values=np.nan)
-    sheet = np.vstack([np.hstack(list(band)) for band in tiles])
-    # Tiles come out about square. Fixing their aspect would make the layout cut the titles.
-    inches = np.clip((WIDTH - 1.1) * (height + gap) / sheet.shape[1], 0.2, 0.5)
-    figure = Figure(figsize=(WIDTH, inches * len(tiles) + 0.1))
-    panel, (palette, least) = figure.subplots(), ("RdBu_r", -1) if are_filters else ("gray", 0)
-    panel.imshow(sheet, palette, vmin=least, vmax=1, aspect="auto", interpolation="none")
-    middles = (height + gap) * np.arange(len(tiles)) + (height - 1) / 2
-    titles = list(map(Names(results.metrics).short, results.details["pictured"]))
-    panel.set_yticks(middles, titles, fontsize=8)
-    panel.tick_params(length=0)
-    panel.set(xticks=[], frame_on=False)
-    return figure
-
-
 def _plot_scores(
     panel: Axes, results: Results, places: Array, scores: pd.DataFrame, **line: Any
 ) -> None:
@@ -296,7 +274,7 @@ def _plot_scores(
     panel.errorbar(places, metric.scale * values, metric.scale * bars, **_ERROR_BARS, **line)
 
 
-@as_svg
+@as_file
 def delta_path(results: Results) -> Figure:
     path = results.metrics["delta_path"]
     points, places = score_table(path["points"]), np.arange(len(path["points"]))
@@ -326,7 +304,7 @@ def delta_path(results: Results) -> Figure:
     return figure
 
 
-@as_svg
+@as_file
 def label_curve(results: Results) -> Figure:
     curve, names = results.metrics["label_curve"], Names(results.metrics)
     methods, figure = list(next(iter(curve.values()))), Figure(figsize=(WIDTH, 4))
@@ -347,7 +325,7 @@ def label_curve(results: Results) -> Figure:
     return figure
 
 
-@as_svg
+@as_file
 def forest_plot(rows: pd.DataFrame, margin: float, label: str) -> Figure:
     """A suite's ratios with their intervals, over the band that does not matter."""
     ratios, edge = rows["ratio"], 1 + margin
@@ -377,7 +355,7 @@ def _ratio_ticks(low: float, high: float) -> list[float]:
     return sorted(ticks)
 
 
-@as_svg
+@as_file
 def critical_differences(rows: pd.DataFrame, cliques: list[list[str]]) -> Figure:
     """Each row hangs from its mean rank, and a bar joins those that cannot be told apart.
 

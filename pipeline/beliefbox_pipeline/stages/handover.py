@@ -1,5 +1,6 @@
 """The final model: the selected method trained on every labelled row, with its model card."""
 
+import re
 from dataclasses import replace
 from pathlib import PurePath
 from typing import cast
@@ -24,6 +25,8 @@ from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import say
 from beliefbox_pipeline.tracking.sync import sync
 
+_INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
+
 
 def hand_over(workspace: Workspace, name: ExperimentName) -> None:
     """Train the selected method on every labelled row, into models/."""
@@ -43,6 +46,8 @@ def hand_over(workspace: Workspace, name: ExperimentName) -> None:
         models = {job: load_model(stored[job].artifact) for job in fit.jobs}
         model = fit.model(models, read_profile(whole))
         card = _card(replace(stored[fit.networks[0]], split=whole), results)
+        if experiment.data.source == "images" and all(map(_INTEGER.fullmatch, whole.classes)):
+            model = replace(model, classes=list(map(int, whole.classes)))
         save_model(replace(model, card=card), workspace.final_model(name))
     sync(workspace)
     say(f"Wrote {workspace.final_model(name)}")

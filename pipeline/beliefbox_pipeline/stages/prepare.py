@@ -39,10 +39,10 @@ def check_plan(workspace: Workspace, params: Params) -> None:
 
 
 def _check_table(workspace: Workspace, key: str, file: str) -> None:
-    if (workspace.root / file).is_file():
+    if (workspace.root / file).exists():
         return
     message = f"{workspace.params}: {key}: no file {file}"
-    if (workspace.tracking_home / file).is_file():
+    if (workspace.tracking_home / file).exists():
         message += (
             " in the copy that `dvc exp run --temp` or `--queue` works in, which holds only what "
             "git tracks. Commit it, or name it with --copy-paths"

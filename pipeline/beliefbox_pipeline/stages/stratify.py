@@ -7,6 +7,7 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.study.rows import Dataset
 from beliefbox.study.splits import FittedSplit, Splitter, all_rows
 from beliefbox_pipeline.arguments import ExperimentName
+from beliefbox_pipeline.datasets.own_images import read_image_dataset
 from beliefbox_pipeline.datasets.own_table import read_table_dataset
 from beliefbox_pipeline.datasets.public import read_public
 from beliefbox_pipeline.datasets.split_checks import check_split, split_notices, with_origin
@@ -61,6 +62,8 @@ def write_splits(workspace: Workspace, name: str, experiment: Experiment, datase
 def _read(workspace: Workspace, settings: DataSettings) -> Dataset:
     if settings.source == "table":
         return read_table_dataset(workspace.root, settings)
+    if settings.source == "images":
+        return read_image_dataset(workspace.root, settings)
     folder = workspace.raw(settings.source)
     try:
         dataset = read_public(folder, settings.source)

@@ -62,6 +62,8 @@ class Likelihood(Settings):
     error: float
     #: That of independent inputs, which is what is left when all is lost.
     independent: float
+    #: For images, the first RBM's refitted biases, which draw what was measured.
+    visible_bias: list[float] | None = None
 
 
 def likelihood_path(artifact: Path) -> Path:

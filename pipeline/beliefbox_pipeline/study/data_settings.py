@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveInt, model_validator
 
@@ -15,6 +15,8 @@ from beliefbox_pipeline.tables.options import ReadOptions
 
 # A schema file's words for the settings that list columns. A later one overrules an earlier one.
 _LISTS = {"number": "columns", "date": "dates", "text": "text", "drop": "drop"}
+#: A width and a height.
+SIZE = "[1-9][0-9]{0,5}x[1-9][0-9]{0,5}"
 
 
 @dataclass(frozen=True)
@@ -22,8 +24,6 @@ class Source:
     #: Data settings that suit it, unless the experiment says otherwise.
     defaults: dict[str, Any] = field(default_factory=dict)
     costs: Costs | None = None
-    #: Height and width, if the inputs are pixels.
-    image: tuple[int, int] | None = None
 
 
 # The paper keeps KDD's 41 columns as 41 inputs, so the three text columns are not one-hot.
@@ -33,8 +33,8 @@ _KDD = Source(
 )
 
 SOURCES = {
-    "digits": Source({"scaling": "global", "validation_fraction": 0.15}, image=(8, 8)),
-    "mnist": Source({"scaling": "global"}, image=(28, 28)),
+    "digits": Source({"scaling": "global", "validation_fraction": 0.15}),
+    "mnist": Source({"scaling": "global"}),
     "kdd99-10pct": _KDD,
     "kdd99": _KDD,
     "isolet": Source({"scaling": "global"}),
@@ -47,9 +47,10 @@ class TableSettings(Settings):
     """How to read a user's own table."""
 
     file: str | None = Field(
-        None, description="The table's path from the workspace. It is required."
+        None,
+        description="The path of the table, or the images, from the workspace. It is required.",
     )
-    test_file: str | None = Field(None, description="The path of a table of test rows.")
+    test_file: str | None = Field(None, description="The path of the test rows or images.")
     label: str | None = Field(
         None,
         description="The class column. Without it or a `target`, only the columns are learnt.",
@@ -142,17 +143,43 @@ class TableSettings(Settings):
         """The columns whose part the settings give."""
         return [*self.roles, *self.text, *self.dates, *self.drop, *filter(None, [self.id])]
 
+
+class ImageSettings(Settings):
+    """How to read a user's own images."""
+
+    labels_file: str | None = Field(None, description="The path of an array's labels.")
+    size: Annotated[str, Field(pattern=f"^{SIZE}$")] | None = Field(
+        None,
+        description="The width and height that every image is resized to, as in `32x24`. By "
+        "default, images of one size keep it up to 4,096 pixels, and others get up to 1,024.",
+    )
+
+    @property
+    def height_and_width(self) -> tuple[int, int] | None:
+        width, _, height = (self.size or "").partition("x")
+        return (int(height), int(width)) if self.size else None
+
+
+#: The sources that are a user's own, each with the settings that only such sources have.
+_OWN_SOURCES = {
+    "table": set(TableSettings.model_fields),
+    "images": {"file", "test_file", *ImageSettings.model_fields},
+}
+
+
+class DataSettings(SplitSettings, TableSettings, ImageSettings):
+    source: str = Field(
+        description=f"`table` or `images` for your own, or one of {', '.join(SOURCES)}."
+    )
+
     @property
     def files(self) -> list[str]:
-        return list(filter(None, (self.file, self.test_file, self.schema_file)))
-
-
-class DataSettings(SplitSettings, TableSettings):
-    source: str = Field(description=f"`table` for your own file, or one of {', '.join(SOURCES)}.")
+        paths = (self.file, self.test_file, self.labels_file, self.schema_file)
+        return list(dict.fromkeys(filter(None, paths)))
 
     @property
     def has_test_set(self) -> bool:
-        return bool(self.test_file) or self.source not in ("table", "digits")
+        return bool(self.test_file) or self.source not in (*_OWN_SOURCES, "digits")
 
     @model_validator(mode="before")
     @classmethod
@@ -162,14 +189,14 @@ class DataSettings(SplitSettings, TableSettings):
 
     @model_validator(mode="after")
     def _suits_the_source(self) -> "DataSettings":
-        if self.source == "table":
-            if not self.file:
-                raise SettingError("file", "this setting is required for a table")
-        elif self.source not in SOURCES:
-            known = ", ".join([*SOURCES, "table"])
-            raise SettingError("source", f"{self.source!r} is not one of {known}")
-        elif stray := sorted(self.model_fields_set & set(TableSettings.model_fields)):
-            raise SettingError(stray[0], "only `source: table` has this setting")
+        if self.source not in (known := [*SOURCES, *_OWN_SOURCES]):
+            raise SettingError("source", f"{self.source!r} is not one of {', '.join(known)}")
+        if self.source in _OWN_SOURCES and not self.file:
+            raise SettingError("file", f"this setting is required for `source: {self.source}`")
+        others = self.model_fields_set - _OWN_SOURCES.get(self.source, set())
+        for source, keys in _OWN_SOURCES.items():
+            if stray := sorted(others & keys):
+                raise SettingError(stray[0], f"only `source: {source}` has this setting")
         if not self.validation_fraction:
             raise SettingError("validation_fraction", "should be greater than 0 (found 0)")
         if self.folds and self.has_test_set:

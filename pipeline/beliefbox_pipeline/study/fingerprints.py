@@ -23,6 +23,7 @@ from beliefbox_pipeline.study.plan import derive_plan, entries_by_stage
 from beliefbox_pipeline.study.plugins import origin_of
 from beliefbox_pipeline.study.series import series_of
 from beliefbox_pipeline.study.suites import Suite
+from beliefbox_pipeline.tables.folders import visible_files
 
 _LIBRARY, _PIPELINE = Path(beliefbox.__path__[0]), Path(beliefbox_pipeline.__path__[0])
 # What lies above a stage's work, or only shows it. The first has the version number.
@@ -117,10 +118,17 @@ def _of_stratify(root: Path, experiment: Experiment) -> dict[str, Any]:
         "code": stage_code(),
         "data": experiment.data.as_json(),
         # DVC reads a table's checksum after the stage, and so would miss an edit during it.
-        "files": [file_digest(root / file) for file in experiment.data.files],
+        "files": [_content_digest(root / file) for file in experiment.data.files],
         "seeds": experiment.seeds if experiment.data.validation_per_seed else None,
         "whole": experiment.handover and [experiment.networks, experiment.seeds[0]],
     }
+
+
+def _content_digest(path: Path) -> str:
+    if not path.is_dir():
+        return file_digest(path)
+    files = (file for file in visible_files(path) if (path / file).is_file())
+    return digest([[file.as_posix(), file_digest(path / file)] for file in files])
 
 
 def _of_entry(experiment: Experiment, name: str) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from beliefbox_pipeline.study.params import Params
 from beliefbox_pipeline.study.params_file import read_params, read_yaml
 from beliefbox_pipeline.study.plan import stage_paths
 from beliefbox_pipeline.study.workspace import Workspace, template
+from beliefbox_pipeline.tables.folders import is_litter
 
 
 def _in(folders: str, names: str) -> list[str]:
@@ -48,22 +49,22 @@ _OWN = [
     *_in(
         "results/*/details",
         "details.json predictions.parquet wrong_rows.csv importance.csv log_losses.npy "
-        "filters.npy samples.npy held_out_answers.npy held_out_labels.npy",
+        "filters.npy samples.npy reconstructions.npy drawn.npy wrong-images.npy delta-images.npy "
+        "held_out_answers.npy held_out_labels.npy",
     ),
 ]
 #: The stems of the report's tables and figures, those of earlier releases too.
 _REPORT_STEMS = (
     "methods differences classes wrong-rows entries claims delta-path label-curve importance times "
     "columns ratios training scores against-the-pick learning-curves precision-recall confusions "
-    "bands reliability filters samples predicted forest-plot critical-differences"
+    "bands reliability filters samples predicted forest-plot critical-differences "
+    "reconstructions drawn wrong-images delta-images"
 )
 _OF_THE_REPORT = [
     f"report/*/{stem}.{kind}" for stem in _REPORT_STEMS.split() for kind in ("csv", "tex", "svg")
 ]
 # Such as a copy named seed-0-old.safetensors.
 _NOT_OWN = _in("artifacts/**", "*seed-*[!0-9fold-]*.* *seed-*[!0-9].*")
-# File managers leave these, and hidden files, in any folder that they show.
-_LITTER = ("Thumbs.db", "desktop.ini")
 _REPORT_TITLE = b"<title>Beliefbox report</title>"
 
 _BEGIN = "# From here on, `beliefbox select` keeps DVC to the files that Beliefbox writes.\n"
@@ -71,7 +72,7 @@ _END = "# End of what `beliefbox select` writes.\n"
 _BLOCK = re.compile(f"{re.escape(_BEGIN)}.*?{re.escape(_END)}", re.DOTALL)
 
 _SETTINGS = "params.yaml plan.yaml dvc.yaml dvc.lock data.dvc deselected.dvc data/sources.json"
-_NAMING_FILES = ("file", "test_file", "schema_file", "tables", "plugins")
+_NAMING_FILES = ("file", "test_file", "labels_file", "schema_file", "tables", "plugins")
 
 
 def files_under(folder: Path) -> list[Path]:
@@ -166,7 +167,7 @@ def _is_folder(output: str) -> bool:
 
 def _is_left_behind(workspace: Workspace, path: Path) -> bool:
     """By a killed stage, by a file manager, or as the curve of an entry that has been removed."""
-    if path.name.endswith(PARTIAL) or path.name.startswith(".") or path.name in _LITTER:
+    if path.name.endswith(PARTIAL) or is_litter(path.name):
         return True
     results = path.parents[1]
     if path != results / "curves" / f"{path.stem}.csv":
@@ -259,7 +260,8 @@ def _files(workspace: Workspace) -> Iterator[tuple[str, Path]]:
     with suppress(BeliefboxError):
         values = read_yaml(workspace.params)
     inputs = [root / name for name in (*_SETTINGS.split(), *_named(values))]
-    yield from (("an input", path) for path in (*inputs, *files_under(workspace.raw(""))))
+    inputs += [file for folder in (*inputs, workspace.raw("")) for file in files_under(folder)]
+    yield from (("an input", path) for path in inputs)
     made = [root / "mlflow.db"]
     with suppress(LookupError, TypeError):
         made += map(workspace.final_model, values["experiments"])  # type: ignore[index]

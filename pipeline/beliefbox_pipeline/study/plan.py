@@ -62,7 +62,7 @@ def derive_plan(params: Params) -> Plan:
         add("suite", name, suite=name, rows=f"data/raw/{source}" if source else "data/sources.json")
     for name, experiment in params.selected_experiments.items():
         data = experiment.data
-        if data.source != "table":
+        if not data.file:
             add("download", data.source, source=data.source)
         rows = data.file or f"data/raw/{data.source}"
         add("stratify", name, experiment=name, rows=rows, test_rows=data.test_file or rows)

@@ -14,7 +14,7 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.inputs.cells import CellReader, Remedies
 from beliefbox.inputs.preprocessing import TableReading
 from beliefbox.inputs.spelling import match_names, match_spellings
-from beliefbox_pipeline.tables import spreadsheet, typed, workbook
+from beliefbox_pipeline.tables import images, spreadsheet, typed, workbook
 from beliefbox_pipeline.tables.json_objects import read_json
 from beliefbox_pipeline.tables.layout import SKIP_ADVICE, HeaderRule, Layout
 from beliefbox_pipeline.tables.options import ReadOptions
@@ -87,8 +87,13 @@ def open_table(
     keep_empty: bool = False,
 ) -> TableFile:
     """`usual` and `needed` describe the training table, when this file is to match one."""
+    if usual and usual.images and images.holds_images(path):
+        table = images.as_table(images.later_images(path, usual.images), usual.images)
+        return TableFile(path, *table, CellReader(path, usual))
     if not path.is_file():
-        raise BeliefboxError(f"{path}: no such file")
+        raise BeliefboxError(
+            f"{path}: {'is a folder, and no table' if path.is_dir() else 'no such file'}"
+        )
     suffix = table_suffix(path)
     if suffix in _UNSUPPORTED:
         raise BeliefboxError(f"{path}: cannot read {suffix} files. Save it as CSV or .xlsx")

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,12 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.runtime import check_memory
 from beliefbox.inputs.cells import CellReader, as_text
 from beliefbox_pipeline.tables.layout import chunk_rows, position_name
-from beliefbox_pipeline.tables.packing import check_unpacked_size, open_bytes, seekable
+from beliefbox_pipeline.tables.packing import (
+    check_unpacked_size,
+    open_bytes,
+    seekable,
+    table_suffix,
+)
 from beliefbox_pipeline.tables.records import HEAD_ROWS, Record
 
 #: The columns' names, and the rows in pieces.
@@ -154,15 +160,23 @@ def read_mat(path: Path, needed: Sequence[str]) -> Typed:
 
 
 def read_npz(path: Path, needed: Sequence[str]) -> Typed:
+    return _of_arrays(path, _with_rows(read_arrays(path), needed))
+
+
+def read_arrays(path: Path) -> dict[str, Array]:
+    """Those of an .npz file by name, or that of an .npy file."""
+    suffix = table_suffix(path)
     try:
+        if path.suffix.lower() == ".npy":  # mapped, so that its header cannot claim the memory
+            return {path.stem: _native(np.asarray(np.lib.format.open_memmap(path, "r")))}
         check_unpacked_size(path, seekable(path))
         with np.load(seekable(path), allow_pickle=False) as stored:
-            arrays = {name: _native(np.asarray(stored[name])) for name in stored.files}
+            return {name: _native(np.asarray(stored[name])) for name in stored.files}
     except BeliefboxError:
         raise
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError) as error:
-        raise BeliefboxError(f"{path}: not an .npz file of numbers or text ({error})") from None
-    return _of_arrays(path, _with_rows(arrays, needed))
+    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, TokenError) as error:
+        kind = suffix if suffix == ".npz" else ".npy"
+        raise BeliefboxError(f"{path}: not an {kind} file of numbers or text ({error})") from None
 
 
 def _with_rows(arrays: dict[str, Array], needed: Sequence[str]) -> dict[str, Array]:

@@ -25,6 +25,7 @@ _EXPERIMENT_KIND = {"mlflow.experimentKind": "custom_model_development"}
 _DESCRIPTION = "mlflow.note.content"
 #: The checksum of a text as Beliefbox wrote it. The UI hides tags that begin with "mlflow.".
 WRITTEN_TAG = "mlflow.beliefbox.written_sha256"
+_PICTURES_TAG = "mlflow.beliefbox.pictures_sha256"
 # MLflow cuts a tag at 8,000 characters, and a parameter at 6,000.
 _MOST_LINKS = 20
 _LONGEST_PARAMETER = 6000
@@ -103,6 +104,8 @@ class Log:
             logged.status = run.status
         # Files come last, because a store may refuse files and still take the rest.
         self._upload_stored_files(logged, run, has_new_scores=bool(scores))
+        if run.pictures_of:
+            self._upload_pictures(logged, run.pictures_of)
         return logged
 
     def find(self, name: str, tag: str, value: str) -> Logged | None:
@@ -276,6 +279,21 @@ class Log:
                 path = Path(folder) / "confusion_matrix.csv"
                 path.write_bytes(run.confusion_csv.encode())
                 self.client.log_artifact(run_id, str(path))
+
+    def _upload_pictures(self, logged: Logged, name: str) -> None:
+        from beliefbox_pipeline.report.pictures import picture_files
+        from beliefbox_pipeline.stored.results import read_results
+
+        results = read_results(self.workspace, name)
+        sha256, run_id = digest(results.metrics), logged.info.run_id
+        if logged.tags.get(_PICTURES_TAG) == sha256:
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            for kind, content in picture_files(results, "png"):
+                Path(folder, f"{kind}.png").write_bytes(content)
+            self.client.log_artifacts(run_id, folder, "pictures")
+        self.client.set_tag(run_id, _PICTURES_TAG, sha256)
+        logged.tags[_PICTURES_TAG] = sha256
 
 
 def check_store(workspace: Workspace) -> None:

@@ -36,6 +36,8 @@ class Run:
     #: The stored model of a run that was trained earlier.
     model: Path | None = None
     confusion_csv: str | None = None
+    #: The study of images whose pictures it shows.
+    pictures_of: str | None = None
     #: What its description links to: under each heading, some runs' experiments and keys.
     links: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
     #: Its VERDICT and PLACE, if it has them.

@@ -51,6 +51,9 @@ def stored_runs(workspace: Workspace, name: str) -> list[Run]:
         best = workspace.artifact(name, results.selected, results.best_repeat)
         if best in trained:
             trained[best].standing = {VERDICT: SELECTED_MODEL, PLACE: _place(0)}
+    if results and results.details.get("image"):
+        for run in (run for run in runs if run.standing.get(VERDICT) == SELECTED_MODEL):
+            run.pictures_of = name
     return runs
 
 

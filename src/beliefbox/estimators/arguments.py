@@ -110,7 +110,9 @@ def study_of(arguments: Given, rows: Rows) -> Study:
         raise BeliefboxError("metric: rmse is for a number. Use DBNRegressor")
 
     shared, labelled = _among(given, MethodSettings.model_fields), int((rows.codes >= 0).sum())
-    task: Task = "classes" if rows.targets is None else "number"
+    task: Task = "number" if rows.targets is not None else "classes"
+    if rows.reading and rows.reading.images:
+        task = "images"
     shape = (labelled, rows.table.shape[1], len(rows.table) - labelled)
     asked = (bool(own.class_weight), own.hidden_layer_sizes, _updates(shared, labelled))
     recipe = sgd_recipe() if by_sgd else default_recipe(task, *shape, *asked)
@@ -142,6 +144,8 @@ def study_of(arguments: Given, rows: Rows) -> Study:
         "shared": _in_passes(shared),
         "methods": methods | {own.method: _in_passes(method_settings)},
     }
+    if recipe.name == "images-1" and "pretrain_epochs" in given:
+        settings["pretrain"] = pretraining_for_images(given, len(rows.table)).given
     if rows.targets is not None:
         settings["metric"] = "rmse"
     if "costs" in given:

@@ -117,6 +117,8 @@ class DBNEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _fitted_table(self, X: Any) -> pd.DataFrame:
         check_is_fitted(self)
+        if (images := self.model_.preprocessing.images) and not hasattr(X, "columns"):
+            return images.table(as_dense(X))
         return self.model_.schema.read_frame(self._table(X, reset=False), "X")
 
     def _checked_table(self, X: Any) -> pd.DataFrame:

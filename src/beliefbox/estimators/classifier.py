@@ -1,7 +1,7 @@
 """DBNClassifier."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +14,8 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.estimators.arguments import with_parameters
 from beliefbox.estimators.base import SupervisedEstimator, defaults_of
 from beliefbox.estimators.frames import class_numbers, labelled_rows
+from beliefbox.inputs.images import LABEL, ImageFormat, as_pictures, is_array_of_images
+from beliefbox.inputs.preprocessing import TableReading
 from beliefbox.inputs.spelling import match_spellings
 from beliefbox.methods import REFERENCE
 from beliefbox.trained.model import Model
@@ -29,7 +31,8 @@ class DBNClassifier(ClassifierMixin, SupervisedEstimator):  # type: ignore[misc]
 
     The network first learns the inputs without labels, by predicting hidden columns. It is then
     trained to give the class, and several such networks are averaged. X may be an array, a sparse
-    matrix or a data frame, with missing values, text columns and unscaled numbers.
+    matrix or a data frame, with missing values, text columns and unscaled numbers. An array of
+    (images, height, width), with or without colours, gets the recipe for images.
 
     An argument that is None takes the default recipe's value, which is shown below for a small
     table. A larger or wider table gets more updates or units. If you give `epochs`, an epoch is
@@ -125,9 +128,20 @@ class DBNClassifier(ClassifierMixin, SupervisedEstimator):  # type: ignore[misc]
         Rows with the same value of `groups` stay on one side when rows are held out. By default,
         an identifier column of X that repeats gives the groups.
         """
+        self.__dict__.pop("model_", None)
+        images = None
+        if is_array_of_images(X):
+            images = ImageFormat.of(as_pictures(X))
+            X = images.table(X)
         table = self._table(X, reset=True)
-        inputs, (classes, labels) = self._inputs(table), class_numbers(y)
+        inputs, (classes, labels) = (
+            self._names() if images else self._inputs(table),
+            class_numbers(y),
+        )
         rows = labelled_rows(table, inputs, classes, labels, groups, sample_weight)
+        if images:
+            rows = replace(rows, reading=TableReading(label=LABEL, images=images))
+            X_unlabeled = None if X_unlabeled is None else images.table(X_unlabeled)
         self.classes_ = classes
         return self._fit(rows, X_unlabeled)
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from beliefbox.core import limits
 from beliefbox.core.data import Array, Data, Parameters, chunks
@@ -22,22 +22,23 @@ from beliefbox.core.units import StackUnits
 from beliefbox.estimators.arguments import own_arguments, pretraining_for_images, with_parameters
 from beliefbox.estimators.base import plain_value
 from beliefbox.estimators.runner import History, epoch_bar, run_phases
+from beliefbox.inputs.images import ImageFormat
 from beliefbox.methods import PRETRAINED
 from beliefbox.trained.fitted_rbm import FittedRBM
 from beliefbox.trained.image_likelihood import ImageLikelihood, log_likelihood
 from beliefbox.trained.image_model import (
-    CLASS_MEANS,
-    CLASS_SHARES,
     GIBBS_STEPS,
+    GUIDANCE,
     ImageHeader,
     ImageModel,
+    class_summary,
     top_units,
 )
 from beliefbox.trained.model import Seed, random_generator
 from beliefbox.training.phases import Setup, phases_of
 from beliefbox.training.recipes import IMAGE_LAYERS, image_pretraining
+from beliefbox.training.starts import upside_down
 
-_WHITE_BYTE = 255.0
 _USUAL = image_pretraining(rows=1)
 
 
@@ -88,14 +89,13 @@ class DBNGenerator(BaseEstimator):  # type: ignore[misc]
             classes = names.tolist()
         limits.check_limit("X", values.shape[1], "pixels an image", limits.MAX_COLUMNS)
         limits.check_limit("y", len(classes), "classes", limits.MAX_CLASSES)
-        is_bytes = values.dtype == np.uint8 or values.max() <= 1
         header = ImageHeader(
             image_shape=shape or values.shape[1:],
-            white=_WHITE_BYTE if is_bytes else float(values.max()),
+            white=ImageFormat.of(values).white,
             classes=classes,
             arguments={name: plain_value(value) for name, value in self.get_params().items()},
         )
-        pixels, _ = _scaled(values, header.white)
+        pixels = header.scaled(values)
         settings = pretraining_for_images(self.get_params(), len(pixels))
         layers, seed = own.hidden_layer_sizes or IMAGE_LAYERS, own.random_state or 0
         parameters, self.history_ = self._train(pixels, codes, len(classes), layers, settings, seed)
@@ -108,32 +108,44 @@ class DBNGenerator(BaseEstimator):  # type: ignore[misc]
         label: Any = None,
         random_state: Seed = None,
         gibbs_steps: int = GIBBS_STEPS,
+        guidance: float = GUIDANCE,
     ) -> Array:
-        """Images from 0 to 1, in the shape that `fit` was given, of any class or of `label`."""
+        """Images from 0 to 1, in the shape that `fit` was given, of any class or of `label`.
+
+        With a `guidance` of 1 they are the model's own. More makes each plainer of its class.
+        """
         check_is_fitted(self)
         if n_samples < 1 or gibbs_steps < 1:
             raise BeliefboxError("n_samples and gibbs_steps must be at least 1")
-        pixels = self.model_.sample(n_samples, label, random_generator(random_state), gibbs_steps)
+        random = random_generator(random_state)
+        pixels = self.model_.sample(n_samples, label, random, gibbs_steps, guidance)
         return pixels.reshape(n_samples, *self.model_.header.image_shape)
 
     def impute(self, X: Any, random_state: Seed = None) -> Array:
         """X, in its own shape and scale, with each NaN replaced by the pixel's expected value."""
         values = self._checked(X, ensure_all_finite="allow-nan")
-        pixels, white = _scaled(values, self.model_.header.white)
-        filled = self.model_.impute(pixels, random_generator(random_state)) * white
+        header, random = self.model_.header, random_generator(random_state)
+        filled = self.model_.impute(header.scaled(values), random) * header.white_of(values)
         return np.where(np.isnan(values), filled, values).reshape(np.shape(X))
 
     def log_likelihood(
-        self, X: Any, random_state: Seed = None, chains: int = 100, steps: int = 10_000
+        self,
+        X: Any,
+        random_state: Seed = None,
+        chains: int = 100,
+        steps: int = 10_000,
+        passes: int = 10,
     ) -> ImageLikelihood:
         """The mean over X in nats an image, with its interval. For a stack it is a lower bound.
 
         `chains` and `steps` are those of annealed importance sampling. Too few steps flatter it.
+        More upward `passes` of each image tighten a stack's bound.
         """
-        pixels, _ = _scaled(self._checked(X), self.model_.header.white)
-        if chains < 2 or steps < 1:
-            raise BeliefboxError("chains must be at least 2, and steps at least 1")
-        return log_likelihood(self.model_, pixels, random_generator(random_state), chains, steps)
+        values, random = self._checked(X), random_generator(random_state)
+        if chains < 2 or steps < 1 or passes < 1:
+            raise BeliefboxError("chains must be at least 2, and steps and passes at least 1")
+        pixels = self.model_.header.scaled(values)
+        return log_likelihood(self.model_, pixels, random, chains, steps, passes)
 
     @property
     def rbms_(self) -> list[FittedRBM]:
@@ -152,6 +164,7 @@ class DBNGenerator(BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
+        """From a generator's file, or from that of a classifier of images."""
         model = ImageModel.load(Path(path))
         generator = cls().set_params(**model.header.arguments)
         generator.model_, generator.history_ = model, {}
@@ -185,6 +198,7 @@ class DBNGenerator(BaseEstimator):  # type: ignore[misc]
     ) -> tuple[Parameters, History]:
         """Each RBM is a stack of its own, since the top one sees more than the layer below it."""
         parameters, history, no_labels = Parameters(), History(), np.zeros(0, np.int32)
+        rbm = None
         for layer, size in enumerate(layers):
             is_top, units = layer == len(layers) - 1, StackUnits()
             if is_top and classes:
@@ -194,7 +208,8 @@ class DBNGenerator(BaseEstimator):  # type: ignore[misc]
             phases = phases_of(setup, PRETRAINED, settings)
             with epoch_bar(phases, self.verbose) as bar:
                 data = Data(inputs, no_labels, inputs[:0], no_labels)
-                trained, rows = run_phases(phases, data, {}, bar)
+                start = upside_down(rbm, (inputs.shape[1], size), phases[0].random(0))
+                trained, rows = run_phases(phases, data, start, bar)
             name = f"rbm.{layer}"
             parameters |= {key.replace("rbm.0", name): value for key, value in trained.items()}
             history[name] = rows["rbm.0"]
@@ -202,11 +217,7 @@ class DBNGenerator(BaseEstimator):  # type: ignore[misc]
                 rbm, parts = stack_of(trained, units)[0], chunks(len(inputs), size)
                 with one_thread():
                     inputs = np.concatenate([hidden_means(rbm, inputs[part]) for part in parts])
-        counts = np.bincount(codes)
-        means = [inputs[codes == code].mean(axis=0) for code in range(len(counts))]
-        parameters[CLASS_MEANS] = np.array(means, np.float32)
-        parameters[CLASS_SHARES] = (counts / len(codes)).astype(np.float32)
-        return parameters, history
+        return parameters | class_summary(inputs, codes), history
 
 
 def _flat(X: Any) -> tuple[Any, tuple[int, ...] | None]:
@@ -216,11 +227,3 @@ def _flat(X: Any) -> tuple[Any, tuple[int, ...] | None]:
     if getattr(X, "ndim", 2) <= 2:
         return X, None
     return np.reshape(X, (len(X), math.prod(X.shape[1:]))), tuple(X.shape[1:])
-
-
-def _scaled(values: Array, white: float) -> tuple[Array, float]:
-    """From 0 to 1, and what they were divided by."""
-    known = np.nan_to_num(values)
-    check_non_negative(known, "DBNGenerator")
-    scale = white if known.max() > 1 else 1.0
-    return np.minimum(values.astype(np.float32) / np.float32(scale), 1), scale

@@ -27,6 +27,7 @@ from beliefbox.inputs.times import cycles_of, time_kind
 
 # Beyond six deviations a value says no more, and it can make a Gaussian RBM diverge.
 _CLIPS = {"standard": (-6.0, 6.0), "centred": (-1.0, 1.0), "none": None}
+_ALIKE = ("none", "global", "ink")
 _SKEWED = 3.0
 _SAMPLE_CELLS = 2**23
 # Fewer rows could keep an order by chance.
@@ -71,7 +72,7 @@ def fit_preprocessing(
     `labels` are the classes or the float targets of the first of those rows, for the cut points.
     `groups` has a number for each of those rows, if several may belong to one person.
     """
-    may_compress = encoding.log_skewed and encoding.scaling not in ("none", "global")
+    may_compress = encoding.log_skewed and encoding.scaling not in _ALIKE
     dtypes = dict(zip(table.columns, table.dtypes, strict=True))
     dates = {name for name, dtype in dtypes.items() if time_kind(dtype) == "date"}
     numeric = [name for name, cells in table.items() if holds_quantities(cells)]
@@ -82,11 +83,12 @@ def fit_preprocessing(
         compressible = np.array([may_compress and name not in dates for name in names])
         summaries.update(zip(names, _summarise(numbers, compressible), strict=True))
     # A number of days since 1970 shares no scale with other columns, and cannot stay as it is.
-    apart = dates if encoding.scaling in ("none", "global") else set()
+    apart = dates if encoding.scaling in _ALIKE else set()
     alike = [summary for name, summary in summaries.items() if name not in apart]
     units, scaling = _resolve(encoding, alike)
     low = min((summary.low for summary in alike), default=0.0)
     high = max((summary.high for summary in alike), default=1.0)
+    is_light = sum(summary.mean for summary in alike) > len(alike) * (low + high) / 2
 
     def fit(name: str) -> Column:
         if name not in summaries:
@@ -97,10 +99,11 @@ def fit_preprocessing(
             "standard": (summary.mean, summary.deviation if summary.high > summary.low else 0.0),
             "centred": (summary.mean, summary.high - summary.low),
             "global": (low, high - low),
+            "ink": (high, low - high) if is_light else (low, high - low),
             "none": (0.0, 1.0),
         }["minmax" if name in apart else scaling]
         # A constant column taught the model nothing, so it stays 0 whatever comes later.
-        factor = 1 / spread if spread > np.finfo(float).tiny else 0.0
+        factor = 1 / spread if abs(spread) > np.finfo(float).tiny else 0.0
         return NumberColumn(
             name=name,
             fill=summary.fill,

@@ -11,10 +11,11 @@ WIDE_COLUMNS = 200
 
 
 class Encoding(Settings):
-    scaling: Literal["auto", "minmax", "standard", "centred", "global", "none"] = Field(
+    scaling: Literal["auto", "minmax", "standard", "centred", "global", "ink", "none"] = Field(
         "auto",
         description="How the columns of numbers are scaled. `centred` is the distance from the "
-        "mean over the range, and `global` takes one range for all columns.",
+        "mean over the range, and `global` takes one range for all columns. So does `ink`, "
+        "which puts 0 at the commoner end, so that black on white is as white on black.",
     )
     visible_units: Literal["auto", "binary", "gaussian"] = Field(
         "auto", description="The kind of the first RBM's input units."

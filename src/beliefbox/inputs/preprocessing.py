@@ -22,9 +22,8 @@ from beliefbox.core.units import VISIBLE_UNITS
 from beliefbox.core.units import Units as UnitKind
 from beliefbox.inputs.bins import Ramps
 from beliefbox.inputs.columns import CategoryColumn, Column, NumberColumn, SeenNumbers, expand
-from beliefbox.inputs.times import (
-    positions,
-)
+from beliefbox.inputs.images import ImageFormat
+from beliefbox.inputs.times import positions
 
 # With fewer inputs than these, a plain product is quicker than gathering the weights.
 _FEW_CATEGORIES, _FEWEST_CODED_INPUTS = 16, 1024
@@ -47,6 +46,8 @@ class TableReading(Pickled):
     utc_offset: int | None = None
     #: Whether a workbook's cell that shows 12% is 12. Before format version 4 it was 0.12.
     percent_points: bool = False
+    #: If the columns are the pixels of images.
+    images: ImageFormat | None = None
 
 
 class Order(Pickled):
@@ -107,6 +108,10 @@ class Preprocessing(Pickled):
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @property
+    def images(self) -> ImageFormat | None:
+        return self.reading.images if self.reading else None
 
     def check_usable(self) -> None:
         """Refuse a table in which no input differs from one training row to the next."""
@@ -228,7 +233,7 @@ class Preprocessing(Pickled):
         return np.column_stack(restored)
 
     def with_training_ranges(self, missing: Array | None) -> "Preprocessing":
-        """With what an earlier format lacks, as far as its scaling and `missing` tell."""
+        """With the range that later values should have, which an earlier format lacks."""
         columns: list[Column] = list(self.columns)
         for place, column in enumerate(columns):
             if not isinstance(column, NumberColumn) or not column.factor:
@@ -241,6 +246,8 @@ class Preprocessing(Pickled):
                 seen = SeenNumbers(low=low, high=high, whole=False)
             if seen and seen.missing is None and missing is not None:
                 seen = seen.model_copy(update={"missing": float(missing[place])})
+            if seen and self.images:  # a pixel that was always dark may still be bright
+                seen = seen.model_copy(update={"low": 0.0, "high": self.images.white})
             columns[place] = column.model_copy(update={"seen": seen})
         return self.model_copy(update={"columns": columns})
 

@@ -13,6 +13,7 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.inputs.cells import CellReader, as_text
 from beliefbox.inputs.columns import CategoryColumn, as_numbers, holds_quantities
 from beliefbox.inputs.identifiers import FREE_TEXT, why_identifier
+from beliefbox.inputs.images import is_array_of_images
 from beliefbox.inputs.numerals import holds_flags, holds_measurements, is_missing, plain_numbers
 from beliefbox.inputs.preprocessing import Preprocessing, TableReading, check_columns
 from beliefbox.inputs.spelling import first_names, match_names
@@ -111,8 +112,10 @@ class Schema:
     def with_its_names(self, table: Any) -> pd.DataFrame:
         """A caller's table, with the names that differ only in case or padding spelt as these are.
 
-        A model that knows its columns by position also takes an array.
+        A model of images, or one that knows its columns by position, also takes an array.
         """
+        if self.reading.images and (isinstance(table, np.ndarray) or is_array_of_images(table)):
+            return self.reading.images.table(table)
         by_position = all(re.fullmatch("column_[0-9]+", name) for name in self.names)
         if by_position and isinstance(table, np.ndarray) and table.ndim == 2:
             table = pd.DataFrame(table)

@@ -19,7 +19,9 @@ from beliefbox.study.settings import Study
 from beliefbox.study.splits import Split
 from beliefbox.trained.calibration import calibrate, calibrate_target, held_out_evidence
 from beliefbox.trained.cells import layout_of
+from beliefbox.trained.image_classes import with_classes
 from beliefbox.trained.model import Model
+from beliefbox.trained.model_file import GENERATOR
 from beliefbox.trained.novelty import surprise_profile
 from beliefbox.training.phases import Phase, Setup, phases_of
 
@@ -137,7 +139,7 @@ class FinalFit:
     networks: list[Job]
     #: The jobs that have held-out rows to calibrate on. In an ensemble, they are its networks.
     calibration: list[Job]
-    #: The pretrained network that predicts the columns, if the others do not.
+    #: The pretrained network that draws images, or predicts the columns if the others do not.
     stack: Job | None = None
 
     @classmethod
@@ -163,7 +165,7 @@ class FinalFit:
             if not is_stack(stack.entry.name):
                 stack = Job(study, study.entry(PRETRAINED), seed, first.split)
             is_needed = stack.entry.predicts_columns and not first.entry.predicts_columns
-            return stack if is_needed else None
+            return stack if is_needed or stack.entry.draws_images(whole.preprocessing) else None
 
         if study.networks and held:
             first = last_job(study, held[0])
@@ -187,9 +189,13 @@ class FinalFit:
         """From the models of its `jobs`. It keeps the held-out probabilities, for thresholds."""
         first, *others = (models[job] for job in self.networks)
         final = replace(first, others=tuple(each.parameters for each in others))
-        if self.stack:
-            final = replace(final, pretrained=models[self.stack].parameters)
         evidence = profile | (first.evidence or {})
+        if (stack := self.stack) and stack.entry.predicts_columns:
+            final = replace(final, pretrained=models[stack].parameters)
+        elif stack:
+            with one_thread():
+                drawing = with_classes(models[stack], stack.split.data)
+            evidence |= {GENERATOR + name: values for name, values in drawing.items()}
         if final.predicts_cells and len(held := self.networks[0].split.data.validation_inputs):
             with one_thread():
                 evidence |= surprise_profile(final.cells, held)

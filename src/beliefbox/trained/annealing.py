@@ -25,18 +25,14 @@ def independent_log_likelihood(rbm: RBM, bias: Array, rows: Array) -> float:
 
 def log_partition(
     rbm: RBM, base_bias: Array, random: np.random.Generator, chains: int, steps: int
-) -> float:
-    """log Z, along a path from independent inputs with `base_bias`, where Z has a closed form.
-
-    A path too short tends to give too low a Z, and so too high a likelihood.
-    """
-    return log_partition_along(rbm, base_bias, random, chains, np.linspace(0, 1, steps + 1))[0]
-
-
-def log_partition_along(
-    rbm: RBM, base_bias: Array, random: np.random.Generator, chains: int, betas: Array
 ) -> tuple[float, float]:
-    """By `betas` that rise from 0 to 1, with the standard error that the chains imply."""
+    """log Z, and the standard error that the chains imply.
+
+    The path starts from independent inputs with `base_bias`, where Z has a closed form. One that
+    is too short tends to give too low a Z, and so too high a likelihood.
+    """
+    # The modes form late. With even steps, chains miss the heavy ones and flatter the model.
+    betas = 1 - np.linspace(1, 0, steps + 1) ** 3
     draws, below, above = Draws(random), rbm.visible_units, rbm.hidden_units
     visible = below.sample(np.tile(base_bias, (chains, 1)), draws)
     log_weights = np.zeros(chains)

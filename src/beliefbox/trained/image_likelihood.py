@@ -1,7 +1,8 @@
 """The log-likelihood of binary images under a DBN (Salakhutdinov and Murray, 2008).
 
-With q(h | v) the upward pass, log p(v) ≥ E_q[log p(v | h) + log p(h) − log q(h | v)]. Applied
-layer by layer, that leaves the top RBM, whose log p is −F − log Z.
+With q(h | v) the upward pass and w = p(v | h) p(h) / q(h | v), log p(v) ≥ E_q[log w]. The mean of
+several passes' w gives a tighter bound (Burda, Grosse and Salakhutdinov, 2016). Applied layer by
+layer, that leaves the top RBM, whose log p is −F − log Z.
 """
 
 from dataclasses import dataclass
@@ -31,19 +32,25 @@ class ImageLikelihood:
 
 
 def log_likelihood(
-    model: ImageModel, pixels: Array, random: np.random.Generator, chains: int, steps: int
+    model: ImageModel,
+    pixels: Array,
+    random: np.random.Generator,
+    chains: int,
+    steps: int,
+    passes: int,
 ) -> ImageLikelihood:
     """Grey pixels are sampled to 0 or 1, since a binary model gives them no probability."""
-    top, draws = model.rbms[-1], Draws(random)
-    parts = (draws.bernoulli(pixels[chunk]) for chunk in chunks(len(pixels), model.widest))
-    values = np.concatenate([_unnormalised(model, part, draws) for part in parts])
+    top, draws, values = model.rbms[-1], Draws(random), np.empty(len(pixels))
+    passes = passes if len(model.rbms) > 1 else 1
+    for chunk in chunks(len(pixels), model.widest):
+        images = draws.bernoulli(pixels[chunk])
+        weights = np.column_stack([_log_weights(model, images, draws) for _ in range(passes)])
+        values[chunk] = log_sum_exp(weights)[:, 0] - np.log(passes)
     is_annealed = not enumeration.fits(*top.weights.shape)
     if is_annealed:
         means = model.parameters[CLASS_SHARES] @ model.parameters[CLASS_MEANS]
         base = top.visible_units.bias_for(means)
-        # The modes form late. With even steps, chains miss the heavy ones and flatter the model.
-        betas = 1 - np.linspace(1, 0, steps + 1) ** 3
-        log_z, error = annealing.log_partition_along(top, base, random, chains, betas)
+        log_z, error = annealing.log_partition(top, base, random, chains, steps)
     else:
         log_z, error = enumeration.log_partition(top), 0.0
     value, margin = float(values.mean() - log_z), t_quantile(chains - 1) * error
@@ -52,14 +59,14 @@ def log_likelihood(
     return ImageLikelihood(value, value - margin, value + margin, len(model.rbms) > 1, is_annealed)
 
 
-def _unnormalised(model: ImageModel, visible: Array, draws: Draws) -> Array:
-    """For each image, one sample of the bound, plus log Z."""
+def _log_weights(model: ImageModel, visible: Array, draws: Draws) -> Array:
+    """For each image, log w of one upward pass, plus log Z."""
     bound = np.zeros(len(visible))
     for rbm in model.rbms[:-1]:
         total = hidden_input(rbm, visible)
         hidden = BINARY.sample(total, draws)
         bound += _log_probability(visible, visible_input(rbm, hidden))
-        bound -= _log_probability(BINARY.mean(total), total)  # adds the entropy of q
+        bound -= _log_probability(hidden, total)
         visible = hidden
     top, classes = model.rbms[-1], len(model.header.classes)
     if not classes:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field
 
 from beliefbox.core.arithmetic import Draws
 from beliefbox.core.data import Array, Parameters, chunks
@@ -27,30 +27,42 @@ from beliefbox.core.rbm import (
     visible_input,
     visible_means,
 )
-from beliefbox.core.settings import Settings
 from beliefbox.core.units import BINARY, StackUnits, Units
-from beliefbox.trained.model_file import checked_header, pack, rbm_shapes, unpack
+from beliefbox.inputs.images import ImageFormat
+from beliefbox.trained.model_file import (
+    GENERATOR,
+    IMAGE_SHAPE,
+    checked_header,
+    pack,
+    rbm_shapes,
+    unpack,
+    unpacked_model,
+)
 from beliefbox.trained.predictor import ClassName
 
-GIBBS_STEPS = 500
+GIBBS_STEPS, GUIDANCE = 500, 2.0
 #: Among the tensors: each class's mean of the top RBM's visible units, and its share of the images.
 #: Images without labels are one class.
 CLASS_MEANS, CLASS_SHARES = "classes.means", "classes.shares"
 _FILLING_STEPS = 200
 
 
-class ImageHeader(Settings):
-    image_shape: tuple[PositiveInt, ...]
-    #: The value of a pixel that is fully on, in images that do not run from 0 to 1.
-    white: PositiveFloat
+class ImageHeader(ImageFormat):
     classes: list[ClassName]
     #: The estimator's arguments.
-    arguments: dict[str, Any]
+    arguments: dict[str, Any] = Field(default_factory=dict)
 
 
 def top_units(below: int, classes: int) -> Units:
     """The visible units of the top RBM, over a layer of so many units."""
     return Mixed(BINARY, ((below, classes),), below + classes) if classes else BINARY
+
+
+def class_summary(inputs: Array, codes: Array) -> Parameters:
+    """From the top RBM's inputs."""
+    counts = np.bincount(codes)
+    means = np.array([inputs[codes == code].mean(axis=0) for code in range(len(counts))])
+    return {CLASS_MEANS: means, CLASS_SHARES: (counts / len(codes)).astype(np.float32)}
 
 
 @dataclass(frozen=True)
@@ -68,13 +80,17 @@ class ImageModel:
     def widest(self) -> int:
         return int(max(max(rbm.weights.shape) for rbm in self.rbms))
 
-    def top_given(self, codes: Array) -> RBM:
-        """The top RBM with each row's class held still, which shifts that row's hidden biases."""
+    def top_given(self, codes: Array, guidance: float) -> RBM:
+        """The top RBM with each row's class held still, which shifts that row's hidden biases.
+
+        `guidance` multiplies what sets a class's shift apart from the mean of all classes'.
+        """
         top = self.rbms[-1]
         if not self.header.classes:
             return top
         below = len(top.weights) - len(self.header.classes)
-        shifts = top.weights[below + codes]
+        usual = top.weights[below:].mean(axis=0)
+        shifts = usual + guidance * (top.weights[below + codes] - usual)
         return RBM(top.weights[:below], top.visible_bias[:below], top.hidden_bias + shifts)
 
     def code_of(self, label: object) -> int:
@@ -87,7 +103,12 @@ class ImageModel:
         raise BeliefboxError(f"label: {label!r} {known}")
 
     def sample(
-        self, count: int, label: object, random: np.random.Generator, steps: int = GIBBS_STEPS
+        self,
+        count: int,
+        label: object,
+        random: np.random.Generator,
+        steps: int = GIBBS_STEPS,
+        guidance: float = GUIDANCE,
     ) -> Array:
         """Pixels, each image by a chain of its own. With no `label`, the classes are drawn too."""
         if label is None:
@@ -95,9 +116,19 @@ class ImageModel:
             codes = random.choice(len(shares), count, p=shares / shares.sum())
         else:
             codes = np.full(count, self.code_of(label))
+        return self.draw(codes, random, steps, guidance)
+
+    def draw(
+        self,
+        codes: Array,
+        random: np.random.Generator,
+        steps: int = GIBBS_STEPS,
+        guidance: float = GUIDANCE,
+    ) -> Array:
+        """An image of each of these classes."""
         draws, parts = Draws(random), []
-        for chunk in chunks(count, self.widest):
-            top = self.top_given(codes[chunk])
+        for chunk in chunks(len(codes), self.widest):
+            top = self.top_given(codes[chunk], guidance)
             # From noise, a chain can stick far from the data.
             start = self.parameters[CLASS_MEANS][codes[chunk], : len(top.weights)]
             hidden = run_chain(top, sample_hidden(top, start, draws), steps, draws)
@@ -133,12 +164,25 @@ class ImageModel:
 
     @classmethod
     def unpacked(cls, parameters: Parameters, fields: dict[str, Any], path: Path) -> "ImageModel":
-        """From what `unpack` gave for the file at `path`."""
+        """From what `unpack` gave for a generator's file, or for a classifier's that holds one."""
+        if IMAGE_SHAPE not in fields and (held := _held_generator(parameters)):
+            model = unpacked_model(parameters, fields, path)
+            images = dict(model.preprocessing.images or {})
+            parameters, fields = held, images | {"classes": model.classes}
         header = checked_header(ImageHeader, fields, f"{path}: not a generator of images")
         shapes = {name: values.shape for name, values in parameters.items()}
         if shapes != _expected_shapes(parameters, header):
             raise BeliefboxError(f"{path}: its tensors do not fit its images or one another")
         return cls(parameters, header)
+
+
+def can_draw(parameters: Parameters, fields: dict[str, Any]) -> bool:
+    """From what `unpack` gave."""
+    return IMAGE_SHAPE in fields or bool(_held_generator(parameters))
+
+
+def _held_generator(parameters: Parameters) -> Parameters:
+    return {k.removeprefix(GENERATOR): v for k, v in parameters.items() if k.startswith(GENERATOR)}
 
 
 def _expected_shapes(parameters: Parameters, header: ImageHeader) -> dict[str, tuple[int, ...]]:

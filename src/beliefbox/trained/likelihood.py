@@ -3,7 +3,7 @@
 Fine-tuning never updates those biases, so without the refit it would be blamed for them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -28,6 +28,8 @@ class LogLikelihood:
     margin: float
     #: That of independent inputs, which is what is left when all is lost.
     independent: float
+    #: The refitted ones.
+    visible_bias: Array = field(repr=False)
 
 
 def log_likelihood(rbm: RBM, data: Data, seed: int, chains: int, steps: int) -> LogLikelihood:
@@ -50,22 +52,18 @@ def log_likelihood(rbm: RBM, data: Data, seed: int, chains: int, steps: int) -> 
     if enumeration.fits(*rbm.weights.shape):
         rbm = enumeration.refit_visible_bias(rbm, rows)
         value = -free_energy(rbm, held_out).mean() - enumeration.log_partition(rbm)
-        return LogLikelihood(float(value) + stretch, 0.0, floor)
-    runs = np.array([_annealed(rbm, rows, held_out, random, chains, steps) for _ in range(_RUNS)])
-    return LogLikelihood(float(runs.mean()) + stretch, margin_over_seeds(runs) * _RUNS**0.5, floor)
+        return LogLikelihood(float(value) + stretch, 0.0, floor, rbm.visible_bias)
+    runs, base = np.empty(_RUNS), annealing.independent_bias(rbm, rows)
+    for run in range(_RUNS):
+        refit_steps = 1 + steps // _ANNEALING_STEPS_A_REFIT_STEP
+        refitted = annealing.refit_visible_bias(rbm, rows, random, chains, refit_steps)
+        log_z, _ = annealing.log_partition(refitted, base, random, chains, steps)
+        runs[run] = -free_energy(refitted, held_out).mean() - log_z
+    margin = margin_over_seeds(runs) * _RUNS**0.5
+    return LogLikelihood(float(runs.mean()) + stretch, margin, floor, refitted.visible_bias)
 
 
 def exact_gain(rbm: RBM, data: Data) -> float:
     """A small RBM's gain over independent inputs."""
     found = log_likelihood(rbm, data, 0, 0, 0)
     return found.value - found.independent
-
-
-def _annealed(
-    rbm: RBM, rows: Array, held_out: Array, random: np.random.Generator, chains: int, steps: int
-) -> float:
-    refit_steps = 1 + steps // _ANNEALING_STEPS_A_REFIT_STEP
-    rbm = annealing.refit_visible_bias(rbm, rows, random, chains, refit_steps)
-    base = annealing.independent_bias(rbm, rows)
-    log_z = annealing.log_partition(rbm, base, random, chains, steps)
-    return float(-free_energy(rbm, held_out).mean() - log_z)

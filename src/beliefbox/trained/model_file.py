@@ -32,7 +32,9 @@ IMAGE_SHAPE = "image_shape"
 # One key, because safetensors writes several in a random order.
 _KEY = "beliefbox"
 _NETWORK, _PRETRAINED = "network.", "pretrained."
-_EVIDENCE = ("profile.", "held_out.", density.PREFIX)
+#: Before the tensors with which a classifier of images draws.
+GENERATOR = "generator."
+_EVIDENCE = ("profile.", "held_out.", density.PREFIX, GENERATOR)
 Header = TypeVar("Header", bound=Settings)
 
 

@@ -77,7 +77,7 @@ class Predictor:
     decision: Decision = _LIKELIEST
     #: Its data, its recipe and its expected error, if it is a final model.
     card: Card | None = None
-    #: What is known of rows: the training rows' `profile.…`, `held_out.…` and `usual.…`.
+    #: What is known of rows: `profile.…`, `held_out.…`, `usual.…` and, of images, `generator.…`.
     evidence: Parameters | None = None
     #: The further networks of an ensemble, whose predictions are averaged with the first's.
     others: tuple[Parameters, ...] = ()
@@ -129,6 +129,11 @@ class Predictor:
         return CellModel(networks, self.units, self.preprocessing)
 
     def check_cells(self) -> None:
+        if self.preprocessing.images and not self.predicts_cells:
+            raise BeliefboxError(
+                "this model of images has no table of cells to fill or draw. If its recipe is "
+                "images-1, `DBNGenerator.load` opens its final model's file to do that"
+            )
         if not self.predicts_cells:
             raise BeliefboxError(
                 "this model was not trained to predict its columns, so it cannot impute or sample. "

@@ -18,10 +18,23 @@ from beliefbox.inputs.encoding import WIDE_COLUMNS, Encoding
 from beliefbox.methods import METHODS
 
 RecipeName = Literal[
-    "table-3", "regression-2", "unlabelled-1", "table-2", "regression-1", "table-1", "sgd-1"
+    "table-3",
+    "regression-2",
+    "unlabelled-1",
+    "images-1",
+    "table-2",
+    "regression-1",
+    "table-1",
+    "sgd-1",
 ]
-#: What a table is to predict.
-Task = Literal["classes", "number", "columns"]
+#: What a table is to predict, or the classes of images.
+Task = Literal["classes", "number", "columns", "images"]
+_DEFAULTS = {
+    "classes": "table-3",
+    "number": "regression-2",
+    "columns": "unlabelled-1",
+    "images": "images-1",
+}
 
 IMAGE_LAYERS = (500, 1500)
 _BATCH, _EPOCHS = 64, 20
@@ -239,9 +252,9 @@ def unlabelled_recipe(rows: int = 1, columns: int = 1, *_: Any) -> Recipe:
     )
 
 
-def image_pretraining(rows: int, updates: int | None = None) -> PretrainSettings:
+def image_pretraining(rows: int, updates: int | None = None, epochs: int = 60) -> PretrainSettings:
     """For binary RBMs that are to be good generative models of so many images."""
-    epochs, per_epoch = 60, min(max(rows // 100, 100), 1000)
+    per_epoch = min(max(rows // 100, 100), 1000)
     # The last steps shift mass between the modes at random, which a mean of them evens out.
     window = min(max((updates or epochs * per_epoch) / 15, 1), 1000)
     return PretrainSettings(
@@ -257,6 +270,25 @@ def image_pretraining(rows: int, updates: int | None = None) -> PretrainSettings
         averaging=1 - 1 / window,
         # One prior on the weights, which counts for less the more images there are.
         weight_decay=_rounded(min(1.2 / rows, 0.001)),
+    )
+
+
+def image_recipe(
+    rows: int = 1, columns: int = 1, layers: list[int] | None = None, updates: int | None = None
+) -> Recipe:
+    """A classifier of images, whose pretrained stack can draw them."""
+    base = contrastive_recipe(rows, WIDE_COLUMNS + 1, layers or [500, 300], updates)
+    shared = {"batch_size": 100, "dropout": 0.05, "input_dropout": 0.15, "label_smoothing": 0.05}
+    shared["updates_per_epoch"] = max(base.shared.updates_per_epoch or 0, 150)
+    shared["learning_rate"] = 2 * base.shared.learning_rate
+    return replace(
+        base,
+        name="images-1",
+        pretrain=image_pretraining(rows, epochs=30),
+        shared=_changed(base.shared, shared),
+        hidden_units="sigmoid",
+        variance="fixed",
+        encoding=Encoding(scaling="ink", visible_units="binary"),
     )
 
 
@@ -279,6 +311,7 @@ RECIPES: dict[str, Callable[..., Recipe]] = {
     "table-2": masked_recipe,
     "table-1": contrastive_recipe,
     "unlabelled-1": unlabelled_recipe,
+    "images-1": image_recipe,
     "regression-1": regression_recipe,
     "sgd-1": sgd_recipe,
 }
@@ -294,8 +327,7 @@ def default_recipe(
     updates: int | None = None,
 ) -> Recipe:
     """What `beliefbox add` and the estimators take, for `rows` labelled rows."""
-    name = {"classes": "table-3", "number": "regression-2", "columns": "unlabelled-1"}[task]
-    recipe = RECIPES[name](rows, columns, layers, updates)
+    recipe = RECIPES[_DEFAULTS[task]](rows, columns, layers, updates)
     if task != "classes" or columns > WIDE_COLUMNS or rows > min(unlabelled, _FEW_LABELS):
         return recipe
     # With few labels, the other rows go on teaching through the masked loss, under more noise.

@@ -6,6 +6,7 @@ import numpy as np
 
 from beliefbox.core.data import Array, Data, Inputs, Parameters, spread_sample
 from beliefbox.core.masking import COLUMN_HEAD, ColumnLayout, true_outputs
+from beliefbox.core.rbm import RBM
 from beliefbox.core.units import BINARY, Units
 from beliefbox.training.phases import (
     DISTANCE_MOVED,
@@ -69,6 +70,25 @@ def initial_state(phase: Phase, data: Data, stored: Parameters) -> State:
         if phase.method.boxed
         else {},
     )
+
+
+def upside_down(
+    below: RBM | None, shape: tuple[int, int], random: np.random.Generator
+) -> Parameters:
+    """A first RBM that holds the one `below` it upside down, or nothing if it has no room.
+
+    The stack is then as good a model as that one was (Hinton, Osindero and Teh, 2006).
+    """
+    if below is None or len(below.weights) > shape[1]:
+        return {}
+    visible, hidden = below.weights.T.shape
+    weights = random.normal(0, _RBM_WEIGHT_DEVIATION, shape)
+    weights[:visible, :hidden] = below.weights.T
+    return {
+        "rbm.0.weights": weights,
+        "rbm.0.visible_bias": np.pad(below.hidden_bias, (0, shape[0] - visible)),
+        "rbm.0.hidden_bias": np.pad(below.visible_bias, (0, shape[1] - hidden)),
+    }
 
 
 def _glorot(random: np.random.Generator, shape: tuple[int, int]) -> Array:

@@ -23,7 +23,7 @@ def rows_and_nll(gaussian):
 def test_annealed_importance_sampling_finds_the_likelihood(gaussian):
     (rows, nll), layer = rows_and_nll(gaussian), RBM(W, B, C, GAUSSIAN if gaussian else BINARY)
     base = annealing.independent_bias(RBM(W, B, C, GAUSSIAN if gaussian else BINARY), rows)
-    log_z = annealing.log_partition(layer, base, np.random.default_rng(0), 200, 500)
+    log_z, _ = annealing.log_partition(layer, base, np.random.default_rng(0), 200, 500)
     reach = 0.05 if gaussian else 0.009  # under four standard errors of these chains
     assert abs(free_energy(layer, rows).mean() + log_z - nll(W, B, C, rows)) < reach
 

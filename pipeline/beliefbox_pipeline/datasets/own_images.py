@@ -1,0 +1,98 @@
+"""A user's own images, read as their experiment's data settings say."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from beliefbox.core import limits
+from beliefbox.core.data import Array
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.runtime import check_memory
+from beliefbox.inputs.images import LABEL, WHITE_BYTE, ImageFormat
+from beliefbox.inputs.preprocessing import TableReading
+from beliefbox.study.rows import Dataset, Rows
+from beliefbox_pipeline.datasets.labels import (
+    as_classes,
+    known_labels,
+    require_a_known_class,
+    training_labels,
+)
+from beliefbox_pipeline.study.data_settings import DataSettings
+from beliefbox_pipeline.tables.images import FILE, ImageArrays, ImageFiles, Images, later_images
+
+# Images of one size keep it up to this many pixels. Others shrink to at most the usual number.
+_MOST_PIXELS_KEPT, _USUAL_PIXELS = 64 * 64, 32 * 32
+# JPEG keeps a grey image's channels about this close.
+_GREY_SPREAD = 4 / WHITE_BYTE
+# Three channels, as they are read and as they are scaled.
+_BYTES_A_PIXEL = 48
+_PARTS = {"train", "training", "val", "valid", "validation", "test", "testing"}
+
+
+def read_image_dataset(root: Path, settings: DataSettings) -> Dataset:
+    path = root / str(settings.file)
+    images, notices = _training_images(root, settings)
+    size, notes = settings.height_and_width or _usual_size(images.sizes()), images.notes
+    limits.check_limit("--size", math.prod(size), "pixels", limits.MAX_COLUMNS)
+    check_memory(path, len(notes) * math.prod(size) * _BYTES_A_PIXEL, "give a smaller --size")
+    pixels = images.pixels((*size, 3) if images.may_have_colour else size)
+    if images.may_have_colour and not (np.ptp(pixels, axis=3) > _GREY_SPREAD).any():
+        pixels = pixels.mean(axis=3)
+    limits.check_limit("--size", pixels[0].size, "values with colour", limits.MAX_COLUMNS)
+    usual = ImageFormat(image_shape=pixels.shape[1:], white=images.white)
+    labels, _ = training_labels(path, notes[LABEL], unlabelled=(), as_written=True)
+    rows = _rows(usual.table(pixels), labels, notes)
+    rows = replace(rows, reading=TableReading(label=LABEL, images=usual))
+    if settings.test_file is None:
+        return Dataset(rows, None, notices)
+
+    path = root / settings.test_file
+    images, classes = later_images(path, usual), list(labels.categories)
+    notes = images.notes
+    names = known_labels(notes.reindex(columns=[LABEL])[LABEL], classes)
+    is_labelled = (names != "").to_numpy()  # an unlabelled image cannot be scored
+    require_a_known_class(path, LABEL, set(names[is_labelled]), classes)
+    table = usual.table(images.pixels(usual.image_shape)[is_labelled])
+    test = _rows(table, as_classes(path, names[is_labelled]), notes[is_labelled])
+    return Dataset(rows, test, notices)
+
+
+def _training_images(root: Path, settings: DataSettings) -> tuple[Images, tuple[str, ...]]:
+    path = root / str(settings.file)
+    if not path.is_dir():
+        labels = root / settings.labels_file if settings.labels_file else None
+        arrays = ImageArrays.at(path, ("train",), None, settings.height_and_width, labels)
+        if LABEL not in arrays.notes:
+            raise BeliefboxError(f"{path}: has no labels. Name their .npy file with --labels")
+        return arrays, ()
+    files = ImageFiles.at(path).files
+    in_classes = [file for file in files if file.parent.name]
+    if not in_classes:
+        raise BeliefboxError(f"{path}: has no subfolders. Put each class's images into one")
+    parts = sorted({file.parts[0] for file in in_classes if len(file.parts) > 2})
+    if parts and _PARTS.issuperset(map(str.lower, parts)):
+        raise BeliefboxError(
+            f"{path}: its subfolder {parts[0]!r} is a part of the data, and no class. Add the "
+            "folder of training images, and name that of test images with --test"
+        )
+    loose = [file for file in files if not file.parent.name]
+    notices = [f"{path / file}: lies in no class's folder, and is left out" for file in loose]
+    return ImageFiles(path, in_classes), tuple(notices[:5])
+
+
+def _usual_size(sizes: Array) -> tuple[int, int]:
+    size = np.median(sizes, axis=0)
+    if (sizes != size).any() or size.prod() > _MOST_PIXELS_KEPT:
+        size *= min(1, math.sqrt(_USUAL_PIXELS / size.prod()))
+    height, width = np.maximum(size.round(), 1).astype(int).tolist()
+    return height, width
+
+
+def _rows(table: pd.DataFrame, labels: "pd.Categorical[str]", notes: pd.DataFrame) -> Rows:
+    ids = pd.DataFrame({"row": notes.index + 1})
+    if FILE in notes:
+        ids["id"] = notes[FILE].array
+    return Rows(table, labels, ids=ids)
