@@ -49,7 +49,7 @@ def model_pictures(scorer: Scorer, name: str) -> dict[str, Array]:
         ]
     stack = experiment.lineage(experiment.reference)[0]
     if is_stack(stack) and experiment.entry(stack).draws_images(split.preprocessing):
-        pictures["drawn"] = list(_of_each_class(models[stack], data, images))
+        pictures["drawn"] = list(_of_each_class(models[stack], models[experiment.reference], data))
     for point in series_of(experiment).get(DELTA_PATH, []):
         home = point.home(name, entry := point.methods[0])
         measured = read_likelihood(scorer.workspace.artifact(home, entry, repeat))
@@ -59,9 +59,9 @@ def model_pictures(scorer: Scorer, name: str) -> dict[str, Array]:
     return {kind: np.array(bands, np.float32) for kind, bands in pictures.items()}
 
 
-def _of_each_class(stack: Model, data: Data, images: ImageFormat) -> Array:
-    header = ImageHeader(**dict(images), classes=stack.classes)
-    generator = ImageModel(with_classes(stack, data), header)
+def _of_each_class(stack: Model, classifier: Model, data: Data) -> Array:
+    header = ImageHeader(**dict(stack.preprocessing.images or {}), classes=stack.classes)
+    generator = ImageModel(with_classes(stack, data), header, classifier)
     codes = np.arange(len(stack.classes))[:_MOST_CLASSES]
     drawn = generator.draw(codes.repeat(_ACROSS), np.random.default_rng(0))
     return drawn.reshape(len(codes), _ACROSS, -1)

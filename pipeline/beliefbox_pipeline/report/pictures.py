@@ -31,7 +31,7 @@ _KINDS = {
     ),
     "filters": (
         "Filters",
-        "The weights into the first model’s strongest units: light is positive, and dark is negative.",
+        "The weights into the strongest hidden units: light is positive, and dark is negative.",
     ),
     "samples": (
         "Samples",

@@ -205,10 +205,14 @@ class DBNGenerator(BaseEstimator):  # type: ignore[misc]
                 units = StackUnits(top_units(inputs.shape[1], classes))
                 inputs = np.hstack([inputs, np.eye(classes, dtype=np.float32)[codes]])
             setup = Setup((size,), 0, units, seed + layer * 2**32, xla=self.xla)
-            phases = phases_of(setup, PRETRAINED, settings)
+            start = upside_down(rbm, (inputs.shape[1], size), np.random.default_rng(setup.seed))
+            # Long steps would lose what that start holds.
+            rate = settings.learning_rate / 2 if start else settings.learning_rate
+            phases = phases_of(
+                setup, PRETRAINED, settings.model_copy(update={"learning_rate": rate})
+            )
             with epoch_bar(phases, self.verbose) as bar:
                 data = Data(inputs, no_labels, inputs[:0], no_labels)
-                start = upside_down(rbm, (inputs.shape[1], size), phases[0].random(0))
                 trained, rows = run_phases(phases, data, start, bar)
             name = f"rbm.{layer}"
             parameters |= {key.replace("rbm.0", name): value for key, value in trained.items()}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.inputs.cells import CellReader, as_text
 from beliefbox.inputs.columns import CategoryColumn, as_numbers, holds_quantities
@@ -141,7 +142,7 @@ class Schema:
 
     def read_frame(
         self,
-        table: pd.DataFrame,
+        table: pd.DataFrame | Array,
         source: object = None,
         reader: CellReader | None = None,
         advice: str = "",

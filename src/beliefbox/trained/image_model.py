@@ -29,6 +29,7 @@ from beliefbox.core.rbm import (
 )
 from beliefbox.core.units import BINARY, StackUnits, Units
 from beliefbox.inputs.images import ImageFormat
+from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import (
     GENERATOR,
     IMAGE_SHAPE,
@@ -44,7 +45,7 @@ GIBBS_STEPS, GUIDANCE = 500, 2.0
 #: Among the tensors: each class's mean of the top RBM's visible units, and its share of the images.
 #: Images without labels are one class.
 CLASS_MEANS, CLASS_SHARES = "classes.means", "classes.shares"
-_FILLING_STEPS = 200
+_FILLING_STEPS, _REDRAWS = 200, 4
 
 
 class ImageHeader(ImageFormat):
@@ -69,6 +70,8 @@ def class_summary(inputs: Array, codes: Array) -> Parameters:
 class ImageModel:
     parameters: Parameters
     header: ImageHeader
+    #: The classifier whose file it came from. A stack that learnt its classes late needs a judge.
+    classifier: Model | None = None
 
     @property
     def rbms(self) -> list[RBM]:
@@ -125,15 +128,29 @@ class ImageModel:
         steps: int = GIBBS_STEPS,
         guidance: float = GUIDANCE,
     ) -> Array:
-        """An image of each of these classes."""
-        draws, parts = Draws(random), []
+        """An image of each of these classes. One that the classifier mistakes is drawn again."""
+        pixels = self._chain_ends(codes, random, steps, guidance)
+        doubtful = np.arange(len(codes))
+        for _ in range(_REDRAWS):
+            if self.classifier is None or not len(doubtful):
+                break
+            probabilities = self.classifier.predict_proba(pixels[doubtful], check_inputs=False)
+            doubtful = doubtful[probabilities.argmax(axis=1) != codes[doubtful]]
+            pixels[doubtful] = self._chain_ends(codes[doubtful], random, steps, guidance)
+        return pixels
+
+    def _chain_ends(
+        self, codes: Array, random: np.random.Generator, steps: int, guidance: float
+    ) -> Array:
+        draws = Draws(random)
+        pixels = np.empty((len(codes), math.prod(self.header.image_shape)), np.float32)
         for chunk in chunks(len(codes), self.widest):
             top = self.top_given(codes[chunk], guidance)
             # From noise, a chain can stick far from the data.
             start = self.parameters[CLASS_MEANS][codes[chunk], : len(top.weights)]
             hidden = run_chain(top, sample_hidden(top, start, draws), steps, draws)
-            parts.append(downward([*self.rbms[:-1], top], hidden))
-        return np.concatenate(parts)
+            pixels[chunk] = downward([*self.rbms[:-1], top], hidden)
+        return pixels
 
     def impute(self, pixels: Array, random: np.random.Generator) -> Array:
         """Each NaN becomes the pixel's mean under the first RBM, given the known pixels."""
@@ -165,6 +182,7 @@ class ImageModel:
     @classmethod
     def unpacked(cls, parameters: Parameters, fields: dict[str, Any], path: Path) -> "ImageModel":
         """From what `unpack` gave for a generator's file, or for a classifier's that holds one."""
+        model = None
         if IMAGE_SHAPE not in fields and (held := _held_generator(parameters)):
             model = unpacked_model(parameters, fields, path)
             images = dict(model.preprocessing.images or {})
@@ -173,7 +191,7 @@ class ImageModel:
         shapes = {name: values.shape for name, values in parameters.items()}
         if shapes != _expected_shapes(parameters, header):
             raise BeliefboxError(f"{path}: its tensors do not fit its images or one another")
-        return cls(parameters, header)
+        return cls(parameters, header, model)
 
 
 def can_draw(parameters: Parameters, fields: dict[str, Any]) -> bool:

@@ -24,6 +24,8 @@ from beliefbox.trained.novelty import novelty, surprising_cells
 from beliefbox.trained.predictor import Predictor
 
 Seed = int | np.random.Generator | np.random.RandomState | None
+#: A model of images, or one that was fitted on an array, also takes an array.
+Table = pd.DataFrame | Array
 WAY_ON = "set check_inputs=False"
 
 
@@ -63,14 +65,14 @@ class Model(Predictor):
             features[chunk] = self.hidden(self.preprocessing.transform(table.iloc[chunk]))[-1]
         return features
 
-    def predict_proba(self, table: pd.DataFrame, check_inputs: bool = True) -> Array:
+    def predict_proba(self, table: Table, check_inputs: bool = True) -> Array:
         """(rows, classes), in the order of `classes`."""
         table = self.schema.read_frame(table)
         if check_inputs:
             self.check_inputs(table)
         return self.probabilities(table)
 
-    def predict(self, table: pd.DataFrame, check_inputs: bool = True) -> Array:
+    def predict(self, table: Table, check_inputs: bool = True) -> Array:
         """The classes that the model's decision rule gives or, in regression, the means."""
         probabilities = self.predict_proba(table, check_inputs)
         if self.target:

@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,8 +14,12 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import oracle
 from beliefbox import BeliefboxError, DBNGenerator, DBNTransformer, load_model
+from beliefbox.core.data import Data
+from beliefbox.core.rbm import RBM
 from beliefbox.trained import enumeration
+from beliefbox.trained.image_classes import with_classes
 from beliefbox.trained.image_model import CLASS_MEANS, CLASS_SHARES, ImageHeader, ImageModel
+from beliefbox.training.starts import upside_down
 from studies import FIXTURES, cli, run
 
 NAMES = ("weights", "visible_bias", "hidden_bias")
@@ -71,10 +76,33 @@ def test_a_stack_gives_its_variational_bound(classes):
     joint = (conditional(oracle.states(3) @ w.T + b) * prior[:, None]).T
     upward = conditional(oracle.states(5) @ w + c)
     bound = (upward * np.log(joint / upward)).sum(axis=1)[oracle.index_of(rows)].mean()
-    found = generator_of([(w, b, c), top], classes).log_likelihood(rows, 0)
-    assert found.is_lower_bound
-    assert found.value == pytest.approx(bound, abs=0.03)
-    assert found.high < np.log(joint.sum(axis=1))[oracle.index_of(rows)].mean()
+    exact = np.log(joint.sum(axis=1))[oracle.index_of(rows)].mean()
+    generator = generator_of([(w, b, c), top], classes)
+    one, ten, many = (generator.log_likelihood(rows, 0, passes=count) for count in (1, 10, 200))
+    assert one.is_lower_bound and one.value == pytest.approx(bound, abs=0.03)
+    assert one.high < ten.value < many.value == pytest.approx(exact, abs=0.03)
+
+
+def test_an_upper_rbm_starts_with_the_likelihood_of_the_one_below():
+    below, random = oracle.random_rbm(7, 4, 3), np.random.default_rng(0)
+    start = upside_down(RBM(*below), (3, 6), random)
+    stack = generator_of([below, [start[f"rbm.0.{name}"] for name in NAMES]])
+    exact = np.log(oracle.marginal(*below)).mean()
+    found = stack.log_likelihood(oracle.states(4), 0, passes=1)
+    assert found.value == pytest.approx(exact, abs=0.02)
+    assert upside_down(RBM(*below), (3, 3), random) == {}
+
+
+def test_a_stack_without_labels_learns_each_class_and_its_share():
+    rows = oracle.noisy_patterns(0, 2000, 8).astype(np.float32)
+    labels = (np.abs(rows - rows[0]).mean(axis=1) > 0.5).astype(np.int32)
+    stack = DBNTransformer((6,), pretrain_epochs=100, random_state=0).fit(rows).model_
+    tensors = with_classes(replace(stack, classes=[0, 1]), Data(rows, labels, rows[:0], labels[:0]))
+    joint = with_each_class([tensors[f"rbm.0.{name}"] for name in NAMES], 2)
+    assert joint.sum(axis=0) == pytest.approx([1 - labels.mean(), labels.mean()], abs=0.1)
+    for label, odds in enumerate(joint.T):
+        mean = odds @ oracle.states(8) / odds.sum()
+        assert mean == pytest.approx(rows[labels == label].mean(axis=0), abs=0.1)
 
 
 def test_the_interval_of_annealing_holds_the_truth_about_as_often_as_it_says(monkeypatch):
@@ -93,7 +121,7 @@ def test_samples_of_a_class_have_its_exact_mean(label):
     odds = oracle.joint(*top)[has_label].sum(axis=0)
     below = expit(oracle.states(4) @ top[0][:3].T + top[1][:3])
     exact = odds / odds.sum() @ expit(below @ w.T + b)
-    drawn = generator_of([(w, b, c), top], 2).sample(20_000, label, 0, gibbs_steps=30)
+    drawn = generator_of([(w, b, c), top], 2).sample(20_000, label, 0, gibbs_steps=30, guidance=1)
     assert drawn.mean(axis=0) == pytest.approx(exact, abs=0.005)
 
 
@@ -128,8 +156,7 @@ def test_it_draws_the_digit_that_is_asked_for(digits):
     judge = KNeighborsClassifier(3).fit(data.data / 16, data.target)
     drawn = np.concatenate([generator.sample(20, label, 0) for label in range(10)])
     assert drawn.shape == (200, 8, 8)
-    # Chance gives 0.1. So few grey pixels lose much of a digit when they are sampled to 0 or 1.
-    assert judge.score(drawn.reshape(200, -1), np.repeat(range(10), 20)) > 0.7
+    assert judge.score(drawn.reshape(200, -1), np.repeat(range(10), 20)) > 0.9
 
 
 def test_it_completes_images_better_than_the_mean_image(digits):
