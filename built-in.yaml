@@ -153,8 +153,8 @@ experiments:
     delta_path: {deltas: [0.01, 0.05], chains: 20, steps: 5000}
 
   mnist-generative:
-    # The box is the narrowest of these that was tied with no box on the validation images.
-    about: One RBM that draws digits, and what each box leaves of it. About 15 minutes.
+    # The box is the narrowest of these whose validation error is within 5% of that without a box.
+    about: One RBM that draws digits, and what each box leaves of it. About 12 minutes.
     recipe: images-1
     data: {source: mnist}
     seeds: [0, 1, 2]
@@ -164,7 +164,7 @@ experiments:
     shared: {epochs: 20, updates_per_epoch: 540}
     methods:
       dbn-ffn: {}
-      ffn-dbn: {delta: 0.1}
+      ffn-dbn: {delta: 0.3}
     delta_path: {deltas: [0.01, 0.03, 0.1, 0.3], chains: 50, steps: 4000}
 
   mnist-starts:

@@ -5,6 +5,7 @@ Only the command that runs is imported, so that `--help` answers at once.
 """
 
 import ast
+import atexit
 import errno
 import gc
 import inspect
@@ -56,6 +57,7 @@ _PANELS = {
 }
 _PLACES = {name: place for places in _PANELS.values() for name, place in places.items()}
 _SMALL_COMMANDS = ("predict", "impute", "sample", "score")
+_MODULES_THAT_TRAIN = ("stages.train:", "stages.handover:")
 _INTERRUPTED = 130
 _NEEDS_MORE = (
     "the small install leaves out {}. Use the full install: "
@@ -78,6 +80,7 @@ class _Commands(TyperGroup):
 
     def main(self, *arguments: Any, **options: Any) -> Any:
         gc.set_threshold(50_000)  # collecting takes a fifth of the time to import the libraries
+        atexit.register(gc.freeze)  # and most of the time to leave
         if isinstance(sys.stdout, io.TextIOWrapper):  # Windows redirects in cp1252, which lacks θ
             sys.stdout.reconfigure(errors="backslashreplace")
         return super().main(*arguments, **options)
@@ -91,6 +94,8 @@ class _Commands(TyperGroup):
         name, _, rest = super().resolve_command(ctx, args)  # which refuses an unknown name
         if name not in _SMALL_COMMANDS and _is_small_install():
             raise BeliefboxError(_NEEDS_MORE.format(f"what `{name}` needs"))
+        if _PLACES[str(name)].startswith(_MODULES_THAT_TRAIN):
+            import_module("beliefbox_pipeline.jobs.fork_server").start_early()
         return name, _command(str(name)), rest
 
     def invoke(self, ctx: Any) -> Any:

@@ -2,10 +2,9 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import joblib
@@ -185,11 +184,10 @@ class Scorer:
         shared: dict[str, list[Array]] = {}
         for seed in self.experiment.seeds:
             fits = defaultdict(list)
-            for repeat in (repeat for repeat in self.splits if repeat.seed == seed):
-                for entry, fit in self._fits(repeat, homes, rivals, shared).items():
-                    fits[entry].append(fit)
-                    if repeat.fold:
-                        by_fold[entry, seed, repeat.fold] = self._scores([fit])
+            for entry, fit in self._fits(seed, homes, rivals, shared):
+                fits[entry].append(fit)
+                if fit.repeat.fold:
+                    by_fold[entry, seed, fit.repeat.fold] = self._scores([fit])
             for entry, folds in fits.items():
                 by_seed[entry, seed] = self._scores(folds)
                 validation[entry, seed] = self._validation_rows(folds)
@@ -211,31 +209,35 @@ class Scorer:
 
     def _fits(
         self,
-        repeat: Repeat,
+        seed: int,
         homes: Mapping[str, str],
         rivals: Sequence[str],
         shared: dict[str, list[Array]],
-    ) -> dict[str, _Fit]:
-        split, fits = self.splits[repeat], {}
-        data, setup = split.data, setup_of(self.experiment, split, repeat.seed)
-        inputs = data.inputs[:0]
-        if self.test:
-            rows = self.test.rows.table.iloc[self.test.rows_of(repeat.fold)]
-            inputs = split.preprocessing.transform(rows)
-        for entry, home in homes.items():
-            model = self.model(home, entry, repeat)
-            held_out, tested = (Predictions.of(model, x) for x in (data.validation_inputs, inputs))
-            notes = _training_notes(self.workspace.artifact(home, entry, repeat))
-            fits[entry] = _Fit(repeat, split, held_out, tested, notes)
-        for name, outputs in _baseline_outputs(rivals, split, setup, inputs, shared).items():
-            predictions_of: Callable[[Array], Predictions] = Predictions.of_means
-            if not setup.target:
-                calibrates = self.experiment.calibrate
-                rule = baselines.baseline_decision(name, setup, data, outputs[0], calibrates)
-                predictions_of = partial(Predictions.by, rule)
-            held_out, tested = map(predictions_of, outputs)
-            fits[name] = _Fit(repeat, split, held_out, tested, {})
-        return fits
+    ) -> list[tuple[str, _Fit]]:
+        """Of each entry and baseline, fold by fold."""
+        repeats = [repeat for repeat in self.splits if repeat.seed == seed]
+        tested = dict(zip(repeats, map(self._test_inputs, repeats), strict=True))
+
+        def fit_of(name: str, repeat: Repeat) -> tuple[str, _Fit]:
+            split, inputs = self.splits[repeat], tested[repeat]
+            if name not in homes:
+                predicted = _of_baseline(name, self.experiment, split, seed, inputs, shared)
+                return name, _Fit(repeat, split, *predicted, {})
+            model = self.model(homes[name], name, repeat)
+            held_out = Predictions.of(model, split.data.validation_inputs)
+            notes = _training_notes(self.workspace.artifact(homes[name], name, repeat))
+            return name, _Fit(repeat, split, held_out, Predictions.of(model, inputs), notes)
+
+        pairs = [(name, repeat) for repeat in repeats for name in (*homes, *rivals)]
+        with warnings.catch_warnings(), ThreadPoolExecutor(joblib.cpu_count()) as threads:
+            warnings.simplefilter("ignore")  # slow convergence: the scores judge the result
+            return list(threads.map(fit_of, *zip(*pairs, strict=True)))
+
+    def _test_inputs(self, repeat: Repeat) -> Array:
+        fitted = self.splits[repeat].preprocessing
+        if not self.test:
+            return np.zeros((0, fitted.width), np.float32)
+        return fitted.transform(self.test.rows.table.iloc[self.test.rows_of(repeat.fold)])
 
     def _scores(self, fits: Sequence[_Fit]) -> dict[str, float]:
         """Over the rows of these folds together."""
@@ -275,26 +277,27 @@ class Scorer:
         return pd.DataFrame(columns)
 
 
-def _baseline_outputs(
-    names: Sequence[str], split: Split, setup: Setup, test: Array, shared: dict[str, list[Array]]
-) -> dict[str, list[Array]]:
-    """Each one's log-probabilities or means, for the validation and the test rows."""
-
-    def predict(name: str) -> list[Array]:
-        width = split.preprocessing.places[-1]
-        if setup.target:
-            return baselines.baseline_means(name, split.data, setup.seed, width, test)
-        fit = partial(baselines.baseline_predictions, name, split.data, setup, width, test)
-        if name != "logistic-regression":
-            return fit()
-        # It draws no random numbers, so seeds that share a split share it.
-        if split.sha256 not in shared:
-            shared[split.sha256] = fit()
-        return shared[split.sha256]
-
-    with warnings.catch_warnings(), ThreadPoolExecutor(joblib.cpu_count()) as threads:
-        warnings.simplefilter("ignore")  # slow convergence: the scores judge the result
-        return dict(zip(names, threads.map(predict, names), strict=True))
+def _of_baseline(
+    name: str,
+    experiment: Experiment,
+    split: Split,
+    seed: int,
+    test: Array,
+    shared: dict[str, list[Array]],
+) -> tuple[Predictions, Predictions]:
+    """For the validation and the test rows."""
+    data, width = split.data, split.preprocessing.places[-1]
+    setup = setup_of(experiment, split, seed)
+    if setup.target:
+        held_out, tested = baselines.baseline_means(name, data, seed, width, test)
+        return Predictions.of_means(held_out), Predictions.of_means(tested)
+    # Logistic regression draws no random numbers, so seeds that share a split share it.
+    kept = shared if name == "logistic-regression" else {}
+    if split.sha256 not in kept:
+        kept[split.sha256] = baselines.baseline_predictions(name, data, setup, width, test)
+    held_out, tested = kept[split.sha256]
+    rule = baselines.baseline_decision(name, setup, data, held_out, experiment.calibrate)
+    return Predictions.by(rule, held_out), Predictions.by(rule, tested)
 
 
 def _training_notes(artifact: Path) -> dict[str, float]:

@@ -3,8 +3,6 @@
 import multiprocessing
 import os
 import signal
-import sys
-import tempfile
 import threading
 import traceback
 from contextlib import suppress
@@ -17,12 +15,11 @@ import psutil
 
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.runtime import memory_limit
+from beliefbox_pipeline.jobs.fork_server import process_context
 from beliefbox_pipeline.jobs.workers import Outcome, Task, Workers
 from beliefbox_pipeline.stored.split_files import Split, read_data
 
 _TENSORFLOW_BYTES = 700 * 2**20
-# The fork server's socket lies in the temporary folder, and a socket's path has a length limit.
-_LONGEST_TEMPORARY_FOLDER = 70
 
 
 class LocalWorkers(Workers):
@@ -34,7 +31,7 @@ class LocalWorkers(Workers):
         super().__init__(int(asked) if asked else max(cores // threads, 1), threads)
         self._is_asked = bool(asked)
         self._memory = min(memory_limit(), psutil.virtual_memory().available)
-        self._context = _process_context()
+        self._context = process_context()
         self._processes: list[Any] = []
         self._thread = threading.local()
         self._starting, self._is_stopped = threading.Lock(), False
@@ -74,26 +71,6 @@ class LocalWorkers(Workers):
             self._is_stopped = True
             for process in self._processes:
                 process.kill()
-
-
-def _process_context() -> Any:
-    """On Linux TensorFlow is imported once, from now on, and the workers fork from that."""
-    if (
-        sys.platform != "linux"
-        or len(os.fsencode(tempfile.gettempdir())) > _LONGEST_TEMPORARY_FOLDER
-    ):
-        return multiprocessing.get_context("spawn")
-    from multiprocessing import forkserver
-
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["beliefbox_pipeline.jobs.worker_preload"])
-    # The server inherits this, and would otherwise print a traceback on Ctrl-C while it loads.
-    interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        forkserver.ensure_running()
-    finally:
-        signal.signal(signal.SIGINT, interrupt)
-    return context
 
 
 def _serve(pipe: Connection, number: int) -> None:

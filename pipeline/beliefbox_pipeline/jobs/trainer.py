@@ -13,6 +13,7 @@ from typing import Self, TypeVar
 from beliefbox.core.errors import BeliefboxError, DivergedError
 from beliefbox.core.files import write_whole
 from beliefbox.core.metrics import validation_score
+from beliefbox.core.runtime import one_thread
 from beliefbox_pipeline.jobs.job import Job
 from beliefbox_pipeline.jobs.local import LocalWorkers
 from beliefbox_pipeline.jobs.runner import JobRunner, Position
@@ -46,6 +47,7 @@ class Trainer:
     def __init__(self, workspace: Workspace, threads: int) -> None:
         self._threads, self._opened = threads, ExitStack()
         self._warn_once = cache(warn)
+        self._opened.enter_context(one_thread())  # idle threads would spin on the workers' cores
         self.log = self._opened.enter_context(closing(LiveLog(workspace)))
         self.bars = self._opened.enter_context(progress())
 
