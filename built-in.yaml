@@ -168,7 +168,7 @@ experiments:
     delta_path: {deltas: [0.01, 0.03, 0.1, 0.3], chains: 50, steps: 4000}
 
   mnist-starts:
-    about: Does a better generative model make a better classifier? On validation images alone. About 15 minutes.
+    about: Does a better generative model make a better classifier? On validation images alone. About 7 minutes.
     recipe: images-1
     data: {source: mnist, validation_fraction: 0.2}
     seeds: [0, 1, 2]

@@ -24,7 +24,7 @@ from beliefbox_pipeline.datasets.public import read_public
 from common import hardware, measure, new_workspace, show
 
 TUNING, TRAINING, DRAWN, ESTIMATES = 50_000, 60_000, 100, 5
-PEER_GRID = [(0.003, 20), (0.01, 20), (0.01, 100), (0.03, 100), (0.1, 100)]
+PEER_GRID = [(0.001, 20), (0.003, 20), (0.002, 100), (0.005, 100), (0.01, 100), (0.03, 100)]
 
 
 def mnist() -> tuple[Array, Array]:

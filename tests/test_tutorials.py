@@ -8,9 +8,11 @@ import site
 import sys
 
 import nbformat
+import numpy as np
 import pandas as pd
 import pytest
 from nbclient import NotebookClient
+from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 from beliefbox import load_model
@@ -97,6 +99,17 @@ def test_missing_values_and_few_labels(tmp_path):
     assert loans["Income"].hasnans and filled.drop(columns="Status").notna().all(axis=None)
     assert found["novelty"][0] > 0.95 and found["surprising_column"][0] in ("Age", "Seniority")
     assert len(drawn) == 1000 and set(drawn["Home"]) == {"rent"}
+
+
+@pytest.mark.slow
+def test_from_a_folder_of_images_to_a_classifier_and_a_sheet(tmp_path):
+    follow("tutorial-images.md", tmp_path, {})
+    found = pd.read_csv(tmp_path / "drawings/predictions.csv")
+    assert len(found) == 20 and (found["file"].str.split("-").str[0] == found["prediction"]).all()
+    sheet = np.asarray(Image.open(tmp_path / "drawings/sheet.png"))
+    drawn = sheet.reshape(10, 22, 10, 22).swapaxes(1, 2).reshape(100, 22, 22)
+    # Only a cross has ink in its middle.
+    assert np.median(drawn) > 200 and (drawn[:, 9:13, 9:13].min(axis=(1, 2)) < 100).mean() > 0.9
 
 
 @pytest.mark.slow

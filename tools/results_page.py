@@ -46,7 +46,7 @@ RECORDS = (
     ("KDD'99", "kdd-best", REFERENCE, "test_cost", 0.2331),
 )
 #: The runs whose δ path is drawn, and the one whose label curve is.
-WITH_DELTA_PATH, WITH_LABEL_CURVE = ("mnist-likelihood", "isolet-likelihood"), "mnist-shallow"
+WITH_DELTA_PATH, WITH_LABEL_CURVE = ("isolet-likelihood",), "mnist-shallow"
 PANELS_ACROSS = 2
 ERROR = METRICS["error"]
 
@@ -209,7 +209,8 @@ def pages(runs: dict[str, Run]) -> dict[Path, str]:
         between=between,
         as_ratio=as_ratio,
         isolet_path=judge(runs["isolet-likelihood"].results)[REPRESENTATION],
-        mnist_path=judge(runs["mnist-likelihood"].results)[REPRESENTATION],
+        mnist_path=judge(runs["mnist-generative"].results)[REPRESENTATION],
+        starts=runs["mnist-starts"].scores("validation_error"),
         few=runs["mnist-few"].scores("test_error"),
         deep=compared["mnist-deep"],
         headline=headline(compared),

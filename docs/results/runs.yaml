@@ -13,7 +13,8 @@ mnist-shallow: {commit: "577d67a", hardware: "Two AMD EPYC cores", minutes: 160}
 mnist-deep: {commit: "f49e342, with 80f4eba's settings, scored with bc42756", hardware: "Two AMD EPYC cores, shared with other work", minutes: 386}
 mnist-deep.part-2: {commit: "9100b24", hardware: "Two AMD EPYC cores, shared with other work", minutes: 291}
 mnist-deep-sweep: {commit: "f24f92f, with 80f4eba's entries", hardware: "Two AMD EPYC cores, shared with other work", minutes: 104}
-mnist-likelihood: {commit: "59cb881", hardware: "Two AMD EPYC cores, shared with other work", minutes: 52}
+mnist-generative: {commit: "5970cf0, with a `delta` of 0.3", hardware: "Two AMD EPYC cores", minutes: 12}
+mnist-starts: {commit: "5970cf0", hardware: "Two AMD EPYC cores", minutes: 7}
 mnist-best: {commit: "48cd8ab", hardware: "One Intel Xeon core", minutes: 40}
 kdd-best: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with other work", minutes: 2}
 isolet-best: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with other work", minutes: 2}

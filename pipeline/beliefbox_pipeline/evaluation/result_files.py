@@ -47,8 +47,12 @@ def write_results(workspace: Workspace, name: str, experiment: Experiment) -> Re
     methods = [entry for entry in experiment.jobs if not is_stack(entry)]
     with threadpool_limits(1):  # on small products, more threads mostly wait for one another
         scores = scorer.score(dict.fromkeys(methods, name), _baselines_of(experiment, workspace))
-        metrics = _metrics(scorer, scores) | _series(scorer, name)
+        series = _score_series(scorer, name)
+        metrics = _metrics(scorer, scores) | _series_metrics(scorer, series)
         details = _details(scorer, name, scores)
+        for kind, points in series.items():
+            for label, of_a_point in points.items():
+                details["fold_scores"] |= _fold_scores(of_a_point, f"{kind}/{label}/")
         pictures = model_pictures(scorer, name)
 
     remove_results(workspace, name)
@@ -156,15 +160,18 @@ def _comparisons(names: list[str], experiment: Experiment) -> list[tuple[str, st
     return [(name, other) for name, other in pairs if name != other and other in names]
 
 
-def _series(scorer: Scorer, name: str) -> Json:
-    """The δ path and the label curve, where they are switched on."""
-    series = {
+def _score_series(scorer: Scorer, name: str) -> dict[str, dict[str, Scores]]:
+    """Each point of the δ path and the label curve, where they are switched on."""
+    return {
         kind: {
             point.label: scorer.score({entry: point.home(name, entry) for entry in point.methods})
             for point in points
         }
         for kind, points in series_of(scorer.experiment).items()
     }
+
+
+def _series_metrics(scorer: Scorer, series: dict[str, dict[str, Scores]]) -> Json:
     metrics: Json = {}
     if path := scorer.experiment.delta_path:
         points = series[DELTA_PATH]
@@ -226,12 +233,8 @@ def _details(scorer: Scorer, name: str, scores: Scores) -> Json:
         "precisions": {
             entry: curves.round(4).tolist() for entry, curves in scores.precisions.items()
         },
-        "fold_scores": {entry: {} for entry in scores.entries},
+        "fold_scores": _fold_scores(scores),
     }
-    for (entry, seed, fold), row in zip(
-        scores.by_fold.index, scores.by_fold.to_dict("records"), strict=True
-    ):
-        details["fold_scores"][entry][Repeat(seed, fold).stem] = pd.Series(row).dropna().to_dict()
     if test:
         losses = {entry: scores.losses(entry) for entry in scores.entries}
         scored = (test.groups, test.rows.folds, experiment.metric, test.labels)
@@ -240,6 +243,14 @@ def _details(scorer: Scorer, name: str, scores: Scores) -> Json:
         if folds := experiment.data.folds:
             details["fold_starts"] = [test.rows_of(fold).start for fold in range(1, folds + 2)]
     return details
+
+
+def _fold_scores(scores: Scores, prefix: str = "") -> Json:
+    by_entry: Json = {prefix + entry: {} for entry in scores.entries}
+    rows = scores.by_fold.to_dict("records")
+    for (entry, seed, fold), row in zip(scores.by_fold.index, rows, strict=True):
+        by_entry[prefix + entry][Repeat(seed, fold).stem] = pd.Series(row).dropna().to_dict()
+    return by_entry
 
 
 def _write_insight(scorer: Scorer, name: str, test: TestSet, selected: str) -> Json:

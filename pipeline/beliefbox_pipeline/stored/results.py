@@ -142,8 +142,11 @@ class Results:
 
     def scores_of(self, entry: str, repeat: Repeat) -> dict[str, float]:
         """Those of one seed and fold. Earlier releases kept only a seed's, over all its folds."""
-        by_fold = self.details.get("fold_scores", {}).get(entry, {})
-        return dict(by_fold.get(repeat.stem) or self.entries[entry]["seeds"][str(repeat.seed)])
+        return self.fold_scores(entry, repeat) or self.entries[entry]["seeds"][str(repeat.seed)]
+
+    def fold_scores(self, entry: str, repeat: Repeat) -> dict[str, float]:
+        """Empty without folds. A series' entry is named as in `delta-path/0.1/ffn-dbn`."""
+        return dict(self.details.get("fold_scores", {}).get(entry, {}).get(repeat.stem, {}))
 
     @cached_property
     def predictions(self) -> pd.DataFrame:

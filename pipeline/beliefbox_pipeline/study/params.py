@@ -147,7 +147,11 @@ class LabelCurve(Settings):
 
 class Experiment(Study):
     data: DataSettings = Field(description=Study.model_fields["data"].description)
-    score_test: bool = Field(True, description="`false` leaves the test rows unopened, for tuning.")
+    score_test: bool = Field(
+        True,
+        description="`false` leaves the test rows unopened, for tuning. A study without labels "
+        "has no other scores, and always opens them.",
+    )
     baselines: bool | Literal["all"] = Field(
         False,
         description="`true` also scores logistic regression, a random forest and the majority "

@@ -136,7 +136,9 @@ def _score_series(workspace: Workspace, results: Results, trained: dict[Path, Ru
         for entry, scores in entries.items():
             for repeat in _repeats(results):
                 if run := trained.get(workspace.artifact(f"{results.name}/{point}", entry, repeat)):
-                    run.scores = _named_scores(scores["seeds"][str(repeat.seed)])
+                    of_the_seed = scores["seeds"][str(repeat.seed)]
+                    own = results.fold_scores(f"{point}/{entry}", repeat) or of_the_seed
+                    run.scores = _named_scores(own)
 
 
 def _named_scores(scores: Mapping[str, object]) -> dict[str, float]:

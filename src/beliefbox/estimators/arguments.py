@@ -66,7 +66,7 @@ class OwnArguments(Settings):
     n_jobs: int | None = Field(
         None,
         description="How many threads work at once, as in scikit-learn: on the networks of an "
-        "ensemble, or on the rows that DBNTransformer transforms. It changes no result.",
+        "ensemble, or on the rows that are transformed or drawn. It changes no result.",
     )
     random_state: Seed | None = Field(
         None, description="A number makes `fit` repeatable. It may also be a RandomState."

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -21,7 +21,7 @@ from beliefbox.core.settings import PretrainSettings
 from beliefbox.core.units import StackUnits
 from beliefbox.estimators.arguments import own_arguments, pretraining_for_images, with_parameters
 from beliefbox.estimators.base import plain_value
-from beliefbox.estimators.runner import History, epoch_bar, run_phases
+from beliefbox.estimators.runner import History, epoch_bar, in_threads, run_phases
 from beliefbox.inputs.images import ImageFormat
 from beliefbox.methods import PRETRAINED
 from beliefbox.trained.fitted_rbm import FittedRBM
@@ -39,6 +39,7 @@ from beliefbox.training.phases import Setup, phases_of
 from beliefbox.training.recipes import IMAGE_LAYERS, image_pretraining
 from beliefbox.training.starts import upside_down
 
+_PIECE = 200
 _USUAL = image_pretraining(rows=1)
 
 
@@ -71,6 +72,7 @@ class DBNGenerator(BaseEstimator):  # type: ignore[misc]
     batch_size: int | None = None
     gibbs_steps: int | None = None
     xla: bool | None = None
+    n_jobs: int | None = None
     random_state: Any = None
     verbose: bool = False
 
@@ -117,15 +119,19 @@ class DBNGenerator(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         if n_samples < 1 or gibbs_steps < 1:
             raise BeliefboxError("n_samples and gibbs_steps must be at least 1")
-        random = random_generator(random_state)
-        pixels = self.model_.sample(n_samples, label, random, gibbs_steps, guidance)
+
+        def draw(rows: Array, random: np.random.Generator) -> Array:
+            return self.model_.sample(len(rows), label, random, gibbs_steps, guidance)
+
+        pixels = self._in_pieces(draw, np.arange(n_samples), random_state)
         return pixels.reshape(n_samples, *self.model_.header.image_shape)
 
     def impute(self, X: Any, random_state: Seed = None) -> Array:
         """X, in its own shape and scale, with each NaN replaced by the pixel's expected value."""
         values = self._checked(X, ensure_all_finite="allow-nan")
-        header, random = self.model_.header, random_generator(random_state)
-        filled = self.model_.impute(header.scaled(values), random) * header.white_of(values)
+        header = self.model_.header
+        filled = self._in_pieces(self.model_.impute, header.scaled(values), random_state)
+        filled *= header.white_of(values)
         return np.where(np.isnan(values), filled, values).reshape(np.shape(X))
 
     def log_likelihood(
@@ -178,6 +184,16 @@ class DBNGenerator(BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = True
         return tags
+
+    def _in_pieces(
+        self, work: Callable[[Array, np.random.Generator], Array], rows: Array, seed: Seed
+    ) -> Array:
+        """Each piece has random numbers of its own, so the threads change no result."""
+        pieces = np.array_split(rows, math.ceil(len(rows) / _PIECE))
+        random = random_generator(seed)
+        tasks = list(zip(pieces, [random, *random.spawn(len(pieces) - 1)], strict=True))
+        with one_thread():
+            return np.concatenate(in_threads(lambda task: work(*task), tasks, self.n_jobs))
 
     def _checked(self, X: Any, **options: Any) -> Array:
         check_is_fitted(self)

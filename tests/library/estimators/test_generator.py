@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -159,6 +160,11 @@ def test_it_draws_the_digit_that_is_asked_for(digits):
     assert judge.score(drawn.reshape(200, -1), np.repeat(range(10), 20)) > 0.9
 
 
+def test_threads_change_no_drawn_image(digits):
+    one, two = (copy(digits[0]).set_params(n_jobs=n).sample(450, 3, 0, 20) for n in (1, 2))
+    assert (one == two).all() and len(np.unique(one, axis=0)) == 450
+
+
 def test_it_completes_images_better_than_the_mean_image(digits):
     generator, data = digits
     whole, broken = data.images[:100], data.images[:100].copy()
@@ -170,9 +176,9 @@ def test_it_completes_images_better_than_the_mean_image(digits):
 def test_a_file_or_a_pickle_draws_the_same_without_tensorflow(digits, tmp_path):
     generator, _ = digits
     generator.save(tmp_path / "model")
-    for copy in (DBNGenerator.load(tmp_path / "model"), pickle.loads(pickle.dumps(generator))):
-        assert (copy.sample(4, 7, 0) == generator.sample(4, 7, 0)).all()
-        assert copy.classes_.tolist() == list(range(10))
+    for other in (DBNGenerator.load(tmp_path / "model"), pickle.loads(pickle.dumps(generator))):
+        assert (other.sample(4, 7, 0) == generator.sample(4, 7, 0)).all()
+        assert other.classes_.tolist() == list(range(10))
     program = (
         "import sys; sys.modules.update(tensorflow=None, scipy=None, sklearn=None);"
         "from beliefbox_pipeline.cli import app; app()"

@@ -168,3 +168,19 @@ def test_class_factors_weigh_the_classes_that_they_name(tmp_path):
     np.testing.assert_allclose(weights / weights.min(), np.where(labels == 3, 5, 1), rtol=1e-6)
     set_value(folder, "data.class_factors", {"three": 5.0})
     assert "class_factors: 'three' is not one of" in cli(folder, "stratify", "small", fails=True)
+
+
+def test_a_fold_of_a_series_has_its_own_scores_in_mlflow(tmp_path):
+    curve = {"labels": [], "updates_per_epoch": 20}
+    experiment = small_experiment(data={"source": "digits", "folds": 2}, label_curve=curve)
+    run(make_workspace(tmp_path / "study", experiment), "dvc", "repro", "evaluate@small")
+    errors = query(
+        tmp_path / "study/mlflow.db",
+        "SELECT value FROM metrics JOIN runs USING (run_uuid) JOIN experiments e USING "
+        "(experiment_id) WHERE e.name = 'small.label-curve' AND key = 'test_error'",
+    )
+    metrics = json.loads((tmp_path / "study/results/small/metrics.json").read_text())
+    assert len(set(errors)) == 2
+    assert np.mean(errors) == pytest.approx(
+        metrics["label_curve"]["all"]["ffn"]["test_error"], 0.01
+    )
