@@ -19,5 +19,5 @@ mnist-best: {commit: "48cd8ab", hardware: "One Intel Xeon core", minutes: 40}
 kdd-best: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with other work", minutes: 2}
 isolet-best: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with other work", minutes: 2}
 mnist-few: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with other work", minutes: 17}
-isolet-likelihood: {commit: "bef09b4", hardware: "Two AMD EPYC cores, shared with other work", minutes: 14}
+isolet-likelihood: {commit: "c77e16e", hardware: "One AMD EPYC core", minutes: 6}
 mnist-deep-checks: {commit: "0dac9f6", hardware: "One Intel Xeon core", minutes: 106}
