@@ -9,9 +9,8 @@ ExperimentName = Annotated[
     str, Argument(metavar="experiment", help="An experiment in params.yaml.")
 ]
 ModelFile = Annotated[Path, Argument(metavar="model", help="A .safetensors model file.")]
-TableToUse = Annotated[
-    Path, Argument(help="A table with the model's columns, or its kind of images.")
-]
+TableToUse = Annotated[Path, Argument(help="A table with the model's columns.")]
+TableOrImages = Annotated[Path, Argument(help="A table, or a folder or array of images.")]
 OutputTable = Annotated[
     Path, Option("--output", "-o", help="A .csv or .parquet file, or - for standard output.")
 ]

@@ -97,7 +97,9 @@ def sample(
     given: Annotated[
         list[str] | None, typer.Option(help="COLUMN=VALUE, which every drawn row then has.")
     ] = None,
-    output: OutputTable = Path("-"),
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="A .csv or .parquet file, or .png for images.")
+    ] = Path("-"),
     seed: Seed = 0,
 ) -> None:
     """Draw new rows that are like the training rows, or a PNG sheet of new images."""

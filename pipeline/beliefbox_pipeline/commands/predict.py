@@ -12,7 +12,7 @@ from beliefbox.inputs.cells import as_text
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import load_model
 from beliefbox.trained.serving import novelty_table, prediction_table, reasons_table
-from beliefbox_pipeline.arguments import CheckInputs, ModelFile, OutputTable, TableToUse
+from beliefbox_pipeline.arguments import CheckInputs, ModelFile, OutputTable, TableOrImages
 from beliefbox_pipeline.commands.output import TableOutput, show_drift
 from beliefbox_pipeline.datasets.model_rows import Chunk, ModelRows
 from beliefbox_pipeline.tables.images import FILE
@@ -24,7 +24,7 @@ _OUTPUT_CELLS = 2**20
 
 def predict(
     path: ModelFile,
-    file: TableToUse,
+    file: TableOrImages,
     output: OutputTable,
     options: ReadOptions,
     features: Annotated[

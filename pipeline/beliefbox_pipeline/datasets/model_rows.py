@@ -11,6 +11,7 @@ from beliefbox.inputs.preprocessing import TableReading, check_columns
 from beliefbox.inputs.unusual import BatchCheck, UnusualCounts
 from beliefbox.trained.model import Model
 from beliefbox_pipeline.datasets.labels import known_labels, require_a_known_class
+from beliefbox_pipeline.tables.images import holds_images, require_labels
 from beliefbox_pipeline.tables.layout import is_numbered, position_name
 from beliefbox_pipeline.tables.options import ReadOptions
 from beliefbox_pipeline.tables.reading import open_table, require_columns
@@ -72,6 +73,8 @@ class ModelRows:
             self.names = self._placed_names() if by_position else self._file.names
             with in_file(path):
                 check_columns(self._schema.needed, set(self.names))
+            if label and usual.images and holds_images(path):
+                require_labels(path, self.names)
             require_columns(path, [*self.names, *self.headers.values()], extra)
 
     def __iter__(self) -> Iterator[Chunk]:

@@ -21,7 +21,15 @@ from beliefbox_pipeline.datasets.labels import (
     training_labels,
 )
 from beliefbox_pipeline.study.data_settings import DataSettings
-from beliefbox_pipeline.tables.images import FILE, ImageArrays, ImageFiles, Images, later_images
+from beliefbox_pipeline.tables.folders import is_litter
+from beliefbox_pipeline.tables.images import (
+    FILE,
+    ImageArrays,
+    ImageFiles,
+    Images,
+    later_images,
+    require_labels,
+)
 
 # Images of one size keep it up to this many pixels. Others shrink to at most the usual number.
 _MOST_PIXELS_KEPT, _USUAL_PIXELS = 64 * 64, 32 * 32
@@ -52,7 +60,8 @@ def read_image_dataset(root: Path, settings: DataSettings) -> Dataset:
     path = root / settings.test_file
     images, classes = later_images(path, usual), list(labels.categories)
     notes = images.notes
-    names = known_labels(notes.reindex(columns=[LABEL])[LABEL], classes)
+    require_labels(path, notes.columns)
+    names = known_labels(notes[LABEL], classes)
     is_labelled = (names != "").to_numpy()  # an unlabelled image cannot be scored
     require_a_known_class(path, LABEL, set(names[is_labelled]), classes)
     table = usual.table(images.pixels(usual.image_shape)[is_labelled])
@@ -80,6 +89,9 @@ def _training_images(root: Path, settings: DataSettings) -> tuple[Images, tuple[
         )
     loose = [file for file in files if not file.parent.name]
     notices = [f"{path / file}: lies in no class's folder, and is left out" for file in loose]
+    empty = {child.name for child in path.iterdir() if child.is_dir() and not is_litter(child.name)}
+    empty -= {file.parts[0] for file in in_classes}
+    notices += [f"{path / name}: holds no images, and is no class" for name in sorted(empty)]
     return ImageFiles(path, in_classes), tuple(notices[:5])
 
 

@@ -95,8 +95,8 @@ def split_notices(
     for column in split.preprocessing.columns:
         if column.kind == "category":
             notices += lookalike_notices(column.categories, f"categories of {column.name!r}")[:1]
-    own_file = settings.test_file
-    unusual = UnusualCounts(split.preprocessing).count(test.table, numbers=bool(own_file))
+    own_file, expected = settings.test_file, split.preprocessing.with_training_ranges(None)
+    unusual = UnusualCounts(expected).count(test.table, numbers=bool(own_file))
     notices += [f"{own_file or 'test rows'}, {notice}" for notice in unusual.notices(0.25)]
     if patterns := _few_patterns(dataset.rows, settings):
         notices.append(
@@ -154,4 +154,8 @@ def _shared_rows(dataset: Dataset, settings: DataSettings) -> list[str]:
         shared = np.isin(identical_rows(test.table), identical_rows(rows.table))
         what = "are also in"
     notice = f"{shared.sum():,} rows of {settings.test_file} {what} {settings.file}"
+    if settings.source == "images":
+        notice = (
+            f"{settings.test_file}: {shared.sum():,} of its test images are also training images"
+        )
     return [notice] if shared.any() else []

@@ -74,7 +74,7 @@ def onnx_model(model: Model, per_column: bool = False) -> onnx.ModelProto:
     parts = [_numbers(graph, numbers, model.preprocessing)] if numbers else []
     ranks = [(column, _ranks(graph, index, column)) for index, column in enumerate(texts)]
     parts += [_categories(graph, *ranked) for ranked in ranks]
-    add_unusual(graph, numbers, ranks)
+    add_unusual(graph, numbers, ranks, model.preprocessing.brightness)
     hidden = graph.add("Concat", *parts, axis=1)
 
     # The inputs now come numbers first, so the first layer's rows are put in that order.
@@ -277,10 +277,17 @@ def _categories(graph: Graph, column: CategoryColumn, ranked: str) -> str:
 
 
 def add_unusual(
-    graph: Graph, numbers: list[NumberColumn], ranks: list[tuple[CategoryColumn, str]]
+    graph: Graph,
+    numbers: list[NumberColumn],
+    ranks: list[tuple[CategoryColumn, str]],
+    brightness: tuple[float, float] | None,
 ) -> None:
     """`ranks` names each text column's level, as `CategoryColumn.levels` gives it."""
     parts = [_unusual_numbers(graph, numbers)] if numbers else []
+    if brightness:
+        means = graph.add("ReduceMean", "numbers", axes=[1])
+        low, high = np.array(brightness)[:, None]
+        parts += [graph.add("Less", means, low), graph.add("Greater", means, high)]
     for column, name in ranks:
         is_unseen = np.ones(len(column.categories) + 2, bool)  # none, the categories, the pool
         is_unseen[1:-1] = False

@@ -27,7 +27,8 @@ _KINDS = {
     "drawn": ("Drawn images", "New images of each class, which the pretrained stack draws."),
     "reconstructions": (
         "Reconstructions",
-        "Validation images, and what is left of them after a pass up each DBN and back down.",
+        "Validation images, and what is left of them after a pass up each DBN and back down. "
+        "Fine-tuning does not train the way down, so a good classifier may give only blots.",
     ),
     "filters": (
         "Filters",
@@ -35,7 +36,8 @@ _KINDS = {
     ),
     "samples": (
         "Samples",
-        "Drawn from each DBN by Gibbs sampling. A column’s chains start at one image.",
+        "Drawn from each DBN by Gibbs sampling. A column’s chains start at one image. Only "
+        "pretraining teaches a DBN to draw.",
     ),
 }
 _WRONG_ACROSS = 8

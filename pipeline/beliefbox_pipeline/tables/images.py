@@ -3,7 +3,7 @@
 import math
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,7 +54,7 @@ class ImageFiles:
         """Each image's file, and its class, which is the name of its subfolder."""
         names = [os.fsencode(file.as_posix()).decode(errors="replace") for file in self.files]
         labels = [name.partition("/")[0] if "/" in name else "" for name in names]
-        return pd.DataFrame({FILE: names, LABEL: labels}, dtype="str")
+        return pd.DataFrame({FILE: names} | ({LABEL: labels} if any(labels) else {}), dtype="str")
 
     def sizes(self) -> Array:
         """Each one's height and width."""
@@ -78,6 +78,7 @@ class ImageFiles:
 
 @dataclass(frozen=True)
 class ImageArrays:
+    path: Path
     #: From 0 to 1.
     images: Array
     #: What stands for 1 in images like these.
@@ -110,7 +111,7 @@ class ImageArrays:
         if labels is not None:
             with in_file(labels_file or f"{path}, array y_{part}"):
                 notes[LABEL] = _as_labels(labels, len(images))
-        return cls(images, scale.white, notes)
+        return cls(path, images, scale.white, notes)
 
     @property
     def may_have_colour(self) -> bool:
@@ -123,6 +124,8 @@ class ImageArrays:
         images = self.images[rows]
         if images.shape[1:] == shape:
             return images
+        if np.isnan(images).any():
+            raise BeliefboxError(f"{self.path}: has NaN pixels, so it needs the shape {shape}")
         return np.array([_fitted(_as_image(image), shape) for image in images], np.float32)
 
 
@@ -139,6 +142,14 @@ def later_images(path: Path, usual: ImageFormat) -> Images:
     if path.is_dir() or path.suffix.lower() not in ARRAY_SUFFIXES:
         return ImageFiles.at(path)
     return ImageArrays.at(path, ("test", "train"), usual)
+
+
+def require_labels(path: Path, columns: Collection[str]) -> None:
+    if LABEL not in columns:
+        raise BeliefboxError(
+            f"{path}: has no labels. Give a folder with a subfolder for each class, or an .npz "
+            "file with x_test and y_test"
+        )
 
 
 def as_table(images: Images, usual: ImageFormat) -> Typed:
@@ -179,20 +190,22 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 
 def _fitted(image: Image.Image, shape: tuple[int, ...]) -> Array:
     """From 0 to 1. What is transparent lies on white."""
+    size = (shape[1], shape[0])
     if image.mode.startswith("I"):  # Pillow would clip 16 bits to 8, and not scale them
         levels = np.asarray(image)
         is_clear = levels == image.info.get("transparency")
-        image = _as_image(np.where(is_clear, 1, levels / np.float32(_WHITE_OF_16_BITS)))
+        grey = Image.fromarray(np.where(is_clear, 1, levels / _WHITE_OF_16_BITS).astype(np.float32))
+        resized = np.asarray(grey.resize(size, Image.Resampling.BILINEAR))
+        return np.repeat(resized, math.prod(shape[2:])).reshape(shape)
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     image = image.convert({(): "L", (3,): "RGB", (4,): "RGBA"}[shape[2:]])
-    resized = image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR)
-    pixels: Array = np.asarray(resized) / WHITE_BYTE
+    pixels: Array = np.asarray(image.resize(size, Image.Resampling.BILINEAR)) / WHITE_BYTE
     return pixels
 
 
 def _as_image(pixels: Array) -> Image.Image:
-    return Image.fromarray(np.round(WHITE_BYTE * np.nan_to_num(pixels)).astype(np.uint8))
+    return Image.fromarray(np.round(WHITE_BYTE * pixels).astype(np.uint8))
 
 
 def _unflattened(images: Array, size: tuple[int, ...] | None) -> Array:

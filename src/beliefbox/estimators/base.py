@@ -12,10 +12,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from beliefbox.core import limits
 from beliefbox.core.data import Array
-from beliefbox.core.errors import TrainingWarning
+from beliefbox.core.errors import BeliefboxError, TrainingWarning
 from beliefbox.estimators.arguments import seed_of, study_of
 from beliefbox.estimators.frames import as_dense, as_pandas, left_out_columns, with_unlabelled
 from beliefbox.estimators.runner import History, run_final_fit
+from beliefbox.inputs.images import is_array_of_images
 from beliefbox.inputs.spelling import match_names
 from beliefbox.inputs.unusual import UnusualCounts
 from beliefbox.methods import safe_mu
@@ -89,6 +90,8 @@ class DBNEstimator(BaseEstimator):  # type: ignore[misc]
         """X as a frame with the model's column names. A frame keeps its text columns."""
         if reset:  # a fit that fails must not leave the old model under the new columns
             self.__dict__.pop("model_", None)
+        if is_array_of_images(X):
+            raise BeliefboxError("X holds images, and this takes a table. Flatten each to a row")
         X = as_pandas(as_dense(X))
         if isinstance(X, pd.DataFrame) and X.size:
             if not reset and hasattr(self, "feature_names_in_"):

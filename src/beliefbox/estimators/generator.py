@@ -81,6 +81,8 @@ class DBNGenerator(BaseEstimator):  # type: ignore[misc]
         self.__dict__.pop("model_", None)
         own = own_arguments(self.get_params())
         values, shape = _flat(X)
+        if shape and values.dtype.kind == "f" and np.isnan(values).any():
+            raise BeliefboxError("X: the training images have NaN pixels. Leave those images out")
         if y is None:
             values, classes = validate_data(self, values), []
             codes = np.zeros(len(values), np.int64)

@@ -117,7 +117,8 @@ def fit_preprocessing(
         )
 
     columns, flagged = list(map(fit, table.columns)), []
-    if len(columns) > WIDE_COLUMNS and not encoding.bins:
+    # An RBM of images has an input for each pixel, and no more.
+    if len(columns) > WIDE_COLUMNS and not encoding.bins and scaling != "ink":
         flagged = [
             number
             for number, column in enumerate(columns)

@@ -16,8 +16,8 @@ WHITE_BYTE = 255.0
 #: The name that the images' class has among the columns of their pixels.
 LABEL = "label"
 _CHANNELS = (1, 3, 4)
-# A later image may be brighter than all of training, but not this many times as bright.
-_MOST_BRIGHTER = 2
+# Resampling overshoots white, but not by this factor.
+_OVERSHOOT = 2
 _GAP, _GAP_GREY = 1, 0.25
 
 
@@ -31,7 +31,7 @@ class ImageFormat(Pickled):
     @classmethod
     def of(cls, images: Array) -> "ImageFormat":
         greatest = _greatest(images)
-        is_bytes = images.dtype == np.uint8 or greatest <= 1
+        is_bytes = images.dtype == np.uint8 or greatest < _OVERSHOOT
         return cls(image_shape=images.shape[1:], white=WHITE_BYTE if is_bytes else greatest)
 
     @property
@@ -39,14 +39,14 @@ class ImageFormat(Pickled):
         return ["_".join(map(str, ("pixel", *place))) for place in np.ndindex(self.image_shape)]
 
     def white_of(self, images: Array) -> float:
-        """Images with no value above 1 run from 0 to 1, and others as those of training did."""
+        """Images that stay under 2 run from 0 to 1, and others as those of training did."""
         greatest = _greatest(images)
-        if greatest > _MOST_BRIGHTER * self.white:
+        if greatest > _OVERSHOOT * self.white:
             raise BeliefboxError(
                 f"the images have values up to {greatest:g}, and those of training ran to "
                 f"{self.white:g}. Scale them from 0 to 1"
             )
-        if greatest <= 1:
+        if greatest < _OVERSHOOT:
             return 1.0
         return min(self.white, WHITE_BYTE) if images.dtype == np.uint8 else self.white
 
@@ -63,12 +63,13 @@ class ImageFormat(Pickled):
         if images.shape[1:] not in (self.image_shape, (len(names),)):
             raise BeliefboxError(
                 f"the images have shape {images.shape}, and the model takes (images, "
-                f"{', '.join(map(str, self.image_shape))})"
+                f"{', '.join(map(str, self.image_shape))}), also for one image"
             )
         values = images.reshape(len(images), len(names))
         if (white := self.white_of(values)) != self.white:
             # Rounded, so that bytes which were divided by 255 give the same table.
-            values = (values.astype(np.float64) * self.white / white).round(3).astype(np.float32)
+            values = np.minimum(values / np.float64(white), 1) * self.white
+            values = values.round(3).astype(np.float32)
         return pd.DataFrame(values, columns=names)
 
 

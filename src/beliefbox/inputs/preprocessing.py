@@ -79,6 +79,8 @@ class Preprocessing(Pickled):
     orders: tuple[Order, ...] = ()
     #: For regression, the bins that stand in for classes.
     target: Target | None = None
+    #: For images, the least and the greatest mean of its pixels that is usual.
+    brightness: tuple[Finite, Finite] | None = None
 
     @cached_property
     def places(self) -> list[int]:

@@ -83,9 +83,23 @@ def unusual_cells(
     return np.asarray((values < usual.low) | (values > usual.high) | tiny | misread)
 
 
+def usual_brightness(pixels: pd.DataFrame, white: float) -> tuple[float, float]:
+    means = pixels.mean(axis=1)
+    reach = _MARGIN * max(means.max() - means.min(), white / 10)
+    return float(means.min() - reach), float(means.max() + reach)
+
+
+def has_other_brightness(preprocessing: Preprocessing, table: pd.DataFrame) -> Array:
+    """Marks an image that is a negative or on another scale, of which no one pixel tells."""
+    if not (usual := preprocessing.brightness):
+        return np.zeros(len(table), bool)
+    means = table[preprocessing.names].to_numpy(np.float64, na_value=np.nan).mean(axis=1)
+    return np.asarray((means < usual[0]) | (means > usual[1]))
+
+
 def unusual_rows(preprocessing: Preprocessing, table: pd.DataFrame) -> Array:
     """Rows with an unseen category, a number out of range, or a value missing where few were."""
-    marked = np.zeros(len(table), bool)
+    marked = has_other_brightness(preprocessing, table)
     for column in preprocessing.columns:
         marked |= unusual_cells(column, table[column.name], but_missing=False)
         if isinstance(column, NumberColumn) and is_rarely_missing(column):
@@ -176,6 +190,13 @@ class BatchCheck:
         return {name: fault for name, fault in faults.items() if fault}
 
     def refuse_faults(self, way_on: str) -> None:
+        if self._sample is None or self._rows < FEWEST_ROWS:
+            return
+        if has_other_brightness(self._preprocessing, self._sample).mean() > 0.9:
+            raise BeliefboxError(
+                "nearly every image is darker or lighter than those of training, as a negative or "
+                f"another scale is. Correct the images or, to use them as they are, {way_on}"
+            )
         if not (faults := self.faults()):
             return
         first, *others = faults

@@ -27,6 +27,7 @@ from beliefbox.inputs.splitting import (
     stratified_fraction,
     with_stand_ins,
 )
+from beliefbox.inputs.unusual import usual_brightness
 from beliefbox.study.rows import UNLABELLED, Dataset, Rows
 from beliefbox.study.settings import SplitSettings
 from beliefbox.trained.density import UsualClass, enough_rows
@@ -233,6 +234,9 @@ class FittedSplit:
         check_memory("the encoded table", len(seen) * fitted.compact(rows.table[:1]).nbytes, remedy)
         weights = _class_weights(rows, sides.training, settings)
         fitted = fitted.model_copy(update={"reading": rows.reading, "target": target})
+        if images := fitted.images:
+            usual = usual_brightness(rows.table.iloc[seen], images.white)
+            fitted = fitted.model_copy(update={"brightness": usual})
         return cls(rows, sides, fitted, weights, settings)._with_stand_ins()
 
     def for_final_fit(self, networks: int | None, seed: int) -> "list[FittedSplit]":

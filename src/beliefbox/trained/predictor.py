@@ -131,8 +131,8 @@ class Predictor:
     def check_cells(self) -> None:
         if self.preprocessing.images and not self.predicts_cells:
             raise BeliefboxError(
-                "this model of images has no table of cells to fill or draw. If its recipe is "
-                "images-1, `DBNGenerator.load` opens its final model's file to do that"
+                "this is a model of images, and has no cells. A final model of the recipe images-1 "
+                "draws with `beliefbox sample`, and completes images after `DBNGenerator.load`"
             )
         if not self.predicts_cells:
             raise BeliefboxError(

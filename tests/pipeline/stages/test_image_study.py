@@ -4,11 +4,13 @@ import io
 import json
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from PIL import Image
 
-from beliefbox import DBNClassifier, DBNGenerator, load_model
+from beliefbox import BeliefboxError, DBNClassifier, DBNGenerator, compare, load_model
+from beliefbox_pipeline.export.onnx_model import onnx_model
 from studies import cli, commit_all, run, set_value, stages_run
 
 PICTURES = {"filters", "reconstructions", "samples", "drawn", "wrong-images", "delta-images"}
@@ -49,6 +51,42 @@ def test_the_model_takes_images_in_any_form_and_gives_integers(study):
     for images in (X_TEST, X_TEST / 255, X_TEST.reshape(60, -1), X_TEST[..., None], list(X_TEST)):
         assert model.predict(images).tolist() == estimator.predict(images).tolist() == list(Y_TEST)
     assert not model.unusual(X_TEST).any()
+
+
+def test_one_image_that_overshoots_white_changes_no_prediction(study):
+    images = X_TEST / 255
+    images[0] *= 1.05
+    assert load_model(study / "models/bars.safetensors").predict(images).tolist() == list(Y_TEST)
+
+
+def test_negatives_are_marked_by_the_model_and_its_export_and_a_batch_is_refused(study, tmp_path):
+    model = load_model(study / "models/bars.safetensors")
+    mixed = np.concatenate([X_TEST[:3], 255 - X_TEST[:3]])
+    assert model.unusual(mixed).tolist() == [False] * 3 + [True] * 3
+    session = onnxruntime.InferenceSession(onnx_model(model).SerializeToString())
+    inputs = {"numbers": mixed.reshape(6, -1).astype(float)}
+    probabilities, unusual = session.run(["probabilities", "unusual"], inputs)
+    assert unusual.tolist() == model.unusual(mixed).tolist()
+    assert probabilities == pytest.approx(model.predict_proba(mixed), abs=1e-5)
+    for wrong in (255 - X_TEST, model.preprocessing.images.table(X_TEST) / 255):
+        with pytest.raises(BeliefboxError, match="darker or lighter"):
+            model.predict(wrong)
+    np.save(tmp_path / "holes.npy", np.full((2, 12, 16), np.nan))
+    words = [study / "models/bars.safetensors", "holes.npy"]
+    assert "NaN pixels" in cli(tmp_path, "predict", *words, "-o", "-", fails=True)
+    assert "has no labels" in cli(tmp_path, "score", *words, fails=True)
+
+
+def test_compare_gives_its_baselines_the_images_flat():
+    table = compare(X, Y, ["logistic-regression", "random-forest"], cv=2).table
+    assert table.equals(compare(X.reshape(300, -1), Y, list(table.index), cv=2).table)
+
+
+def test_a_missing_pixel_in_training_leaves_a_model_that_draws(tmp_path):
+    images = X.repeat(3, 1).repeat(3, 2).astype(float)
+    images[0, 0, 0] = np.nan
+    DBNClassifier((8,), pretrain_epochs=1, epochs=1, xla=False).fit(images, Y).save(tmp_path / "m")
+    assert DBNGenerator.load(tmp_path / "m").sample(2).shape == (2, 18, 24)
 
 
 def test_the_estimator_gives_the_same_model(study):

@@ -116,6 +116,14 @@ def test_mixed_sizes_are_resized_and_one_colour_image_makes_all_colour(tmp_path)
     assert rows.table.iloc[-1].tolist() == [255, 0, 51] * 6
 
 
+def test_dim_images_of_16_bits_keep_their_levels_and_an_empty_class_is_named(tmp_path):
+    folder_of(tmp_path / "folder", IMAGES.astype(np.uint16))
+    (tmp_path / "folder/none").mkdir()
+    dataset = read(tmp_path, "folder")
+    assert len(np.unique(dataset.rows.table)) == len(np.unique(IMAGES))
+    assert "none: holds no images" in dataset.notices[0]
+
+
 def claiming(width, height):
     """A PNG whose header claims this size, and which has no pixels to decode."""
 
@@ -176,7 +184,7 @@ def test_a_bad_file_is_refused_by_name(workspace, content, cause):
         ("folder --size 300", "past the limit of 65,536"),
         ("folder --size wide", "as in 32 or 32x24"),
         ("folder --label kind", "take only --labels"),
-        ("folder --test x.npy", "has no known class"),
+        ("folder --test x.npy", "x.npy: has no labels"),
         (".", "holds the workspace"),
         ("x.npy", "Name their .npy file with --labels"),
         ("x.npy --labels x.npy", "needs a label for each of 40"),
