@@ -122,10 +122,9 @@ def compare(
     headings = ["Entry", "Against", heading(first.results.score_name), "The other's", "Difference"]
     show_table([*headings, "95% interval", "Verdict"], lines)
     say(
-        f"The selected methods come first. Differences are in {metric.unit}, and "
-        f"{'negative' if metric.sign > 0 else 'positive'} is better. The intervals allow for the "
-        f"number of comparisons. Tied means that these {len(first.order):,} rows show no "
-        "difference."
+        f"The selected methods come first. Differences are {metric.about_differences}. The "
+        "intervals allow for the number of comparisons. Tied means that these "
+        f"{len(first.order):,} rows show no difference."
     )
 
 

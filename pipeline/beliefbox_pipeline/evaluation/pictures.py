@@ -12,7 +12,7 @@ from beliefbox.core.arithmetic import Draws
 from beliefbox.core.data import Array, Data, spread_sample
 from beliefbox.core.rbm import downward, run_chain, sample_hidden, visible_means
 from beliefbox.inputs.images import ImageFormat
-from beliefbox.study.entries import is_stack
+from beliefbox.study.jobs import draws_images
 from beliefbox.trained import generation
 from beliefbox.trained.image_classes import with_classes
 from beliefbox.trained.image_model import ImageHeader, ImageModel
@@ -48,7 +48,7 @@ def model_pictures(scorer: Scorer, name: str) -> dict[str, Array]:
             for model in models.values()
         ]
     stack = experiment.lineage(experiment.reference)[0]
-    if is_stack(stack) and experiment.entry(stack).draws_images(split.preprocessing):
+    if draws_images(experiment.entry(stack), split.preprocessing):
         pictures["drawn"] = list(_of_each_class(models[stack], models[experiment.reference], data))
     for point in series_of(experiment).get(DELTA_PATH, []):
         home = point.home(name, entry := point.methods[0])

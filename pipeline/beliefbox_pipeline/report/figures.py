@@ -111,7 +111,7 @@ def against_the_selected(results: Results) -> Figure:
     titles[0] += " (selected)"
     rows = rows.assign(value=rows["difference"], colour=rows.index.map(names.colour))
     label = f"{heading(results.score_name)} minus the selected method’s,\nin {metric.unit}. "
-    label += "Left is better" if metric.sign > 0 else "Right is better"
+    label += metric.better_side
     return _interval_figure(rows.set_axis(titles), 0, label)
 
 

@@ -114,11 +114,7 @@ def heading(name: str) -> str:
 
 
 def how_to_read(metric: Metric) -> str:
-    better = "negative" if metric.sign > 0 else "positive"
-    return (
-        f"Differences are in {metric.unit}, and {better} is better. "
-        "± is half the width of a 95% interval."
-    )
+    return f"Differences are {metric.about_differences}. ± is half the width of a 95% interval."
 
 
 def marked(text: str, kept_start: float) -> str:

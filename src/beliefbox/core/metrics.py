@@ -46,6 +46,16 @@ class Metric:
         """The same, with the range that a difference between two scores has."""
         return replace(self, lowest=self.lowest - self.highest, highest=self.highest - self.lowest)
 
+    @property
+    def about_differences(self) -> str:
+        """What follows "Differences are" in a caption."""
+        return f"in {self.unit}, and {'negative' if self.sign > 0 else 'positive'} is better"
+
+    @property
+    def better_side(self) -> str:
+        """Of a plot of differences."""
+        return "Left is better" if self.sign > 0 else "Right is better"
+
     def as_loss(self, value: float) -> float:
         """A value of which less is better. It also turns such a value back."""
         return value if self.sign > 0 else self.highest - value

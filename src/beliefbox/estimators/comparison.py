@@ -42,9 +42,8 @@ class Comparison:
         intervals = metric.scale * self.table[["difference", "low", "high"]]
         colours = self.table["verdict"].map(_COLOURS)
         plot_intervals(ax, intervals.assign(value=intervals["difference"], colour=colours))
-        better = "Left" if metric.sign > 0 else "Right"
         title = metric.title[0].upper() + metric.title[1:]
-        label = f"{title} minus {self.reference}'s, in {metric.unit}. {better} is better"
+        label = f"{title} minus {self.reference}'s, in {metric.unit}. {metric.better_side}"
         ax.set_xlabel(label, parse_math=False)
         return ax
 
@@ -72,12 +71,10 @@ class Comparison:
 
     @property
     def _caption(self) -> str:
-        metric = METRICS[self.metric]
-        better = "negative" if metric.sign > 0 else "positive"
         return (
-            f"The selected entry is {self.pick}. Differences are from {self.reference}, in "
-            f"{metric.unit}, and {better} is better. Intervals are 95%. Tied means that these rows "
-            "show no difference."
+            f"The selected entry is {self.pick}. Differences are from {self.reference}, "
+            f"{METRICS[self.metric].about_differences}. Intervals are 95%. Tied means that these "
+            "rows show no difference."
         )
 
 

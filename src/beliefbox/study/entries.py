@@ -18,8 +18,6 @@ from beliefbox.core.settings import (
     PretrainSettings,
     SettingError,
 )
-from beliefbox.core.units import BINARY
-from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.methods import METHODS, PRETRAINED, settings_read_by
 from beliefbox.training.recipes import RECIPES, Recipe
 
@@ -92,14 +90,6 @@ class Entry:
     @property
     def hides_columns(self) -> bool:
         return self.predicts_columns or bool(getattr(self.settings, "column_dropout", 0))
-
-    def draws_images(self, fitted: Preprocessing) -> bool:
-        """Whether it is a stack of binary RBMs that were trained to model pixels and no more."""
-        is_centred = self.recipe.get("objective") == "centred"
-        is_binary = fitted.units == BINARY and self.recipe["hidden_units"] == "sigmoid"
-        return (
-            bool(fitted.images and is_centred and is_binary) and fitted.width == fitted.places[-1]
-        )
 
     @property
     def key_in_params(self) -> str:

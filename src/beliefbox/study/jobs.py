@@ -12,7 +12,8 @@ from beliefbox.core.decision import Decision, undoing_weights
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.runtime import one_thread
 from beliefbox.core.settings import check_adam_rate
-from beliefbox.core.units import HIDDEN_UNITS, StackUnits
+from beliefbox.core.units import BINARY, HIDDEN_UNITS, StackUnits
+from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.methods import PRETRAINED
 from beliefbox.study.entries import Entry, is_stack
 from beliefbox.study.settings import Study
@@ -50,6 +51,13 @@ def setup_of(study: Study, split: Split, seed: int, layers: list[int] | None = N
         layout_of(split.preprocessing) if split.preprocessing.indicators else None,
         split.preprocessing.target,
     )
+
+
+def draws_images(entry: Entry, fitted: Preprocessing) -> bool:
+    """Whether it is a stack of binary RBMs that were trained to model pixels and no more."""
+    is_centred = entry.recipe.get("objective") == "centred"
+    is_binary = fitted.units == BINARY and entry.recipe["hidden_units"] == "sigmoid"
+    return bool(fitted.images) and is_centred and is_binary and fitted.width == fitted.places[-1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,7 +173,7 @@ class FinalFit:
             if not is_stack(stack.entry.name):
                 stack = Job(study, study.entry(PRETRAINED), seed, first.split)
             is_needed = stack.entry.predicts_columns and not first.entry.predicts_columns
-            return stack if is_needed or stack.entry.draws_images(whole.preprocessing) else None
+            return stack if is_needed or draws_images(stack.entry, whole.preprocessing) else None
 
         if study.networks and held:
             first = last_job(study, held[0])

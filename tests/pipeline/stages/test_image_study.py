@@ -82,6 +82,7 @@ def test_compare_gives_its_baselines_the_images_flat():
     assert table.equals(compare(X.reshape(300, -1), Y, list(table.index), cv=2).table)
 
 
+@pytest.mark.filterwarnings("ignore::beliefbox.TrainingWarning")
 def test_a_missing_pixel_in_training_leaves_a_model_that_draws(tmp_path):
     images = X.repeat(3, 1).repeat(3, 2).astype(float)
     images[0, 0, 0] = np.nan

@@ -155,5 +155,5 @@ def test_the_report_is_the_same_bytes_again_and_needs_no_network(study, browser)
     page.goto((study / "report" / "index.html").as_uri())
     assert requests.count("file") == 1 and set(requests) <= {"file", "data"}
     assert "1.17%" in page.locator("tr", has_text="EL-DBNOPT").first.inner_text()  # the paper's
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 7
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 9
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
