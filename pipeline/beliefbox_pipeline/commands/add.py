@@ -20,15 +20,9 @@ from beliefbox_pipeline.commands.add_request import Reading, Request, stored_pat
 from beliefbox_pipeline.commands.add_table import read_table
 from beliefbox_pipeline.commands.new_experiment import experiment_for, own_comments, split_settings
 from beliefbox_pipeline.commands.select import save_selection
-from beliefbox_pipeline.commands.table_summary import (
-    describe_classes,
-    describe_images,
-)
+from beliefbox_pipeline.commands.table_summary import describe_classes, describe_images
 from beliefbox_pipeline.datasets.own_images import read_image_dataset
-from beliefbox_pipeline.datasets.split_checks import (
-    split_notices,
-    with_origin,
-)
+from beliefbox_pipeline.datasets.split_checks import split_notices, with_origin
 from beliefbox_pipeline.study.data_settings import SIZE, DataSettings, take_schema
 from beliefbox_pipeline.study.own_files import files_under
 from beliefbox_pipeline.study.params import Params
@@ -58,9 +52,8 @@ def _add(workspace: Workspace, request: Request) -> None:
         )
     methods = _methods(request)
     _check_metric(request)
-    dataset, data, describe = (_read_images if request.of_images else read_table)(
-        workspace, request
-    )
+    read = _read_images if request.of_images else read_table
+    dataset, data, describe = read(workspace, request)
     labels = dataset.rows.codes[dataset.rows.codes >= 0]
     if methods:
         data |= split_settings(labels, "test_file" in data, request.metric)

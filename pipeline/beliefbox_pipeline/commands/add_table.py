@@ -13,16 +13,10 @@ from beliefbox.inputs.spelling import match_names
 from beliefbox.inputs.splitting import has_few_patterns
 from beliefbox.study.splits import FittedSplit
 from beliefbox_pipeline.commands.add_request import Reading, Request, stored_path
-from beliefbox_pipeline.commands.table_summary import (
-    describe_columns,
-    describe_file,
-)
+from beliefbox_pipeline.commands.table_summary import describe_columns, describe_file
 from beliefbox_pipeline.datasets.labels import marks_of_no_label
 from beliefbox_pipeline.datasets.own_table import guess_columns, table_dataset
-from beliefbox_pipeline.datasets.split_checks import (
-    check_split,
-    dependence_within,
-)
+from beliefbox_pipeline.datasets.split_checks import check_split, dependence_within
 from beliefbox_pipeline.study.data_settings import DataSettings
 from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.tables.layout import is_numbered, names_number_columns

@@ -4,10 +4,11 @@ import math
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from beliefbox.core.errors import BeliefboxError, in_file
 from beliefbox.core.limits import check_limit
-from beliefbox.inputs.images import sheet_of
+from beliefbox.inputs.images import is_picture, sheet_of
 from beliefbox.trained.image_model import ImageModel
 from beliefbox_pipeline.commands.output import check_output, open_output
 from beliefbox_pipeline.terminal import say
@@ -23,8 +24,6 @@ def draw_sheet(
     output: Path,
     random: np.random.Generator,
 ) -> None:
-    from PIL import Image
-
     shape = model.header.image_shape
     check_limit("--rows", count, "images on a sheet", _MOST_IMAGES)
     check_output(output, path)
@@ -32,7 +31,7 @@ def draw_sheet(
         raise BeliefboxError(f"{path}: draws images, so give an --output that ends in .png")
     if set(given) - {"label"}:
         raise BeliefboxError(f"{path}: draws images, so --given takes only label=CLASS")
-    if len(shape) < 2 or shape[2:] not in ((), (1,), (3,), (4,)):
+    if not is_picture(shape):
         raise BeliefboxError(
             f"{path}: its images have shape {shape}, which is no picture. Fit the generator on an "
             "array of (images, height, width), with a last axis of 3 for colour"

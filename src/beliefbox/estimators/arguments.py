@@ -144,7 +144,7 @@ def study_of(arguments: Given, rows: Rows) -> Study:
         "shared": _in_passes(shared),
         "methods": methods | {own.method: _in_passes(method_settings)},
     }
-    if recipe.name == "images-1" and "pretrain_epochs" in given:
+    if task == "images" and not by_sgd and "pretrain_epochs" in given:
         settings["pretrain"] = pretraining_for_images(given, len(rows.table)).given
     if rows.targets is not None:
         settings["metric"] = "rmse"

@@ -21,7 +21,7 @@ from beliefbox.estimators.frames import (
     target_rows,
     targets_of,
 )
-from beliefbox.inputs.images import is_array_of_images
+from beliefbox.inputs.images import flattened
 from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.inputs.schema import Schema
 from beliefbox.inputs.unusual import BatchCheck
@@ -160,5 +160,4 @@ def _later_rows(X: Any, fitted: Preprocessing, check_inputs: bool) -> pd.DataFra
 
 
 def _as_table(X: Any) -> pd.DataFrame:
-    X = np.reshape(X, (len(X), -1)) if is_array_of_images(X) else X
-    return pd.DataFrame(as_pandas(as_dense(X))).rename(columns=str).infer_objects()
+    return pd.DataFrame(as_pandas(as_dense(flattened(X)))).rename(columns=str).infer_objects()

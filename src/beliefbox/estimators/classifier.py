@@ -134,10 +134,8 @@ class DBNClassifier(ClassifierMixin, SupervisedEstimator):  # type: ignore[misc]
             images = ImageFormat.of(as_pictures(X))
             X = images.table(X)
         table = self._table(X, reset=True)
-        inputs, (classes, labels) = (
-            self._names() if images else self._inputs(table),
-            class_numbers(y),
-        )
+        inputs = self._names() if images else self._inputs(table)
+        classes, labels = class_numbers(y)
         rows = labelled_rows(table, inputs, classes, labels, groups, sample_weight)
         if images:
             rows = replace(rows, reading=TableReading(label=LABEL, images=images))

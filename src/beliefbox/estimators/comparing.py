@@ -38,7 +38,7 @@ from beliefbox.estimators.frames import (
     typed_inputs,
 )
 from beliefbox.estimators.runner import sharing_phases
-from beliefbox.inputs.images import is_array_of_images
+from beliefbox.inputs.images import flattened
 from beliefbox.inputs.splitting import (
     FEW_PATTERNS,
     assign_folds,
@@ -242,8 +242,7 @@ def _units(X: Any, groups: Any) -> Array:
         first = np.unique(copies, return_index=True)[1]
         patterns = pd.DataFrame(X.tocsr()[first[:FEW_PATTERNS]].toarray())
         return np.arange(len(copies)) if has_few_patterns(patterns, copies) else copies
-    if is_array_of_images(X):
-        X = np.reshape(X, (len(X), -1))
+    X = flattened(X)
     return row_groups(pd.DataFrame(X)) if _is_table(X) else np.arange(_length(X))
 
 

@@ -79,6 +79,16 @@ def is_array_of_images(X: Any) -> bool:
     return len(getattr(X, "shape", ())) > 2
 
 
+def flattened(X: Any) -> Any:
+    """With an image a row, if X holds images. Otherwise X."""
+    return np.reshape(X, (len(X), -1)) if is_array_of_images(X) else X
+
+
+def is_picture(shape: tuple[int, ...]) -> bool:
+    """Whether one image of this shape has a height, a width and at most an axis of colours."""
+    return len(shape) == 2 or (len(shape) == 3 and shape[2] in _CHANNELS)
+
+
 def as_pictures(X: Any) -> Array:
     """As (images, height, width), with a last axis if they have colours. PyTorch has that first."""
     if isinstance(X, list | tuple) and len(set(map(np.shape, X))) > 1:
@@ -86,7 +96,7 @@ def as_pictures(X: Any) -> Array:
     images = np.asarray(X)
     if images.ndim == 4 and images.shape[3] not in _CHANNELS and images.shape[1] in _CHANNELS:
         images = np.moveaxis(images, 1, 3)
-    if images.ndim < 3 or images.shape[3:] not in ((), *zip(_CHANNELS)) or not images.size:
+    if not (is_picture(images.shape[1:]) and images.size):
         raise BeliefboxError(
             f"an array of shape {images.shape} holds no images. They need (images, height, width), "
             "with a last axis of 3 for colour"

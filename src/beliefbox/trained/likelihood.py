@@ -54,8 +54,8 @@ def log_likelihood(rbm: RBM, data: Data, seed: int, chains: int, steps: int) -> 
         value = -free_energy(rbm, held_out).mean() - enumeration.log_partition(rbm)
         return LogLikelihood(float(value) + stretch, 0.0, floor, rbm.visible_bias)
     runs, base = np.empty(_RUNS), annealing.independent_bias(rbm, rows)
+    refit_steps = 1 + steps // _ANNEALING_STEPS_A_REFIT_STEP
     for run in range(_RUNS):
-        refit_steps = 1 + steps // _ANNEALING_STEPS_A_REFIT_STEP
         refitted = annealing.refit_visible_bias(rbm, rows, random, chains, refit_steps)
         log_z, _ = annealing.log_partition(refitted, base, random, chains, steps)
         runs[run] = -free_energy(refitted, held_out).mean() - log_z
