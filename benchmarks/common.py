@@ -21,7 +21,7 @@ from beliefbox_pipeline.commands.init import init
 from beliefbox_pipeline.commands.select import save_selection
 from beliefbox_pipeline.report.section import as_markdown
 from beliefbox_pipeline.stored import split_files
-from beliefbox_pipeline.study.workspace import Workspace
+from beliefbox_pipeline.workspace.paths import Workspace
 
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 RATE = 0.05

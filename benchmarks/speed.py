@@ -26,7 +26,7 @@ from beliefbox_pipeline.jobs.runner import JobRunner, Position
 from beliefbox_pipeline.jobs.trainer import Trainer
 from beliefbox_pipeline.jobs.workers import Outcome, Step
 from beliefbox_pipeline.stored.split_files import read_splits
-from beliefbox_pipeline.study.params_file import read_experiment
+from beliefbox_pipeline.workspace.params_file import read_experiment
 from common import SHAPES, Shape, experiment, hardware, new_workspace, show, spread, write_split
 from peers import PEERS, limit_threads
 

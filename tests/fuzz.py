@@ -22,7 +22,7 @@ def read_idx(path, content):
 
 
 def read_params(path, content):
-    from beliefbox_pipeline.study.params_file import read_params
+    from beliefbox_pipeline.workspace.params_file import read_params
 
     path.write_bytes(content)
     read_params(path)
@@ -49,8 +49,8 @@ def read_header(path, content):
 
 def read_table(path, content):
     from beliefbox.inputs.schema import Schema
-    from beliefbox_pipeline.tables.layout import names_number_columns
-    from beliefbox_pipeline.tables.reading import open_table
+    from beliefbox_pipeline.readers.layout import names_number_columns
+    from beliefbox_pipeline.readers.reading import open_table
 
     path.write_bytes(content)
     file = open_table(path, lambda *rows: names_number_columns(*rows) is not False)
@@ -87,8 +87,7 @@ if __name__ == "__main__":
     with atheris.instrument_imports(include=["beliefbox", "beliefbox_pipeline", "ruamel"]):
         import beliefbox.trained.model_file  # noqa: F401
         import beliefbox_pipeline.datasets.public
-        import beliefbox_pipeline.study.params_file
-        import beliefbox_pipeline.tables.reading  # noqa: F401
+        import beliefbox_pipeline.readers.reading  # noqa: F401
         from beliefbox.core.errors import BeliefboxError
 
     name, scratch = sys.argv[1], Path(tempfile.mkdtemp(prefix="beliefbox-fuzz-"))

@@ -15,7 +15,7 @@ import psutil
 from typer.testing import CliRunner
 
 from beliefbox_pipeline.cli import app
-from beliefbox_pipeline.study.params_file import read_yaml, yaml_text
+from beliefbox_pipeline.workspace.params_file import read_yaml, yaml_text
 
 REPOSITORY = Path(__file__).parents[1]
 FIXTURES = REPOSITORY / "tests" / "fixtures" / "version-1"

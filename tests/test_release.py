@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 
-from beliefbox_pipeline.study.params_file import read_params
+from beliefbox_pipeline.workspace.params_file import read_params
 from studies import FIXTURES, cli, contents, query, run, stages_run, tracked
 
 FIRST, SECOND, THIRD = VERSIONS = [FIXTURES.with_name(f"version-{n}") for n in (1, 2, 3)]

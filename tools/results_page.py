@@ -12,17 +12,16 @@ from matplotlib.figure import Figure
 
 from beliefbox.core.metrics import METRICS, metric_of
 from beliefbox.methods import BUILT_IN, METHODS, REFERENCE
-from beliefbox.statistics.paired import one_of
-from beliefbox.study.selection import plot_intervals
+from beliefbox.statistics.paired import one_of, plot_intervals
 from beliefbox_pipeline.report import figures as drawn
 from beliefbox_pipeline.report.claims import PAPER_ERRORS, judge
 from beliefbox_pipeline.report.section import as_markdown
 from beliefbox_pipeline.report.suite import as_ratio, forest_plot, ranked_rows
 from beliefbox_pipeline.report.words import seed_count, title_of
 from beliefbox_pipeline.stored.results import Json, Results
-from beliefbox_pipeline.study.claims import CLAIMS, REPRESENTATION
-from beliefbox_pipeline.study.params_file import built_in, read_yaml
-from beliefbox_pipeline.study.plugins import read_plugins, use_plugins
+from beliefbox_pipeline.workspace.claims import CLAIMS, REPRESENTATION
+from beliefbox_pipeline.workspace.params_file import built_in, read_yaml
+from beliefbox_pipeline.workspace.plugins import read_plugins, use_plugins
 from suite_results import SETTINGS, Setting, between, judged
 
 ROOT = Path(__file__).parents[1]

@@ -17,8 +17,8 @@ from beliefbox.methods import BUILT_IN, settings_read_by
 from beliefbox.study.entries import EntrySettings
 from beliefbox.study.settings import UsualClassSettings
 from beliefbox.training.recipes import default_recipe
-from beliefbox_pipeline.study.data_settings import DataSettings, ImageSettings, TableSettings
-from beliefbox_pipeline.study.params import DeltaPath, Experiment, LabelCurve, SweepSettings
+from beliefbox_pipeline.workspace.data_settings import DataSettings, ImageSettings, TableSettings
+from beliefbox_pipeline.workspace.params import DeltaPath, Experiment, LabelCurve, SweepSettings
 
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
 RECIPE = default_recipe("classes")

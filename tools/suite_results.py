@@ -10,9 +10,9 @@ from beliefbox_pipeline.report.section import as_markdown
 from beliefbox_pipeline.report.suite import as_ratio, ranked_rows
 from beliefbox_pipeline.report.words import marked, title_of, with_minus
 from beliefbox_pipeline.stored.results import Json
-from beliefbox_pipeline.study.claims import CLAIMS, Claim
-from beliefbox_pipeline.study.params import Experiment
-from beliefbox_pipeline.study.params_file import built_in
+from beliefbox_pipeline.workspace.claims import CLAIMS, Claim
+from beliefbox_pipeline.workspace.params import Experiment
+from beliefbox_pipeline.workspace.params_file import built_in
 
 #: What each setting adds to the names of the suites.
 SETTINGS = {"paper": "", "few_labels": "-few", "recipe": "-recipe"}

@@ -7,6 +7,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 MOVED = {
+    "beliefbox.core.mixed_units": "beliefbox.core.units",
     "beliefbox.inputs.ramps": "beliefbox.inputs.bins",
     "beliefbox.model": "beliefbox.trained.model",
     "beliefbox.preprocessing": "beliefbox.inputs.preprocessing",

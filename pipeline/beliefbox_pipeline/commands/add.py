@@ -23,13 +23,13 @@ from beliefbox_pipeline.commands.select import save_selection
 from beliefbox_pipeline.commands.table_summary import describe_classes, describe_images
 from beliefbox_pipeline.datasets.own_images import read_image_dataset
 from beliefbox_pipeline.datasets.split_checks import split_notices, with_origin
-from beliefbox_pipeline.study.data_settings import SIZE, DataSettings, take_schema
-from beliefbox_pipeline.study.own_files import files_under
-from beliefbox_pipeline.study.params import Params
-from beliefbox_pipeline.study.params_file import EXAMPLE, built_in, read_params, read_yaml
-from beliefbox_pipeline.study.workspace import Workspace
-from beliefbox_pipeline.tables.options import ReadOptions
+from beliefbox_pipeline.readers.options import ReadOptions
 from beliefbox_pipeline.terminal import say, warn
+from beliefbox_pipeline.workspace.data_settings import SIZE, DataSettings, take_schema
+from beliefbox_pipeline.workspace.own_files import files_under
+from beliefbox_pipeline.workspace.params import Params
+from beliefbox_pipeline.workspace.params_file import EXAMPLE, built_in, read_params, read_yaml
+from beliefbox_pipeline.workspace.paths import Workspace
 
 # A wider table's columns go into a file of their own, so that params.yaml stays short.
 _MOST_COLUMNS_LISTED = 50

@@ -12,9 +12,9 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.study.rows import Dataset
 from beliefbox.study.splits import FittedSplit
 from beliefbox.training.recipes import Task
-from beliefbox_pipeline.study.workspace import Workspace
-from beliefbox_pipeline.tables.options import ReadOptions
-from beliefbox_pipeline.tables.typed import read_arrays
+from beliefbox_pipeline.readers.options import ReadOptions
+from beliefbox_pipeline.readers.typed import read_arrays
+from beliefbox_pipeline.workspace.paths import Workspace
 
 
 @dataclass(frozen=True, kw_only=True)

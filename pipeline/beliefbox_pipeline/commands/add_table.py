@@ -17,11 +17,11 @@ from beliefbox_pipeline.commands.table_summary import describe_columns, describe
 from beliefbox_pipeline.datasets.labels import marks_of_no_label
 from beliefbox_pipeline.datasets.own_table import guess_columns, table_dataset
 from beliefbox_pipeline.datasets.split_checks import check_split, dependence_within
-from beliefbox_pipeline.study.data_settings import DataSettings
-from beliefbox_pipeline.study.workspace import Workspace
-from beliefbox_pipeline.tables.layout import is_numbered, names_number_columns
-from beliefbox_pipeline.tables.reading import TableFile, open_table, require_columns
-from beliefbox_pipeline.tables.workbook import naming_other_sheets
+from beliefbox_pipeline.readers.layout import is_numbered, names_number_columns
+from beliefbox_pipeline.readers.reading import TableFile, open_table, require_columns
+from beliefbox_pipeline.readers.workbook import naming_other_sheets
+from beliefbox_pipeline.workspace.data_settings import DataSettings
+from beliefbox_pipeline.workspace.paths import Workspace
 
 _POSITION = re.compile(r"-?[0-9]{1,9}")
 _ASKED = "as asked"

@@ -18,10 +18,10 @@ from beliefbox_pipeline.report.words import heading
 from beliefbox_pipeline.stored.results import Results, prediction_column, read_results
 from beliefbox_pipeline.stored.split_files import read_array, read_test_rows
 from beliefbox_pipeline.stored.training_records import read_record
-from beliefbox_pipeline.study.params import Experiment
-from beliefbox_pipeline.study.params_file import read_experiment
-from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import say, show_table
+from beliefbox_pipeline.workspace.params import Experiment
+from beliefbox_pipeline.workspace.params_file import read_experiment
+from beliefbox_pipeline.workspace.paths import Workspace
 
 
 @dataclass(frozen=True)

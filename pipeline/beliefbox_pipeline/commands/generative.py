@@ -11,8 +11,8 @@ import typer
 from beliefbox.core.data import chunks
 from beliefbox.core.errors import BeliefboxError, in_file
 from beliefbox.core.limits import MAX_ROWS
-from beliefbox.inputs.cells import as_text
 from beliefbox.inputs.filling import filled
+from beliefbox.inputs.reader import as_text
 from beliefbox.inputs.schema import with_columns
 from beliefbox.trained.image_model import ImageModel, can_draw
 from beliefbox.trained.imputation import fills
@@ -22,7 +22,7 @@ from beliefbox_pipeline.arguments import CheckInputs, ModelFile, OutputTable, Se
 from beliefbox_pipeline.commands.output import TableOutput
 from beliefbox_pipeline.commands.sheet import draw_sheet
 from beliefbox_pipeline.datasets.model_rows import Chunk, ModelRows
-from beliefbox_pipeline.tables.options import ReadOptions
+from beliefbox_pipeline.readers.options import ReadOptions
 from beliefbox_pipeline.terminal import warn
 
 

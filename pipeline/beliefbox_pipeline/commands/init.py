@@ -10,10 +10,15 @@ import typer
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import write_whole
 from beliefbox_pipeline.commands.select import write_stages
-from beliefbox_pipeline.study.own_files import refuse_foreign_files
-from beliefbox_pipeline.study.params_file import EXAMPLE, built_in_document, checked_edit, yaml_text
-from beliefbox_pipeline.study.workspace import Workspace, template
 from beliefbox_pipeline.terminal import say
+from beliefbox_pipeline.workspace.own_files import refuse_foreign_files
+from beliefbox_pipeline.workspace.params_file import (
+    EXAMPLE,
+    built_in_document,
+    checked_edit,
+    yaml_text,
+)
+from beliefbox_pipeline.workspace.paths import Workspace, template
 
 _HEADING = """\
 # docs/settings.md explains every key. After changing `selected`, or adding or removing a method,

@@ -8,7 +8,7 @@ from beliefbox.core.data import Array, is_imbalanced
 from beliefbox.core.settings import DescentSettings
 from beliefbox.methods import METHODS
 from beliefbox.training.recipes import RECIPES, Recipe
-from beliefbox_pipeline.study.params_file import built_in_text
+from beliefbox_pipeline.workspace.params_file import built_in_text
 
 _SMALL_TABLE_ROWS = 5_000
 _FOLDS = 5

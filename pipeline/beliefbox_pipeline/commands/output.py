@@ -13,7 +13,7 @@ from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import output_stream
 from beliefbox.trained.drift import Drift
-from beliefbox_pipeline.tables import spreadsheet
+from beliefbox_pipeline.readers import spreadsheet
 from beliefbox_pipeline.terminal import say, show_class_table, warn
 
 _OTHER_FORMATS = (".xlsx", ".xls", ".jsonl", ".npz", ".gz", ".tsv")
@@ -24,7 +24,7 @@ def check_output(output: Path, *inputs: Path) -> None:
     """Refuse a folder, one of the command's own `inputs`, or a file that a workspace needs."""
     if output == Path("-") or not (output.is_file() or output.is_dir()):
         return
-    from beliefbox_pipeline.study.own_files import workspace_file
+    from beliefbox_pipeline.workspace.own_files import workspace_file
 
     if output.is_dir():
         role: str | None = "a folder"

@@ -8,15 +8,15 @@ import typer
 
 from beliefbox.core.errors import BeliefboxError, in_file
 from beliefbox.core.target import COVERAGE
-from beliefbox.inputs.cells import as_text
+from beliefbox.inputs.reader import as_text
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import load_model
 from beliefbox.trained.serving import novelty_table, prediction_table, reasons_table
 from beliefbox_pipeline.arguments import CheckInputs, ModelFile, OutputTable, TableOrImages
 from beliefbox_pipeline.commands.output import TableOutput, show_drift
 from beliefbox_pipeline.datasets.model_rows import Chunk, ModelRows
-from beliefbox_pipeline.tables.images import FILE
-from beliefbox_pipeline.tables.options import ReadOptions
+from beliefbox_pipeline.readers.images import FILE
+from beliefbox_pipeline.readers.options import ReadOptions
 from beliefbox_pipeline.terminal import warn
 
 _OUTPUT_CELLS = 2**20

@@ -25,7 +25,7 @@ from beliefbox.core.metrics import (
     row_losses,
 )
 from beliefbox.core.target import COVERAGE
-from beliefbox.inputs.cells import as_text
+from beliefbox.inputs.reader import as_text
 from beliefbox.inputs.spelling import match_spellings, plain_spelling
 from beliefbox.inputs.splitting import has_few_patterns, identical_rows
 from beliefbox.trained.model import Model
@@ -34,9 +34,9 @@ from beliefbox.trained.serving import prediction_table
 from beliefbox_pipeline.arguments import CheckInputs, ModelFile
 from beliefbox_pipeline.commands.output import show_classes, show_drift
 from beliefbox_pipeline.datasets.model_rows import Chunk, ModelRows
+from beliefbox_pipeline.readers.options import ReadOptions
 from beliefbox_pipeline.report.card import card_lines
 from beliefbox_pipeline.report.words import listed
-from beliefbox_pipeline.tables.options import ReadOptions
 from beliefbox_pipeline.terminal import say, warn
 
 

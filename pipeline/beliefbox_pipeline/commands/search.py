@@ -17,7 +17,7 @@ from pydantic import Field, ValidationError
 
 from beliefbox.core.files import write_whole
 from beliefbox.core.settings import Settings
-from beliefbox_pipeline.study.params import Range, SweepSettings, typed_value
+from beliefbox_pipeline.workspace.params import Range, SweepSettings, typed_value
 
 _DIGITS = 3
 

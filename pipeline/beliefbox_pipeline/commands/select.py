@@ -6,10 +6,11 @@ import typer
 from ruamel.yaml.comments import CommentedSeq
 
 from beliefbox.core.files import write_whole
-from beliefbox_pipeline.study.dvc_lock import keep_outputs, repair_locks
-from beliefbox_pipeline.study.own_files import refuse_foreign_files, write_dvc_ignore
-from beliefbox_pipeline.study.params import Params
-from beliefbox_pipeline.study.params_file import (
+from beliefbox_pipeline.terminal import say, show_table
+from beliefbox_pipeline.workspace.dvc_lock import keep_outputs, repair_locks
+from beliefbox_pipeline.workspace.own_files import refuse_foreign_files, write_dvc_ignore
+from beliefbox_pipeline.workspace.params import Params
+from beliefbox_pipeline.workspace.params_file import (
     built_in,
     built_in_document,
     checked_edit,
@@ -18,9 +19,8 @@ from beliefbox_pipeline.study.params_file import (
     write_params,
     yaml_text,
 )
-from beliefbox_pipeline.study.plan import make_placeholders, write_plan
-from beliefbox_pipeline.study.workspace import Workspace, template
-from beliefbox_pipeline.terminal import say, show_table
+from beliefbox_pipeline.workspace.paths import Workspace, template
+from beliefbox_pipeline.workspace.plan import make_placeholders, write_plan
 
 
 def select(

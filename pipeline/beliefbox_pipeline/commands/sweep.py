@@ -27,9 +27,11 @@ from beliefbox_pipeline.jobs.trainer import Routine, Trainer
 from beliefbox_pipeline.stored.artifacts import read_artifact
 from beliefbox_pipeline.stored.split_files import Split, is_current, read_splits
 from beliefbox_pipeline.stored.training_records import TrainingRecord
-from beliefbox_pipeline.study.fingerprints import training_code
-from beliefbox_pipeline.study.params import Experiment
-from beliefbox_pipeline.study.params_file import (
+from beliefbox_pipeline.terminal import Bar, say, show_table, warn
+from beliefbox_pipeline.tracking.log import check_store
+from beliefbox_pipeline.workspace.fingerprints import training_code
+from beliefbox_pipeline.workspace.params import Experiment
+from beliefbox_pipeline.workspace.params_file import (
     check_method,
     checked_edit,
     read_experiment,
@@ -38,9 +40,7 @@ from beliefbox_pipeline.study.params_file import (
     write_params,
     yaml_text,
 )
-from beliefbox_pipeline.study.workspace import Workspace
-from beliefbox_pipeline.terminal import Bar, say, show_table, warn
-from beliefbox_pipeline.tracking.log import check_store
+from beliefbox_pipeline.workspace.paths import Workspace
 
 _TRIALS_SHOWN = 10
 

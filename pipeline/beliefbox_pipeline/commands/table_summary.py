@@ -8,7 +8,7 @@ import numpy as np
 from beliefbox.inputs.columns import NumberColumn
 from beliefbox.study.rows import UNLABELLED, Rows
 from beliefbox.study.splits import FittedSplit, Sides, Splitter
-from beliefbox_pipeline.tables.reading import TableFile
+from beliefbox_pipeline.readers.reading import TableFile
 from beliefbox_pipeline.terminal import say, show_class_table
 
 _NAMES_SHOWN = 8

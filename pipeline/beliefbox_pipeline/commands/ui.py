@@ -23,14 +23,14 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import digest
 from beliefbox_pipeline.stored.results import read_results, read_suite_metrics
 from beliefbox_pipeline.stored.training_records import validation_side
-from beliefbox_pipeline.study.params import Params
-from beliefbox_pipeline.study.params_file import read_params
-from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import console, say
 from beliefbox_pipeline.tracking import store
 from beliefbox_pipeline.tracking.log import WRITTEN_TAG, Log, is_edited
 from beliefbox_pipeline.tracking.run import PLACE, VERDICT, curve_name
 from beliefbox_pipeline.tracking.sync import best_version, sync
+from beliefbox_pipeline.workspace.params import Params
+from beliefbox_pipeline.workspace.params_file import read_params
+from beliefbox_pipeline.workspace.paths import Workspace
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

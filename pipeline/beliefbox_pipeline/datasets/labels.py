@@ -11,15 +11,17 @@ import pandas as pd
 
 from beliefbox.core import limits
 from beliefbox.core.errors import BeliefboxError
-from beliefbox.inputs.cells import as_text
-from beliefbox.inputs.labels import spelling_notice, usual_spellings, why_quantity
 from beliefbox.inputs.numerals import holds_numbers, parse_numbers
+from beliefbox.inputs.reader import as_text
 from beliefbox.inputs.spelling import (
     MISSING_MARKS,
     loose_spelling,
     match_spellings,
     plain_spelling,
+    spelling_notice,
     tidy,
+    usual_spellings,
+    why_quantity,
 )
 
 #: What tools write for a missing label. `None` and `-` are as often classes.

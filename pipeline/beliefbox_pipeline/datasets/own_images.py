@@ -20,9 +20,8 @@ from beliefbox_pipeline.datasets.labels import (
     require_a_known_class,
     training_labels,
 )
-from beliefbox_pipeline.study.data_settings import DataSettings
-from beliefbox_pipeline.tables.folders import is_litter
-from beliefbox_pipeline.tables.images import (
+from beliefbox_pipeline.readers.folders import is_litter
+from beliefbox_pipeline.readers.images import (
     FILE,
     ImageArrays,
     ImageFiles,
@@ -30,6 +29,7 @@ from beliefbox_pipeline.tables.images import (
     later_images,
     require_labels,
 )
+from beliefbox_pipeline.workspace.data_settings import DataSettings
 
 # Images of one size keep it up to this many pixels. Others shrink to at most the usual number.
 _MOST_PIXELS_KEPT, _USUAL_PIXELS = 64 * 64, 32 * 32

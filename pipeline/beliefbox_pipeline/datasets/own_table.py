@@ -10,11 +10,11 @@ import pandas as pd
 
 from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError, in_file
-from beliefbox.inputs.cells import as_text
 from beliefbox.inputs.column_fitting import outlier_notices
 from beliefbox.inputs.columns import as_numbers
 from beliefbox.inputs.identifiers import ADDRESSES, holds_addresses
 from beliefbox.inputs.numerals import holds_numbers, looks_like_measurements
+from beliefbox.inputs.reader import as_text
 from beliefbox.inputs.schema import Schema, why_nothing_is_left
 from beliefbox.inputs.spelling import plain_spelling
 from beliefbox.inputs.splitting import identical_rows
@@ -27,9 +27,9 @@ from beliefbox_pipeline.datasets.labels import (
     require_a_known_class,
     training_labels,
 )
-from beliefbox_pipeline.study.data_settings import DataSettings, with_schema_file
-from beliefbox_pipeline.tables.reading import TableFile, open_table, require_columns
+from beliefbox_pipeline.readers.reading import TableFile, open_table, require_columns
 from beliefbox_pipeline.terminal import warn
+from beliefbox_pipeline.workspace.data_settings import DataSettings, with_schema_file
 
 _DATE_OF_NUMBERS = r"(?:[0-9]{1,2}[.]){1,2}(?:19|20)[0-9]{2}"
 _ADVICE = ". If the column holds categories, name it with --text (`text:` in params.yaml)"

@@ -15,7 +15,7 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.inputs.images import ImageFormat
 from beliefbox.inputs.preprocessing import TableReading
 from beliefbox.study.rows import Dataset, Rows
-from beliefbox_pipeline.tables.packing import open_bounded, read_compress
+from beliefbox_pipeline.readers.packing import open_bounded, read_compress
 
 _UNSIGNED_BYTES = b"\0\0\x08"
 

@@ -11,7 +11,7 @@ from beliefbox.statistics.dependence import Dependence, find_dependence, find_ov
 from beliefbox.study.rows import Dataset, Rows
 from beliefbox.study.splits import FittedSplit, TooFewRowsError
 from beliefbox_pipeline.datasets.labels import lookalike_notices
-from beliefbox_pipeline.study.data_settings import DataSettings
+from beliefbox_pipeline.workspace.data_settings import DataSettings
 
 _REPEATS = "If the repeats are separate observations, set `identical_rows: apart` under `data`"
 

@@ -13,8 +13,8 @@ from beliefbox_pipeline.evaluation.result_files import finish_results, remove_re
 from beliefbox_pipeline.stored.artifacts import read_artifact
 from beliefbox_pipeline.stored.results import Json
 from beliefbox_pipeline.stored.split_files import read_splits, read_test_rows
-from beliefbox_pipeline.study.params import Experiment
-from beliefbox_pipeline.study.workspace import Workspace
+from beliefbox_pipeline.workspace.params import Experiment
+from beliefbox_pipeline.workspace.paths import Workspace
 
 _MOST_ROWS = 20_000
 

@@ -14,12 +14,11 @@ from beliefbox.core.rbm import downward, run_chain, sample_hidden, visible_means
 from beliefbox.inputs.images import ImageFormat
 from beliefbox.study.jobs import draws_images
 from beliefbox.trained import generation
-from beliefbox.trained.image_classes import with_classes
-from beliefbox.trained.image_model import ImageHeader, ImageModel
+from beliefbox.trained.image_model import ImageHeader, ImageModel, with_classes
 from beliefbox.trained.model import Model
 from beliefbox_pipeline.evaluation.scoring import Scorer, TestSet
 from beliefbox_pipeline.stored.artifacts import read_likelihood
-from beliefbox_pipeline.study.series import DELTA_PATH, series_of
+from beliefbox_pipeline.workspace.series import DELTA_PATH, series_of
 
 _ACROSS, _MOST_CLASSES, _WRONG_IMAGES = 12, 20, 24
 _GIBBS_STEPS = 500

@@ -14,9 +14,8 @@ from beliefbox.core.baselines import baseline_names
 from beliefbox.core.files import whole_file, write_whole
 from beliefbox.core.metrics import METRICS
 from beliefbox.methods import REFERENCE
-from beliefbox.statistics.paired import mean_margin, paired_difference
+from beliefbox.statistics.paired import differences_from, mean_margin, paired_difference
 from beliefbox.study.entries import Repeat, is_stack
-from beliefbox.study.selection import differences_from
 from beliefbox.training.health import layer_fault
 from beliefbox_pipeline.evaluation import insight
 from beliefbox_pipeline.evaluation.pictures import model_pictures, wrong_images
@@ -31,11 +30,11 @@ from beliefbox_pipeline.evaluation.scoring import (
 from beliefbox_pipeline.stored.results import VERSION, Json, Results, as_csv, prediction_column
 from beliefbox_pipeline.stored.split_files import read_splits, read_test_rows, write_array
 from beliefbox_pipeline.stored.training_records import TrainingRecord, read_record
-from beliefbox_pipeline.study.claims import LONGER, MARGIN
-from beliefbox_pipeline.study.own_files import remove_own
-from beliefbox_pipeline.study.params import Experiment
-from beliefbox_pipeline.study.series import DELTA_PATH, LABEL_CURVE, delta_label, series_of
-from beliefbox_pipeline.study.workspace import Workspace
+from beliefbox_pipeline.workspace.claims import LONGER, MARGIN
+from beliefbox_pipeline.workspace.own_files import remove_own
+from beliefbox_pipeline.workspace.params import Experiment
+from beliefbox_pipeline.workspace.paths import Workspace
+from beliefbox_pipeline.workspace.series import DELTA_PATH, LABEL_CURVE, delta_label, series_of
 
 
 def write_results(workspace: Workspace, name: str, experiment: Experiment) -> Results:

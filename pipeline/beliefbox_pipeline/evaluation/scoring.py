@@ -24,10 +24,10 @@ from beliefbox.core.metrics import (
     row_losses,
     scores_of,
 )
+from beliefbox.statistics.paired import differences_from, select
 from beliefbox.study.entries import Repeat
 from beliefbox.study.jobs import setup_of
 from beliefbox.study.rows import Rows
-from beliefbox.study.selection import differences_from, select
 from beliefbox.trained.model import Model
 from beliefbox.training import baselines
 from beliefbox.training.phases import Setup
@@ -35,8 +35,8 @@ from beliefbox_pipeline.stored.artifacts import read_artifact, read_likelihood
 from beliefbox_pipeline.stored.results import RECALLS
 from beliefbox_pipeline.stored.split_files import Split
 from beliefbox_pipeline.stored.training_records import read_record, validation_side
-from beliefbox_pipeline.study.params import Experiment
-from beliefbox_pipeline.study.workspace import Workspace
+from beliefbox_pipeline.workspace.params import Experiment
+from beliefbox_pipeline.workspace.paths import Workspace
 
 
 @dataclass(frozen=True)

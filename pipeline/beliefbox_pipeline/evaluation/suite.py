@@ -23,9 +23,9 @@ from beliefbox.trained.model_file import load_model
 from beliefbox_pipeline.evaluation.result_files import write_results
 from beliefbox_pipeline.stored.results import VERSION, Json
 from beliefbox_pipeline.stored.split_files import read_splits, read_test_rows
-from beliefbox_pipeline.study.claims import CLAIMS, FEWEST_TABLES, Claim, of_representation
-from beliefbox_pipeline.study.params import Experiment
-from beliefbox_pipeline.study.workspace import Workspace
+from beliefbox_pipeline.workspace.claims import CLAIMS, FEWEST_TABLES, Claim, of_representation
+from beliefbox_pipeline.workspace.params import Experiment
+from beliefbox_pipeline.workspace.paths import Workspace
 
 _TIE = 1e-9
 # Nats a row. A start that gains less over independent inputs has nothing to keep.

@@ -11,8 +11,8 @@ from beliefbox.core.data import Array, Parameters
 from beliefbox.core.decision import Decision
 from beliefbox.core.rbm import input_weights, stack_of
 from beliefbox.core.runtime import import_tensorflow
-from beliefbox.trained.density import UsualClass
 from beliefbox.trained.model import Model
+from beliefbox.trained.novelty import UsualClass
 
 import_tensorflow()  # without its messages
 os.environ["KERAS_BACKEND"] = "tensorflow"

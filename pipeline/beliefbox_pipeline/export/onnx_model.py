@@ -20,8 +20,8 @@ from beliefbox.inputs.columns import CategoryColumn, NumberColumn
 from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.inputs.spelling import is_missing_category, usual_respellings
 from beliefbox.inputs.times import waves_of
-from beliefbox.trained.density import UsualClass
 from beliefbox.trained.model import Model
+from beliefbox.trained.novelty import UsualClass
 
 _OPSETS = (helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 2))
 # The oldest version that has these operators, so that older runtimes open the file.

@@ -20,10 +20,10 @@ from beliefbox_pipeline.jobs.runner import Position
 from beliefbox_pipeline.stored.artifacts import read_artifact
 from beliefbox_pipeline.stored.split_files import Split, read_splits
 from beliefbox_pipeline.stored.training_records import TrainingRecord
-from beliefbox_pipeline.study.fingerprints import training_code
-from beliefbox_pipeline.study.params import Experiment
-from beliefbox_pipeline.study.series import Point
-from beliefbox_pipeline.study.workspace import Workspace
+from beliefbox_pipeline.workspace.fingerprints import training_code
+from beliefbox_pipeline.workspace.params import Experiment
+from beliefbox_pipeline.workspace.paths import Workspace
+from beliefbox_pipeline.workspace.series import Point
 
 
 @dataclass(frozen=True, eq=False)

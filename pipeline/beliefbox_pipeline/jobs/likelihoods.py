@@ -17,9 +17,9 @@ from beliefbox_pipeline.stored.artifacts import (
     likelihood_path,
     read_likelihood,
 )
-from beliefbox_pipeline.study.fingerprints import training_code
-from beliefbox_pipeline.study.params import DeltaPath
 from beliefbox_pipeline.terminal import say
+from beliefbox_pipeline.workspace.fingerprints import training_code
+from beliefbox_pipeline.workspace.params import DeltaPath
 
 
 def measure_likelihoods(jobs: list[Job], settings: DeltaPath) -> None:

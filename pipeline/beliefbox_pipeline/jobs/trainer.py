@@ -19,9 +19,9 @@ from beliefbox_pipeline.jobs.local import LocalWorkers
 from beliefbox_pipeline.jobs.runner import JobRunner, Position
 from beliefbox_pipeline.jobs.workers import Outcome, Step, Workers
 from beliefbox_pipeline.stored.training_records import TrainingRecord, read_record, write_artifact
-from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import Bar, progress, say, warn
 from beliefbox_pipeline.tracking.live import LiveLog
+from beliefbox_pipeline.workspace.paths import Workspace
 
 Item = TypeVar("Item")
 #: Yields the steps that it wants trained, and is sent their outcomes or thrown their errors.

@@ -6,7 +6,7 @@ import os
 from importlib import import_module
 
 from beliefbox.methods import PRETRAINED
-from beliefbox_pipeline.study.fingerprints import training_code
+from beliefbox_pipeline.workspace.fingerprints import training_code
 
 gc.disable()  # importing TensorFlow makes a million objects, and no garbage
 for module in ("jobs.tensorflow_setup", "jobs.local", "cli"):

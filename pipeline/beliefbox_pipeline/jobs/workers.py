@@ -11,8 +11,8 @@ from beliefbox.core.data import Data
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.training.phases import Phase, Row, State
 from beliefbox_pipeline.stored.split_files import Split
-from beliefbox_pipeline.study.fingerprints import training_code
-from beliefbox_pipeline.study.plugins import Plugin, plugins_in_use, use_plugins
+from beliefbox_pipeline.workspace.fingerprints import training_code
+from beliefbox_pipeline.workspace.plugins import Plugin, plugins_in_use, use_plugins
 
 # A Dask worker may run tasks in several threads.
 _setting_up = threading.Lock()

@@ -19,7 +19,7 @@ from beliefbox_pipeline.report.findings import wrong_probabilities
 from beliefbox_pipeline.report.section import Caution, command
 from beliefbox_pipeline.report.words import Names, are, listed
 from beliefbox_pipeline.stored.results import Results
-from beliefbox_pipeline.study.params import Experiment
+from beliefbox_pipeline.workspace.params import Experiment
 
 #: The kind of the caution that stands beside the model's path.
 BEATEN = "beaten"

@@ -12,7 +12,7 @@ from beliefbox.study.entries import is_stack
 from beliefbox_pipeline.report.section import Table
 from beliefbox_pipeline.report.words import Names, how_to_read, marked, with_minus
 from beliefbox_pipeline.stored.results import Json, Results, score_table
-from beliefbox_pipeline.study.claims import CLAIMS, MARGIN, Claim, Verdict, of_representation
+from beliefbox_pipeline.workspace.claims import CLAIMS, MARGIN, Claim, Verdict, of_representation
 
 FEWEST_REPEATS = 3
 NEVER_BOUND = "no weight reached the bound"

@@ -15,8 +15,8 @@ from beliefbox_pipeline.report.section import (
 )
 from beliefbox_pipeline.report.words import listed
 from beliefbox_pipeline.stored.results import read_results
-from beliefbox_pipeline.study.params import Experiment
-from beliefbox_pipeline.study.workspace import Workspace
+from beliefbox_pipeline.workspace.params import Experiment
+from beliefbox_pipeline.workspace.paths import Workspace
 
 _MOST_DRAWN = 40
 

@@ -30,8 +30,8 @@ from beliefbox_pipeline.report.section import (
 )
 from beliefbox_pipeline.report.words import Names, how_to_read, marked
 from beliefbox_pipeline.stored.results import Results, read_results
-from beliefbox_pipeline.study.params import Experiment
-from beliefbox_pipeline.study.workspace import Workspace
+from beliefbox_pipeline.workspace.params import Experiment
+from beliefbox_pipeline.workspace.paths import Workspace
 
 
 def experiment_section(workspace: Workspace, name: str, experiment: Experiment) -> Section:

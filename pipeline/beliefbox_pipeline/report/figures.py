@@ -19,7 +19,7 @@ from beliefbox.core.baselines import BASELINES
 from beliefbox.core.data import Array
 from beliefbox.core.metrics import METRICS
 from beliefbox.methods import PRETRAINED
-from beliefbox.study.selection import plot_intervals
+from beliefbox.statistics.paired import plot_intervals
 from beliefbox_pipeline.report.words import Names, heading, marked, shortened
 from beliefbox_pipeline.stored.artifacts import STANDARD_ERRORS
 from beliefbox_pipeline.stored.results import RECALLS, Results, score_table

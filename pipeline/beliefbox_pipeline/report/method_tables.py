@@ -18,7 +18,7 @@ from beliefbox_pipeline.report.section import (
 from beliefbox_pipeline.report.words import Names, heading, how_to_read, marked, with_minus
 from beliefbox_pipeline.stored.artifacts import STANDARD_ERRORS
 from beliefbox_pipeline.stored.results import Results, score_table
-from beliefbox_pipeline.study.params import Experiment
+from beliefbox_pipeline.workspace.params import Experiment
 
 _OTHER_SCORES = ("error", "cost", "roc_auc", "average_precision", "mae", "coverage")
 _DIFFERENCE = ["difference", "margin", "low", "high"]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from beliefbox_pipeline.report.words import KEPT_START
 from beliefbox_pipeline.stored.results import as_csv
-from beliefbox_pipeline.study.data_settings import DataSettings
+from beliefbox_pipeline.workspace.data_settings import DataSettings
 
 _MATH = {"δ": "delta", "θ": "theta", "ρ": "rho", "μ": "mu", "∞": "infty", "±": "pm", "×": "times"}
 # pandas's own escaping leaves out symbols, control characters, and a row's leading [ or *.

@@ -23,8 +23,8 @@ from beliefbox_pipeline.report.words import (
     with_minus,
 )
 from beliefbox_pipeline.stored.results import Json
-from beliefbox_pipeline.study.claims import CLAIMS, FEWEST_TABLES, standing
-from beliefbox_pipeline.study.suites import Suite
+from beliefbox_pipeline.workspace.claims import CLAIMS, FEWEST_TABLES, standing
+from beliefbox_pipeline.workspace.suites import Suite
 
 _RATIO = ["ratio", "low", "high", "wins", "ties", "losses"]
 _DIVERGED = "‡"

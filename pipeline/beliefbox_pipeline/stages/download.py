@@ -20,9 +20,9 @@ from beliefbox.core import limits
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import file_digest, write_whole
 from beliefbox.core.settings import Settings, first_problem
-from beliefbox_pipeline.study.data_settings import SOURCES, TABLE_SETS
-from beliefbox_pipeline.study.workspace import Workspace, template
 from beliefbox_pipeline.terminal import Bar, progress, say, warn
+from beliefbox_pipeline.workspace.data_settings import SOURCES, TABLE_SETS
+from beliefbox_pipeline.workspace.paths import Workspace, template
 
 _RETRIES = 2
 _TIMEOUT_SECONDS = 20

@@ -5,12 +5,12 @@ from beliefbox_pipeline.arguments import ExperimentName
 from beliefbox_pipeline.evaluation.columns import write_column_results
 from beliefbox_pipeline.evaluation.result_files import write_results
 from beliefbox_pipeline.stored.training_records import read_record
-from beliefbox_pipeline.study.params import Experiment
-from beliefbox_pipeline.study.params_file import read_experiment
-from beliefbox_pipeline.study.series import series_of
-from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.tracking.log import check_store_unless_piped
 from beliefbox_pipeline.tracking.sync import sync
+from beliefbox_pipeline.workspace.params import Experiment
+from beliefbox_pipeline.workspace.params_file import read_experiment
+from beliefbox_pipeline.workspace.paths import Workspace
+from beliefbox_pipeline.workspace.series import series_of
 
 
 def evaluate(workspace: Workspace, name: ExperimentName) -> None:

@@ -18,12 +18,12 @@ from beliefbox_pipeline.jobs.job import Job
 from beliefbox_pipeline.stages.train import train_into
 from beliefbox_pipeline.stored.results import Results, read_results
 from beliefbox_pipeline.stored.split_files import Split, read_final_splits, read_profile
-from beliefbox_pipeline.study.params import Experiment
-from beliefbox_pipeline.study.params_file import check_method, read_experiment
-from beliefbox_pipeline.study.series import HANDOVER, Point
-from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import say
 from beliefbox_pipeline.tracking.sync import sync
+from beliefbox_pipeline.workspace.params import Experiment
+from beliefbox_pipeline.workspace.params_file import check_method, read_experiment
+from beliefbox_pipeline.workspace.paths import Workspace
+from beliefbox_pipeline.workspace.series import HANDOVER, Point
 
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
 

@@ -4,14 +4,14 @@ import json
 
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import write_whole
-from beliefbox_pipeline.study.fingerprints import fingerprints
-from beliefbox_pipeline.study.own_files import is_dvc_ignore_current, refuse_foreign_files
-from beliefbox_pipeline.study.params import Params
-from beliefbox_pipeline.study.params_file import read_params
-from beliefbox_pipeline.study.plan import is_plan_current
-from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.tracking.log import check_store
 from beliefbox_pipeline.tracking.sync import sync
+from beliefbox_pipeline.workspace.fingerprints import fingerprints
+from beliefbox_pipeline.workspace.own_files import is_dvc_ignore_current, refuse_foreign_files
+from beliefbox_pipeline.workspace.params import Params
+from beliefbox_pipeline.workspace.params_file import read_params
+from beliefbox_pipeline.workspace.paths import Workspace
+from beliefbox_pipeline.workspace.plan import is_plan_current
 
 
 def prepare(workspace: Workspace) -> None:

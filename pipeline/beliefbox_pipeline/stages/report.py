@@ -7,11 +7,11 @@ from beliefbox_pipeline.report.page import linked_files, render_page, summary_ta
 from beliefbox_pipeline.report.section import Section, Table
 from beliefbox_pipeline.report.suite import suite_section
 from beliefbox_pipeline.stored.results import read_suite_metrics
-from beliefbox_pipeline.study.own_files import write_report_files
-from beliefbox_pipeline.study.params import Params
-from beliefbox_pipeline.study.params_file import read_params
-from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import say, show_table, warn
+from beliefbox_pipeline.workspace.own_files import write_report_files
+from beliefbox_pipeline.workspace.params import Params
+from beliefbox_pipeline.workspace.params_file import read_params
+from beliefbox_pipeline.workspace.paths import Workspace
 
 _LINES_PRINTED = 30
 

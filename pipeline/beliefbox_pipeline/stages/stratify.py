@@ -12,11 +12,11 @@ from beliefbox_pipeline.datasets.own_table import read_table_dataset
 from beliefbox_pipeline.datasets.public import read_public
 from beliefbox_pipeline.datasets.split_checks import check_split, split_notices, with_origin
 from beliefbox_pipeline.stored import split_files
-from beliefbox_pipeline.study.data_settings import DataSettings
-from beliefbox_pipeline.study.params import Experiment
-from beliefbox_pipeline.study.params_file import read_experiment
-from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import say, warn
+from beliefbox_pipeline.workspace.data_settings import DataSettings
+from beliefbox_pipeline.workspace.params import Experiment
+from beliefbox_pipeline.workspace.params_file import read_experiment
+from beliefbox_pipeline.workspace.paths import Workspace
 
 
 def stratify(workspace: Workspace, name: ExperimentName) -> None:

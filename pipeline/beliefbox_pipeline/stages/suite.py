@@ -20,15 +20,15 @@ from beliefbox_pipeline.jobs.trainer import Trainer
 from beliefbox_pipeline.stages.stratify import write_splits
 from beliefbox_pipeline.stored.results import Json
 from beliefbox_pipeline.stored.training_records import record_path
-from beliefbox_pipeline.study.fingerprints import table_keys
-from beliefbox_pipeline.study.own_files import remove_own
-from beliefbox_pipeline.study.params import Experiment
-from beliefbox_pipeline.study.params_file import read_params
-from beliefbox_pipeline.study.suites import Suite
-from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import say, warn
 from beliefbox_pipeline.tracking.log import check_store_unless_piped
 from beliefbox_pipeline.tracking.sync import sync
+from beliefbox_pipeline.workspace.fingerprints import table_keys
+from beliefbox_pipeline.workspace.own_files import remove_own
+from beliefbox_pipeline.workspace.params import Experiment
+from beliefbox_pipeline.workspace.params_file import read_params
+from beliefbox_pipeline.workspace.paths import Workspace
+from beliefbox_pipeline.workspace.suites import Suite
 
 _SCORES = "in_suite.json"
 

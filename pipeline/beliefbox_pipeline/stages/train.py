@@ -14,14 +14,14 @@ from beliefbox_pipeline.jobs.job import Job, jobs_of
 from beliefbox_pipeline.jobs.trainer import Trainer
 from beliefbox_pipeline.stored.artifacts import likelihood_path
 from beliefbox_pipeline.stored.training_records import read_record, record_path
-from beliefbox_pipeline.study.own_files import remove_own
-from beliefbox_pipeline.study.params import Experiment
-from beliefbox_pipeline.study.params_file import check_method, read_experiment
-from beliefbox_pipeline.study.plan import stage_of
-from beliefbox_pipeline.study.series import DELTA_PATH, series_of
-from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import warn
 from beliefbox_pipeline.tracking.log import check_store_unless_piped
+from beliefbox_pipeline.workspace.own_files import remove_own
+from beliefbox_pipeline.workspace.params import Experiment
+from beliefbox_pipeline.workspace.params_file import check_method, read_experiment
+from beliefbox_pipeline.workspace.paths import Workspace
+from beliefbox_pipeline.workspace.plan import stage_of
+from beliefbox_pipeline.workspace.series import DELTA_PATH, series_of
 
 Methods = Annotated[list[str], typer.Argument(help="Methods' ids, or entries' names.")]
 

@@ -11,8 +11,8 @@ from beliefbox.study.entries import Repeat
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import load_model
 from beliefbox_pipeline.stored.split_files import Split
-from beliefbox_pipeline.study.params import Experiment
-from beliefbox_pipeline.study.workspace import Workspace
+from beliefbox_pipeline.workspace.params import Experiment
+from beliefbox_pipeline.workspace.paths import Workspace
 
 
 def read_artifact(

@@ -19,9 +19,9 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.metrics import Metric, confusion_matrix, metric_of
 from beliefbox.methods import REFERENCE
 from beliefbox.study.entries import Repeat
+from beliefbox_pipeline.readers.spreadsheet import guarded, unguarded
 from beliefbox_pipeline.stored.training_records import Side, validation_side
-from beliefbox_pipeline.study.workspace import Workspace
-from beliefbox_pipeline.tables.spreadsheet import guarded, unguarded
+from beliefbox_pipeline.workspace.paths import Workspace
 
 Json = dict[str, Any]
 #: The format of metrics.json. A file without a version has format 1.

@@ -24,11 +24,11 @@ from beliefbox.study.entries import Repeat
 from beliefbox.study.rows import Rows
 from beliefbox.study.splits import FittedSplit
 from beliefbox.trained.model_file import pack, unpack
-from beliefbox_pipeline.study.data_settings import DataSettings
-from beliefbox_pipeline.study.own_files import remove_own
-from beliefbox_pipeline.study.params import Experiment
-from beliefbox_pipeline.study.parser_lock import parser_lock
-from beliefbox_pipeline.study.workspace import Workspace
+from beliefbox_pipeline.workspace.data_settings import DataSettings
+from beliefbox_pipeline.workspace.own_files import remove_own
+from beliefbox_pipeline.workspace.params import Experiment
+from beliefbox_pipeline.workspace.parser_lock import parser_lock
+from beliefbox_pipeline.workspace.paths import Workspace
 
 _DESCRIPTION = "split.json"
 _PROFILE = "profile.safetensors"

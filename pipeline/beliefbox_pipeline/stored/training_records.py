@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 
 from beliefbox.core.files import file_digest, write_whole
 from beliefbox.core.settings import Settings
-from beliefbox_pipeline.study.series import HANDOVER
+from beliefbox_pipeline.workspace.series import HANDOVER
 
 #: The rows that a score is of.
 Side = Literal["test", "validation", "training"]

@@ -19,10 +19,10 @@ from pydantic import TypeAdapter
 
 from beliefbox.core.files import PARTIAL, write_whole
 from beliefbox_pipeline.stored.training_records import TrainingRecord
-from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.tracking import store
 from beliefbox_pipeline.tracking.log import Log
 from beliefbox_pipeline.tracking.run import Run, Status, stored_run
+from beliefbox_pipeline.workspace.paths import Workspace
 
 _RUN = TypeAdapter(Run)
 _UPLOAD_SECONDS = 5.0

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import digest
-from beliefbox_pipeline.study.params_file import read_params
-from beliefbox_pipeline.study.plan import read_workspace_id
-from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.tracking import store
 from beliefbox_pipeline.tracking.database import ARTIFACTS, WORKSPACE_TAG
 from beliefbox_pipeline.tracking.run import Run
+from beliefbox_pipeline.workspace.params_file import read_params
+from beliefbox_pipeline.workspace.paths import Workspace
+from beliefbox_pipeline.workspace.plan import read_workspace_id
 
 if TYPE_CHECKING:
     from mlflow.entities import Experiment, Metric, RunInfo

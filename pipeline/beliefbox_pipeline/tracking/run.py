@@ -14,7 +14,7 @@ from beliefbox_pipeline.stored.training_records import (
     read_record,
     validation_side,
 )
-from beliefbox_pipeline.study.workspace import Workspace
+from beliefbox_pipeline.workspace.paths import Workspace
 
 Status = Literal["RUNNING", "FINISHED", "FAILED", "KILLED"]
 #: The tags that say how a run stands among the others, and so change when those do.

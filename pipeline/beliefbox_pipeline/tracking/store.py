@@ -11,10 +11,10 @@ from filelock import FileLock
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import digest
 from beliefbox_pipeline.export.mlflow_model import configure_mlflow
-from beliefbox_pipeline.study.plan import read_workspace_id
-from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.terminal import warn
 from beliefbox_pipeline.tracking.database import check_database, open_database
+from beliefbox_pipeline.workspace.paths import Workspace
+from beliefbox_pipeline.workspace.plan import read_workspace_id
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

@@ -13,11 +13,9 @@ from beliefbox.core.files import digest, file_digest
 from beliefbox.core.metrics import metric_of
 from beliefbox.study.entries import Repeat
 from beliefbox.trained.model_file import load_model
+from beliefbox_pipeline.readers.spreadsheet import guarded
 from beliefbox_pipeline.stored.results import Results, read_results, read_suite_metrics
 from beliefbox_pipeline.stored.training_records import Side, TrainingRecord
-from beliefbox_pipeline.study.series import DELTA_PATH, HANDOVER, LABEL_CURVE
-from beliefbox_pipeline.study.workspace import Workspace
-from beliefbox_pipeline.tables.spreadsheet import guarded
 from beliefbox_pipeline.tracking.run import (
     PLACE,
     SELECTED_METHOD,
@@ -27,6 +25,8 @@ from beliefbox_pipeline.tracking.run import (
     allowed_name,
     stored_run,
 )
+from beliefbox_pipeline.workspace.paths import Workspace
+from beliefbox_pipeline.workspace.series import DELTA_PATH, HANDOVER, LABEL_CURVE
 
 
 def stored_runs(workspace: Workspace, name: str) -> list[Run]:

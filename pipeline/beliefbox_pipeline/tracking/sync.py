@@ -11,10 +11,6 @@ from pathlib import Path
 
 from beliefbox.core.files import digest, file_digest, write_whole
 from beliefbox_pipeline.export.mlflow_model import save_mlflow_model
-from beliefbox_pipeline.study.params_file import read_params
-from beliefbox_pipeline.study.plan import read_workspace_id
-from beliefbox_pipeline.study.series import DELTA_PATH, HANDOVER, LABEL_CURVE
-from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.tracking import store
 from beliefbox_pipeline.tracking.database import WORKSPACE_TAG
 from beliefbox_pipeline.tracking.live import send_waiting, waiting_folders
@@ -26,6 +22,10 @@ from beliefbox_pipeline.tracking.run import (
     VERDICT,
     Run,
 )
+from beliefbox_pipeline.workspace.params_file import read_params
+from beliefbox_pipeline.workspace.paths import Workspace
+from beliefbox_pipeline.workspace.plan import read_workspace_id
+from beliefbox_pipeline.workspace.series import DELTA_PATH, HANDOVER, LABEL_CURVE
 
 ALIAS = "best"
 # MLflow takes descriptions of up to 5,000 characters.

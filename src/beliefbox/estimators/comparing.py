@@ -48,9 +48,8 @@ from beliefbox.inputs.splitting import (
 )
 from beliefbox.methods import METHODS
 from beliefbox.statistics.dependence import find_dependence
-from beliefbox.statistics.paired import FOR_FEW_ROWS, few_rows_notice
+from beliefbox.statistics.paired import FOR_FEW_ROWS, differences_from, few_rows_notice, select
 from beliefbox.study.rows import strata_of
-from beliefbox.study.selection import differences_from, select
 
 
 class Fold(NamedTuple):

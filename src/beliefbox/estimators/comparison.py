@@ -7,8 +7,7 @@ import pandas as pd
 
 from beliefbox.core.data import Array
 from beliefbox.core.metrics import METRICS, MetricName
-from beliefbox.statistics.paired import Difference, mean_margin
-from beliefbox.study.selection import plot_intervals
+from beliefbox.statistics.paired import Difference, mean_margin, plot_intervals
 
 _COLOURS = {"better": "#009e73", "worse": "#d55e00", "tied": "#0072b2", "reference": "0.4"}
 

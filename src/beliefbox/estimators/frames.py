@@ -17,12 +17,12 @@ from beliefbox.core import limits
 from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.runtime import check_memory
-from beliefbox.inputs.cells import CellReader, as_text
 from beliefbox.inputs.columns import as_numbers
 from beliefbox.inputs.identifiers import ADDRESSES, group_numbers, holds_addresses
-from beliefbox.inputs.labels import spelling_notice, usual_spellings, why_quantity
 from beliefbox.inputs.preprocessing import TableReading
+from beliefbox.inputs.reader import CellReader, as_text
 from beliefbox.inputs.schema import Schema, as_cells, check_unique_names, why_nothing_is_left
+from beliefbox.inputs.spelling import spelling_notice, usual_spellings, why_quantity
 from beliefbox.inputs.times import time_kind
 from beliefbox.study.rows import UNLABELLED, Rows, no_labels, strata_of
 

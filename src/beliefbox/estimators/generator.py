@@ -24,7 +24,7 @@ from beliefbox.estimators.base import plain_value
 from beliefbox.estimators.runner import History, epoch_bar, in_threads, run_phases
 from beliefbox.inputs.images import ImageFormat
 from beliefbox.methods import PRETRAINED
-from beliefbox.trained.fitted_rbm import FittedRBM
+from beliefbox.trained.generation import FittedRBM
 from beliefbox.trained.image_likelihood import ImageLikelihood, log_likelihood
 from beliefbox.trained.image_model import (
     GIBBS_STEPS,

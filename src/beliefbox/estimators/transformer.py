@@ -16,7 +16,7 @@ from beliefbox.core.decision import Decision
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.rbm import free_energy
 from beliefbox.core.runtime import one_thread
-from beliefbox.core.settings import PretrainSettings
+from beliefbox.core.settings import Encoding, PretrainSettings
 from beliefbox.estimators.arguments import (
     checked,
     own_arguments,
@@ -29,10 +29,9 @@ from beliefbox.estimators.frames import unlabelled_rows
 from beliefbox.estimators.runner import epoch_bar, in_threads, run_phases
 from beliefbox.inputs.column_fitting import fit_preprocessing
 from beliefbox.inputs.columns import as_numbers
-from beliefbox.inputs.encoding import Encoding
 from beliefbox.methods import PRETRAINED
 from beliefbox.trained import generation
-from beliefbox.trained.fitted_rbm import FittedRBM
+from beliefbox.trained.generation import FittedRBM
 from beliefbox.trained.model import Model
 from beliefbox.trained.novelty import missing_value_costs, missing_values_in
 from beliefbox.training.health import layer_warnings

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from beliefbox.core import arithmetic
-from beliefbox.core.coded import CodedRows
+from beliefbox.core.data import CodedRows
 
 arithmetic.sigmoid.register(tf.Tensor, tf.sigmoid)
 arithmetic.softplus.register(tf.Tensor, tf.nn.softplus)

@@ -14,8 +14,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from beliefbox.core.data import Array
-from beliefbox.core.settings import Finite, Pickled, Positive, Settings
-from beliefbox.inputs.encoding import Encoding
+from beliefbox.core.settings import Encoding, Finite, Pickled, Positive, Settings
 
 # A stored mean is over at least so many rows, so that it is no single row's value.
 _FEWEST_ROWS = 3

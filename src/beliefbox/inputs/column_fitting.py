@@ -9,9 +9,9 @@ import pandas as pd
 
 from beliefbox.core import limits
 from beliefbox.core.data import Array, chunks, spread_sample
+from beliefbox.core.settings import WIDE_COLUMNS, Encoding
 from beliefbox.core.target import Target
 from beliefbox.inputs.bins import cut_points, fit_bins, fit_ramps
-from beliefbox.inputs.categories import fit_categories
 from beliefbox.inputs.columns import (
     Column,
     NumberColumn,
@@ -19,9 +19,9 @@ from beliefbox.inputs.columns import (
     as_numbers,
     compress,
     expand,
+    fit_categories,
     holds_quantities,
 )
-from beliefbox.inputs.encoding import WIDE_COLUMNS, Encoding
 from beliefbox.inputs.preprocessing import Order, Preprocessing, Units
 from beliefbox.inputs.times import cycles_of, time_kind
 

@@ -12,13 +12,11 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from beliefbox.core.coded import CodedRows
-from beliefbox.core.data import Array, Inputs, chunks
+from beliefbox.core.data import Array, CodedRows, Inputs, chunks
 from beliefbox.core.errors import BeliefboxError
-from beliefbox.core.mixed_units import Mixed
 from beliefbox.core.settings import Finite, NonNegative, Pickled
 from beliefbox.core.target import Target
-from beliefbox.core.units import VISIBLE_UNITS
+from beliefbox.core.units import VISIBLE_UNITS, Mixed
 from beliefbox.core.units import Units as UnitKind
 from beliefbox.inputs.bins import Ramps
 from beliefbox.inputs.columns import CategoryColumn, Column, NumberColumn, SeenNumbers, expand

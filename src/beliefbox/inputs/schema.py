@@ -11,12 +11,12 @@ import pandas as pd
 
 from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
-from beliefbox.inputs.cells import CellReader, as_text
 from beliefbox.inputs.columns import CategoryColumn, as_numbers, holds_quantities
 from beliefbox.inputs.identifiers import FREE_TEXT, why_identifier
 from beliefbox.inputs.images import is_array_of_images
 from beliefbox.inputs.numerals import holds_flags, holds_measurements, is_missing, plain_numbers
 from beliefbox.inputs.preprocessing import Preprocessing, TableReading, check_columns
+from beliefbox.inputs.reader import CellReader, as_text
 from beliefbox.inputs.spelling import first_names, match_names
 from beliefbox.inputs.times import TimeKind, has_date_name, time_kind, to_times, written_kind
 

@@ -12,8 +12,8 @@ import pandas as pd
 
 from beliefbox.core.data import Array, spread_sample
 from beliefbox.core.errors import BeliefboxError
-from beliefbox.inputs.categories import MOST_CATEGORIES
 from beliefbox.inputs.columns import (
+    MOST_CATEGORIES,
     CategoryColumn,
     Column,
     NumberColumn,

@@ -9,7 +9,7 @@ from dataclasses import replace
 import tensorflow as tf
 
 from beliefbox.core.arithmetic import columns
-from beliefbox.core.coded import CodedRows
+from beliefbox.core.data import CodedRows
 from beliefbox.core.masking import ColumnLayout, column_scores, mask_shares, masked, true_outputs
 from beliefbox.graph.network import top_probabilities
 from beliefbox.graph.noise import Noise

@@ -20,7 +20,7 @@ from beliefbox.study.settings import Study
 from beliefbox.study.splits import Split
 from beliefbox.trained.calibration import calibrate, calibrate_target, held_out_evidence
 from beliefbox.trained.cells import layout_of
-from beliefbox.trained.image_classes import with_classes
+from beliefbox.trained.image_model import with_classes
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import GENERATOR
 from beliefbox.trained.novelty import surprise_profile

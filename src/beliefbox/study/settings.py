@@ -11,6 +11,7 @@ from beliefbox.core.files import digest
 from beliefbox.core.metrics import Costs, MetricName
 from beliefbox.core.settings import (
     DescentSettings,
+    Encoding,
     Finite,
     HiddenUnits,
     Layers,
@@ -24,7 +25,6 @@ from beliefbox.core.settings import (
     Variance,
     first_problem,
 )
-from beliefbox.inputs.encoding import Encoding
 from beliefbox.methods import METHODS, PRETRAINED, REFERENCE, lineage, settings_read_by
 from beliefbox.study.entries import Entry, EntrySettings, Repeat, expanded, is_stack
 from beliefbox.training.recipes import RecipeName

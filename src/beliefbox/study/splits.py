@@ -13,8 +13,8 @@ import pandas as pd
 from beliefbox.core.data import Array, Data, Parameters, balanced_weights, spread_sample
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.runtime import check_memory, one_thread
-from beliefbox.inputs.categories import without_rare_values
 from beliefbox.inputs.column_fitting import fit_preprocessing, fit_target, without_outliers
+from beliefbox.inputs.columns import without_rare_values
 from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.inputs.splitting import (
     FEWEST_TO_SPLIT,
@@ -30,9 +30,8 @@ from beliefbox.inputs.splitting import (
 from beliefbox.inputs.unusual import usual_brightness
 from beliefbox.study.rows import UNLABELLED, Dataset, Rows
 from beliefbox.study.settings import SplitSettings
-from beliefbox.trained.density import UsualClass, enough_rows
 from beliefbox.trained.drift import drift_profile
-from beliefbox.trained.novelty import fit_profile
+from beliefbox.trained.novelty import UsualClass, enough_rows, fit_profile
 from beliefbox.trained.predictor import ClassName
 
 _FINAL_FOLDS = 5

@@ -11,8 +11,13 @@ import numpy as np
 import pandas as pd
 
 from beliefbox.core.data import Array, Parameters, spread_sample
-from beliefbox.inputs.categories import FEWEST_TO_NAME, MOST_CATEGORIES
-from beliefbox.inputs.columns import CategoryColumn, Column, as_numbers
+from beliefbox.inputs.columns import (
+    FEWEST_TO_NAME,
+    MOST_CATEGORIES,
+    CategoryColumn,
+    Column,
+    as_numbers,
+)
 from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.inputs.unusual import keeps_every_category
 

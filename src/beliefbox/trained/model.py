@@ -12,9 +12,9 @@ from beliefbox.core.arithmetic import sigmoid
 from beliefbox.core.data import Array, chunks
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.target import COVERAGE
-from beliefbox.inputs.cells import CellReader
 from beliefbox.inputs.filling import filled
 from beliefbox.inputs.preprocessing import Preprocessing
+from beliefbox.inputs.reader import CellReader
 from beliefbox.inputs.schema import Schema
 from beliefbox.inputs.unusual import FEWEST_ROWS, BatchCheck, unusual_rows
 from beliefbox.trained.drift import Drift, Shift

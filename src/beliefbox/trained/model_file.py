@@ -21,9 +21,9 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import write_whole
 from beliefbox.core.settings import HiddenUnits, Settings, first_problem
 from beliefbox.inputs.preprocessing import Preprocessing
-from beliefbox.trained import density
 from beliefbox.trained.cells import layout_of
 from beliefbox.trained.model import Model
+from beliefbox.trained.novelty import USUAL
 from beliefbox.trained.predictor import ClassName, without_rows
 
 FORMAT_VERSION = 4
@@ -34,7 +34,7 @@ _KEY = "beliefbox"
 _NETWORK, _PRETRAINED = "network.", "pretrained."
 #: Before the tensors with which a classifier of images draws.
 GENERATOR = "generator."
-_EVIDENCE = ("profile.", "held_out.", density.PREFIX, GENERATOR)
+_EVIDENCE = ("profile.", "held_out.", USUAL, GENERATOR)
 Header = TypeVar("Header", bound=Settings)
 
 

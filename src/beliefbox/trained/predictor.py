@@ -19,8 +19,8 @@ from beliefbox.core.target import Target
 from beliefbox.core.units import HIDDEN_UNITS, StackUnits
 from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.trained.cells import CellModel
-from beliefbox.trained.density import UsualClass
 from beliefbox.trained.forward import log_probabilities
+from beliefbox.trained.novelty import UsualClass
 
 ClassName = str | int | float | bool
 _LIKELIEST = Decision()

@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 import tensorflow as tf
 
-from beliefbox.core.coded import CodedRows
-from beliefbox.core.data import Array, Data, Inputs, Parameters, chunks, spread_sample
+from beliefbox.core.data import Array, CodedRows, Data, Inputs, Parameters, chunks, spread_sample
 from beliefbox.core.errors import DivergedError
 from beliefbox.core.masking import COLUMN_HEAD, ColumnLayout
 from beliefbox.core.rbm import stack_of, upward

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from beliefbox.core.coded import CodedRows
-from beliefbox.core.data import Array
+from beliefbox.core.data import Array, CodedRows
 from beliefbox.core.masking import ColumnLayout
 from beliefbox.core.units import StackUnits
 from beliefbox.graph.arithmetic import as_tensor

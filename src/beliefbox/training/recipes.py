@@ -8,13 +8,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeVar
 
 from beliefbox.core.settings import (
+    WIDE_COLUMNS,
+    Encoding,
     HiddenUnits,
     MethodSettings,
     PretrainSettings,
     Settings,
     Variance,
 )
-from beliefbox.inputs.encoding import WIDE_COLUMNS, Encoding
 from beliefbox.methods import METHODS
 
 RecipeName = Literal[

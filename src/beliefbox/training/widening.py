@@ -10,8 +10,7 @@ import numpy as np
 
 from beliefbox.core.data import Array, Data, Inputs, Parameters
 from beliefbox.core.masking import ColumnLayout
-from beliefbox.core.mixed_units import Mixed
-from beliefbox.core.units import BINARY, RECTIFIED, StackUnits, Units
+from beliefbox.core.units import BINARY, RECTIFIED, Mixed, StackUnits, Units
 from beliefbox.training.phases import Phase
 
 _STEP = 32

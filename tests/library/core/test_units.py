@@ -11,8 +11,7 @@ from scipy.special import expit, logsumexp
 import oracle
 from beliefbox.core import rbm
 from beliefbox.core.arithmetic import Draws
-from beliefbox.core.mixed_units import Mixed
-from beliefbox.core.units import BINARY, GAUSSIAN, RECTIFIED
+from beliefbox.core.units import BINARY, GAUSSIAN, RECTIFIED, Mixed
 from beliefbox.graph.gibbs import gibbs
 from beliefbox.graph.noise import Noise
 

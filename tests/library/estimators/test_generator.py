@@ -18,8 +18,13 @@ from beliefbox import BeliefboxError, DBNGenerator, DBNTransformer, load_model
 from beliefbox.core.data import Data
 from beliefbox.core.rbm import RBM
 from beliefbox.trained import enumeration
-from beliefbox.trained.image_classes import with_classes
-from beliefbox.trained.image_model import CLASS_MEANS, CLASS_SHARES, ImageHeader, ImageModel
+from beliefbox.trained.image_model import (
+    CLASS_MEANS,
+    CLASS_SHARES,
+    ImageHeader,
+    ImageModel,
+    with_classes,
+)
 from beliefbox.training.starts import upside_down
 from studies import FIXTURES, cli, run
 

@@ -14,7 +14,7 @@ from beliefbox import BeliefboxError, DBNClassifier, DBNImputer, DBNRegressor, D
 from beliefbox.core.data import in_proportion
 from beliefbox.core.target import Target
 from beliefbox.inputs.column_fitting import without_outliers
-from beliefbox.inputs.labels import usual_spellings
+from beliefbox.inputs.spelling import usual_spellings
 from beliefbox.inputs.splitting import has_few_patterns
 
 RANDOM = np.random.default_rng(0)

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from beliefbox.core.masking import true_outputs
+from beliefbox.core.settings import Encoding
 from beliefbox.inputs.column_fitting import fit_preprocessing
-from beliefbox.inputs.encoding import Encoding
 from beliefbox.trained.cells import layout_of
 
 ENCODING = Encoding(scaling="standard", bins=16, ramps=4, cut_points=5)

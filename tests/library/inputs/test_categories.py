@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from beliefbox import DBNClassifier, DBNImputer, DBNTransformer
-from beliefbox.inputs.categories import fit_categories, without_rare_values
+from beliefbox.inputs.columns import fit_categories, without_rare_values
 from beliefbox.inputs.schema import Schema
 
 RANDOM = np.random.default_rng(0)

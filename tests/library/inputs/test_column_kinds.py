@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from beliefbox import BeliefboxError, DBNClassifier, DBNImputer, DBNTransformer, compare
+from beliefbox.core.settings import Encoding
 from beliefbox.estimators.frames import typed_inputs
 from beliefbox.inputs.column_fitting import fit_preprocessing
-from beliefbox.inputs.encoding import Encoding
 from beliefbox.inputs.schema import Schema
 
 MOMENTS = pd.Series(pd.date_range("2024-01-05 09:30", periods=30, freq="49h"))

@@ -8,12 +8,12 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from beliefbox.core.settings import Encoding
 from beliefbox.estimators.frames import typed_inputs
-from beliefbox.inputs.cells import CellReader
 from beliefbox.inputs.column_fitting import fit_preprocessing
 from beliefbox.inputs.columns import as_numbers
-from beliefbox.inputs.encoding import Encoding
 from beliefbox.inputs.filling import filled
+from beliefbox.inputs.reader import CellReader
 from beliefbox.inputs.schema import Schema
 
 

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_wine
 
 from beliefbox import BeliefboxError, DBNClassifier, DBNTransformer, load_model
+from beliefbox.core.settings import Encoding
 from beliefbox.inputs.column_fitting import fit_preprocessing
-from beliefbox.inputs.encoding import Encoding
-from beliefbox.inputs.labels import why_quantity
+from beliefbox.inputs.spelling import why_quantity
 from beliefbox.inputs.unusual import BatchCheck, unusual_rows
 from studies import FIXTURES, visits
 

@@ -7,8 +7,8 @@ from hypothesis.extra.numpy import arrays
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.settings import Encoding
 from beliefbox.inputs.column_fitting import fit_preprocessing
-from beliefbox.inputs.encoding import Encoding
 
 RANDOM = np.random.default_rng(0)
 NUMBERS = pd.DataFrame(RANDOM.normal(50, 9, (80, 3)), columns=list("abc"))

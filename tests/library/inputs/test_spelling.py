@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from beliefbox.core.settings import Encoding
 from beliefbox.inputs.column_fitting import fit_preprocessing
-from beliefbox.inputs.encoding import Encoding
 from beliefbox.inputs.spelling import match_spellings
 from studies import FIXTURES
 

@@ -7,11 +7,11 @@ import tensorflow as tf
 from scipy.special import log_softmax
 
 from beliefbox.core.masking import ColumnLayout, masked
+from beliefbox.core.settings import Encoding
 from beliefbox.core.units import GAUSSIAN, RECTIFIED, StackUnits
 from beliefbox.graph.network import Network
 from beliefbox.graph.noise import Noise
 from beliefbox.inputs.column_fitting import fit_preprocessing
-from beliefbox.inputs.encoding import Encoding
 from beliefbox.objectives import Step
 from beliefbox.objectives.masked import masked_loss, term
 from beliefbox.trained.cells import CellModel, Conditionals, layout_of

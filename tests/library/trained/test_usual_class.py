@@ -5,7 +5,7 @@ import pytest
 from scipy.special import log_softmax
 from scipy.stats import multivariate_normal
 
-from beliefbox.trained.density import PrincipalAxes, UsualClass
+from beliefbox.trained.novelty import PrincipalAxes, UsualClass
 
 
 def rows(count, seed):

@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 
 from beliefbox import DBNClassifier
-from beliefbox.core.coded import CodedRows
+from beliefbox.core.data import CodedRows
 from beliefbox.core.rbm import RBM, hidden_input
+from beliefbox.core.settings import Encoding
 from beliefbox.core.units import GAUSSIAN
 from beliefbox.inputs import preprocessing
 from beliefbox.inputs.column_fitting import fit_preprocessing
-from beliefbox.inputs.encoding import Encoding
 
 RANDOM = np.random.default_rng(0)
 CODES = pd.DataFrame(RANDOM.integers(20, size=(200, 2)), columns=["town", "job"])

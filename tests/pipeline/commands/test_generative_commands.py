@@ -12,7 +12,7 @@ import pytest
 
 from beliefbox import DBNClassifier, DBNImputer, load_model, save_model
 from beliefbox.inputs.preprocessing import TableReading
-from beliefbox_pipeline.tables import layout
+from beliefbox_pipeline.readers import layout
 from studies import FIXTURES, cli, query, run, set_value, stages_run
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from beliefbox import load_model
 from beliefbox_pipeline.export.mlflow_model import configure_mlflow
-from beliefbox_pipeline.study.params_file import read_params
+from beliefbox_pipeline.workspace.params_file import read_params
 from studies import FIXTURES, cli, contents, daily, run, set_value, stages_run, visits
 
 MODEL = FIXTURES.with_name("version-2") / "model.safetensors"

@@ -8,7 +8,7 @@ import pandas as pd
 
 from beliefbox import load_model, save_model
 from beliefbox.core.decision import Decision
-from beliefbox.trained.density import UsualClass
+from beliefbox.trained.novelty import UsualClass
 from studies import FIXTURES, cli, run
 
 STORED = FIXTURES.parent / "version-3"

@@ -11,12 +11,12 @@ import pytest
 
 from beliefbox import load_model, save_model
 from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.settings import Encoding
 from beliefbox.inputs.column_fitting import fit_preprocessing
-from beliefbox.inputs.encoding import Encoding
 from beliefbox.inputs.preprocessing import TableReading
 from beliefbox_pipeline.datasets.model_rows import ModelRows
 from beliefbox_pipeline.export.mlflow_model import configure_mlflow
-from beliefbox_pipeline.tables.options import ReadOptions
+from beliefbox_pipeline.readers.options import ReadOptions
 from studies import FIXTURES, cli
 
 TABLE = pd.DataFrame(

@@ -11,12 +11,12 @@ from typer.testing import CliRunner
 
 from beliefbox import Model, load_model, save_model
 from beliefbox.core.decision import Decision
+from beliefbox.core.settings import Encoding
 from beliefbox.inputs.column_fitting import fit_preprocessing
-from beliefbox.inputs.encoding import Encoding
 from beliefbox.inputs.preprocessing import TableReading
 from beliefbox.trained.drift import drift_profile
 from beliefbox_pipeline.cli import app
-from beliefbox_pipeline.tables import layout
+from beliefbox_pipeline.readers import layout
 from studies import FIXTURES, cli
 
 RANDOM = np.random.default_rng(0)

@@ -1,7 +1,7 @@
 import pytest
 
 from beliefbox_pipeline.commands.search import Journal, next_round
-from beliefbox_pipeline.study.params import Range, SweepSettings
+from beliefbox_pipeline.workspace.params import Range, SweepSettings
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import json
 import shutil
 
-from beliefbox_pipeline.study.params_file import read_params
+from beliefbox_pipeline.workspace.params_file import read_params
 from studies import (
     cli,
     contents,

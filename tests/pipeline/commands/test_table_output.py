@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 from beliefbox import DBNImputer, load_model, save_model
 from beliefbox_pipeline.commands.output import TableOutput
-from beliefbox_pipeline.tables import layout, spreadsheet, typed
-from beliefbox_pipeline.tables.reading import open_table
+from beliefbox_pipeline.readers import layout, spreadsheet, typed
+from beliefbox_pipeline.readers.reading import open_table
 from studies import FIXTURES, cli
 
 TEXT = st.text("'=+-@\t \"1a,;", max_size=6)

@@ -11,9 +11,9 @@ import pytest
 import requests
 
 from beliefbox import DBNRegressor, load_model, save_model
+from beliefbox.core.settings import Encoding
 from beliefbox.inputs.column_fitting import fit_preprocessing
-from beliefbox.inputs.encoding import Encoding
-from beliefbox_pipeline.tables import layout
+from beliefbox_pipeline.readers import layout
 from studies import FIXTURES, cli, free_port, listening, run, running, wait_until
 
 MODEL = FIXTURES / "model.safetensors"

@@ -11,7 +11,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from beliefbox import load_model
 from beliefbox.study.entries import Repeat
 from beliefbox_pipeline.stored.results import read_results
-from beliefbox_pipeline.study.workspace import Workspace
+from beliefbox_pipeline.workspace.paths import Workspace
 from studies import cli, commit_all, run, set_value
 
 MODEL = "models/faults.safetensors"

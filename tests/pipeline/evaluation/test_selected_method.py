@@ -5,7 +5,7 @@ import pandas as pd
 
 from beliefbox.methods import METHODS
 from beliefbox_pipeline.evaluation.scoring import Scores, selected_method
-from beliefbox_pipeline.study.params import Experiment
+from beliefbox_pipeline.workspace.params import Experiment
 from studies import small_experiment
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from beliefbox.methods import BUILT_IN
 from beliefbox_pipeline.evaluation.suite import verdicts_of
-from beliefbox_pipeline.study.claims import CLAIMS, MARGIN, REPRESENTATION
-from beliefbox_pipeline.study.params import Experiment
+from beliefbox_pipeline.workspace.claims import CLAIMS, MARGIN, REPRESENTATION
+from beliefbox_pipeline.workspace.params import Experiment
 from studies import small_experiment
 
 EXPERIMENT = Experiment(**small_experiment(methods={name: {} for name in BUILT_IN}))

@@ -6,8 +6,8 @@ import pytest
 
 from beliefbox_pipeline.evaluation.suite import suite_metrics
 from beliefbox_pipeline.stored.results import read_results
-from beliefbox_pipeline.study.params import Experiment
-from beliefbox_pipeline.study.workspace import Workspace
+from beliefbox_pipeline.workspace.params import Experiment
+from beliefbox_pipeline.workspace.paths import Workspace
 from studies import small_experiment
 
 #: By entry: its error as a multiple of DBN-FFN's, and how much that varies between tables.

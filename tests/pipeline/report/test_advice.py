@@ -7,8 +7,8 @@ import pytest
 
 from beliefbox_pipeline.report.advice import cautions_of, next_steps
 from beliefbox_pipeline.report.claims import about_the_margin
-from beliefbox_pipeline.study.params import Experiment
-from beliefbox_pipeline.study.params_file import read_yaml
+from beliefbox_pipeline.workspace.params import Experiment
+from beliefbox_pipeline.workspace.params_file import read_yaml
 from studies import cli
 
 CURVE = "epoch,training_error,validation_log_loss\n0,,2.3\n1,0.2,0.5\n2,{},{}\n"

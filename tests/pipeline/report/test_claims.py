@@ -6,7 +6,7 @@ from beliefbox.methods import METHODS
 from beliefbox_pipeline.report import claims
 from beliefbox_pipeline.report.method_tables import delta_table, label_table
 from beliefbox_pipeline.stored.results import Results
-from beliefbox_pipeline.study.claims import CLAIMS, REPRESENTATION
+from beliefbox_pipeline.workspace.claims import CLAIMS, REPRESENTATION
 
 TRAINED = {"best_epoch": 5, "most_at_wall": 0.1}
 

@@ -6,7 +6,7 @@ from beliefbox_pipeline.report import findings
 from beliefbox_pipeline.report.advice import cautions_of
 from beliefbox_pipeline.report.claims import claims_of
 from beliefbox_pipeline.report.method_tables import difference_table, method_table
-from beliefbox_pipeline.study.params_file import read_experiment
+from beliefbox_pipeline.workspace.params_file import read_experiment
 
 
 def row_of(table, title):

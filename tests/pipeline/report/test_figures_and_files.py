@@ -16,7 +16,7 @@ from beliefbox_pipeline.evaluation.result_files import _baselines_of
 from beliefbox_pipeline.report import figures
 from beliefbox_pipeline.report.experiment import insight_tables
 from beliefbox_pipeline.report.method_tables import method_table
-from beliefbox_pipeline.study.params_file import read_experiment
+from beliefbox_pipeline.workspace.params_file import read_experiment
 
 
 def test_the_majority_class_is_a_baseline_that_leaves_plots_and_suites_alone(workspace, results):

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from matplotlib.image import imread
 
-from beliefbox_pipeline.study.params_file import read_yaml, yaml_text
+from beliefbox_pipeline.workspace.params_file import read_yaml, yaml_text
 from studies import cli
 
 TITLE = "<b>Smooth</b> $x^$"

@@ -6,7 +6,7 @@ import pytest
 
 from beliefbox_pipeline.report.figures import BAND, INK
 from beliefbox_pipeline.report.suite import suite_section
-from beliefbox_pipeline.study.suites import Suite
+from beliefbox_pipeline.workspace.suites import Suite
 
 SUITE = Suite(tables=["in/a.csv"], data={"label": "y"}, methods={"ffn": {}})
 

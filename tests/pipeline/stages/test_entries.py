@@ -10,9 +10,9 @@ import pytest
 from beliefbox import load_model
 from beliefbox.methods import METHODS
 from beliefbox_pipeline.stored.split_files import read_test_rows
-from beliefbox_pipeline.study.params_file import read_yaml, yaml_text
-from beliefbox_pipeline.study.plugins import use_plugins
-from beliefbox_pipeline.study.workspace import Workspace
+from beliefbox_pipeline.workspace.params_file import read_yaml, yaml_text
+from beliefbox_pipeline.workspace.paths import Workspace
+from beliefbox_pipeline.workspace.plugins import use_plugins
 from studies import cli, make_workspace, query, run, set_value, small_experiment, stages_run
 
 PLUGIN = """import tensorflow as tf

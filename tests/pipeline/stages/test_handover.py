@@ -22,8 +22,8 @@ from beliefbox.study.rows import Rows
 from beliefbox.training import baselines
 from beliefbox.training.baselines import baseline_predictions
 from beliefbox.training.phases import Setup
-from beliefbox_pipeline.study.params_file import read_params, read_yaml
 from beliefbox_pipeline.tracking.store import open_client
+from beliefbox_pipeline.workspace.params_file import read_params, read_yaml
 from studies import FIXTURES, cli, litter, run, set_value, stages_run
 
 COSTS, MODEL = np.array([[0, 20], [1, 0]]), "models/faults.safetensors"

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from beliefbox import DBNClassifier, load_model
-from beliefbox_pipeline.study.params_file import read_params, read_yaml
+from beliefbox_pipeline.workspace.params_file import read_params, read_yaml
 from studies import REPOSITORY, cli, commit_all, run, set_value, stages_run
 
 
@@ -71,7 +71,7 @@ def test_an_edit_to_the_report_the_claims_or_tracking_trains_nothing(study, tmp_
     for name in ("src", "pipeline", "data/sources.json", "dvc.yaml", "built-in.yaml"):
         (code / name).parent.mkdir(parents=True, exist_ok=True)
         (shutil.copy if "." in name else shutil.copytree)(REPOSITORY / name, code / name)
-    for name in ("report/page.py", "study/claims.py", "tracking/sync.py", "stages/handover.py"):
+    for name in ("report/page.py", "workspace/claims.py", "tracking/sync.py", "stages/handover.py"):
         with (code / "pipeline/beliefbox_pipeline" / name).open("a") as module:
             module.write('\nEDITED = "other words"\n')
     path = os.pathsep.join(str(code / each) for each in ("src", "pipeline"))

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from beliefbox import BeliefboxError
+from beliefbox.core.settings import Encoding
 from beliefbox.estimators.arguments import study_of
 from beliefbox.estimators.frames import target_rows
-from beliefbox.inputs.encoding import Encoding
 from beliefbox.study.jobs import Job
-from beliefbox_pipeline.study.params_file import read_params
+from beliefbox_pipeline.workspace.params_file import read_params
 from studies import cli, contents, run, set_value
 
 RANDOM = np.random.default_rng(0)

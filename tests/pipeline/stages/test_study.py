@@ -11,8 +11,8 @@ import pytest
 from beliefbox import DBNClassifier, load_model, save_model
 from beliefbox.methods import METHODS
 from beliefbox_pipeline.stages.prepare import check_plan
-from beliefbox_pipeline.study.params_file import read_params
-from beliefbox_pipeline.study.workspace import Workspace
+from beliefbox_pipeline.workspace.params_file import read_params
+from beliefbox_pipeline.workspace.paths import Workspace
 from studies import (
     REPOSITORY,
     cli,

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_classification
 
-from beliefbox_pipeline.study.fingerprints import table_keys
-from beliefbox_pipeline.study.params_file import read_params, read_yaml, yaml_text
-from beliefbox_pipeline.study.plugins import use_plugins
+from beliefbox_pipeline.workspace.fingerprints import table_keys
+from beliefbox_pipeline.workspace.params_file import read_params, read_yaml, yaml_text
+from beliefbox_pipeline.workspace.plugins import use_plugins
 from studies import cli, contents, make_workspace, query, run, small_experiment, stages_run
 
 SUITE = {

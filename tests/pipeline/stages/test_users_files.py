@@ -6,7 +6,7 @@ import tarfile
 
 import pytest
 
-from beliefbox_pipeline.study.params_file import read_params, with_lost_comments
+from beliefbox_pipeline.workspace.params_file import read_params, with_lost_comments
 from studies import (
     FIXTURES,
     cli,

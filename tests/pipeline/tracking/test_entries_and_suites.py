@@ -7,9 +7,9 @@ import sys
 import pytest
 
 from beliefbox_pipeline.commands import ui
-from beliefbox_pipeline.study.params_file import yaml_text
-from beliefbox_pipeline.study.plugins import use_plugins
 from beliefbox_pipeline.tracking.store import open_client
+from beliefbox_pipeline.workspace.params_file import yaml_text
+from beliefbox_pipeline.workspace.plugins import use_plugins
 from studies import FIXTURES, cli, free_port, make_workspace, run, small_experiment, tracked
 
 # Every process that reads these settings imports TensorFlow for the plug-in.
@@ -29,8 +29,8 @@ register("own", loss, settings={"gain": 1.5})
 STAGES = """
 from pathlib import Path
 from beliefbox_pipeline.stages import evaluate, stratify, suite, train
-from beliefbox_pipeline.study.params_file import read_experiment
-from beliefbox_pipeline.study.workspace import Workspace
+from beliefbox_pipeline.workspace.params_file import read_experiment
+from beliefbox_pipeline.workspace.paths import Workspace
 
 workspace = Workspace(Path())
 experiment = read_experiment(workspace.params, "small")

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from beliefbox_pipeline.commands.ui import view_of
-from beliefbox_pipeline.study.params_file import read_params
-from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.tracking.store import open_client
+from beliefbox_pipeline.workspace.params_file import read_params
+from beliefbox_pipeline.workspace.paths import Workspace
 from studies import cli, contents, houses, make_workspace, set_value, small_experiment
 
 DATA = {"source": "table", "file": "rows.csv", "text": ["town"], "id": "code", "drop": ["owner"]}

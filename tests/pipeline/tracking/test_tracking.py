@@ -17,10 +17,10 @@ from playwright.sync_api import expect
 from beliefbox import load_model
 from beliefbox.core.files import file_digest, write_whole
 from beliefbox_pipeline.stored.training_records import TrainingRecord
-from beliefbox_pipeline.study.workspace import Workspace
 from beliefbox_pipeline.tracking.live import LiveLog
 from beliefbox_pipeline.tracking.store import open_client
 from beliefbox_pipeline.tracking.sync import sync
+from beliefbox_pipeline.workspace.paths import Workspace
 from studies import (
     cli,
     free_port,
