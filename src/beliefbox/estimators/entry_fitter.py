@@ -17,8 +17,9 @@ from beliefbox.estimators.baseline import BaselineClassifier, BaselineRegressor
 from beliefbox.estimators.classifier import DBNClassifier
 from beliefbox.estimators.frames import as_pandas
 from beliefbox.estimators.regressor import DBNRegressor
+from beliefbox.inputs.images import is_array_of_images
 from beliefbox.methods import METHODS
-from beliefbox.training.recipes import default_recipe
+from beliefbox.training.recipes import Task, default_recipe
 
 #: Class numbers or predicted targets, and log-probabilities if the metric needs them.
 Predictions = tuple[Array, Array]
@@ -66,7 +67,8 @@ class EntryFitter:
         is_method = isinstance(entry, str) and entry in METHODS
         if is_method and not calibrates:
             estimator.set_params(calibrate=False)
-        if is_method and default_recipe("classes", *np.shape(self.X)).networks:
+        task: Task = "images" if is_array_of_images(self.X) else "classes"
+        if is_method and default_recipe(task, *np.shape(self.X)[:2]).networks:
             estimator.set_params(networks=1)  # only the final model needs the ensemble
         # A later period or another group may look unlike the rest, and must still be scored.
         estimator.set_params(**dict.fromkeys(_named(estimator, "check_inputs"), False))

@@ -37,6 +37,7 @@ from beliefbox.trained.model_file import (
     checked_header,
     pack,
     rbm_shapes,
+    save_model,
     unpack,
     unpacked_model,
 )
@@ -175,7 +176,10 @@ class ImageModel:
         return filled
 
     def save(self, path: Path) -> None:
-        write_whole(path, pack(self.parameters, self.header.as_json()))
+        if self.classifier:  # its file holds this generator too
+            save_model(self.classifier, path)
+        else:
+            write_whole(path, pack(self.parameters, self.header.as_json()))
 
     @classmethod
     def load(cls, path: Path) -> "ImageModel":

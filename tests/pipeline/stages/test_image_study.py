@@ -77,6 +77,14 @@ def test_negatives_are_marked_by_the_model_and_its_export_and_a_batch_is_refused
     assert "has no labels" in cli(tmp_path, "score", *words, fails=True)
 
 
+def test_compare_scores_a_method_on_images_as_its_best_is_fitted(monkeypatch):
+    networks = []
+    monkeypatch.setattr(DBNClassifier, "fit", lambda own, *_: networks.append(own.networks) or own)
+    monkeypatch.setattr(DBNClassifier, "predict", lambda _, images: Y[: len(images)])
+    compare(X, Y, ["dbn-ffn"], cv=2)
+    assert networks == [None, None, None]
+
+
 def test_compare_gives_its_baselines_the_images_flat():
     table = compare(X, Y, ["logistic-regression", "random-forest"], cv=2).table
     assert table.equals(compare(X.reshape(300, -1), Y, list(table.index), cv=2).table)
@@ -120,6 +128,9 @@ def test_predict_and_score_take_a_folder_or_an_array(study, tmp_path):
 def test_the_final_model_draws_the_class_in_black_on_white(study, tmp_path, label, along):
     model = study / "models/bars.safetensors"
     drawn = DBNGenerator.load(model).sample(100, label, random_state=0)
+    DBNGenerator.load(model).save(tmp_path / "again")
+    assert (DBNGenerator.load(tmp_path / "again").sample(100, label, 0) == drawn).all()
+    assert load_model(tmp_path / "again").has_head  # which redraws a doubtful image
     assert np.median(drawn) > 0.9
     assert (drawn.max(axis=along).min(axis=1) < 0.5).mean() > 0.8
     cli(tmp_path, "sample", model, "--given", f"label={label}", "--output", "sheet.png")
