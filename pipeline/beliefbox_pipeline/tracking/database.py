@@ -7,7 +7,6 @@ This is the only module that uses SQL or MLflow's private names. MLflow has no p
 - change the absolute paths at which experiments, runs and model versions keep their files.
 """
 
-import os
 import shutil
 import sqlite3
 import subprocess
@@ -19,6 +18,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.files import whole_file
 from beliefbox_pipeline.terminal import say
 
 ARTIFACTS = "mlartifacts"
@@ -31,12 +31,6 @@ _PATH_COLUMNS = (
     ("model_versions", "source"),
     ("model_versions", "storage_location"),
 )
-# With these settings MLflow closes its connection after every call.
-_NO_POOL = {
-    "MLFLOW_SQLALCHEMYSTORE_POOLCLASS": "NullPool",
-    "MLFLOW_SQLALCHEMYSTORE_POOL_SIZE": "0",
-    "MLFLOW_SQLALCHEMYSTORE_MAX_OVERFLOW": "0",
-}
 
 
 def open_database(path: Path, workspace_id: str) -> str:
@@ -78,23 +72,15 @@ def _sqlite_uri(path: Path) -> str:
 
 
 def _create(path: Path) -> None:
-    """Create it under another name first, because a half-created database never opens."""
+    """In memory, where MLflow's migrations wait for no disk, and cannot be left half done."""
     from mlflow import MlflowClient
 
-    for leftover in path.parent.glob(f"{path.name}[.-]*"):
-        if leftover.name.endswith((".partial", "-journal")):
-            leftover.unlink()
     # A new name each time, because MLflow caches its connections by URI.
-    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
-    previous = {name: os.environ[name] for name in _NO_POOL if name in os.environ}
-    os.environ.update(_NO_POOL)  # Windows cannot rename an open file
-    try:
-        MlflowClient(_sqlite_uri(partial)).search_experiments()
-    finally:
-        for name in _NO_POOL:
-            del os.environ[name]
-        os.environ.update(previous)
-    partial.replace(path)
+    name = f"file:{uuid.uuid4().hex}?mode=memory&cache=shared"
+    with closing(sqlite3.connect(name, uri=True)) as memory, whole_file(path) as partial:
+        MlflowClient(f"sqlite:///{name}&uri=true").search_experiments()
+        memory.execute("VACUUM INTO ?", [str(partial)])
+        path.with_name(f"{path.name}-journal").unlink(missing_ok=True)  # of a deleted database
 
 
 def _migrate(path: Path) -> None:
