@@ -5,7 +5,7 @@
 # settings won a sweep with `seeds: [0]` and `score_test: false`. Times are for two cores.
 experiments:
   digits:
-    about: scikit-learn's 8x8 digits, with contrastive divergence and Adam. No download, and about two minutes.
+    about: scikit-learn's 8x8 digits, with contrastive divergence and Adam. No download, and about a minute.
     recipe: table-1  # gives the settings that are not listed here
     data: {source: digits, folds: 3, validation_fraction: 0.1}
     baselines: true

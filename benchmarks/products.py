@@ -13,10 +13,11 @@ from beliefbox.core.units import StackUnits
 from beliefbox.training.advance import most_active_inputs
 from beliefbox.training.phases import Setup, phases_of
 from beliefbox.training.starts import initial_state
-from beliefbox_pipeline.jobs.tensorflow_setup import tf, use_threads
+from beliefbox_pipeline.jobs.workers import lean_tensorflow, use_threads
 from common import SHAPES, Shape, show, spread
 
 STEPS = 300
+tf = lean_tensorflow()
 
 
 @tf.function(jit_compile=True, autograph=False)

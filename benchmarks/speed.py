@@ -24,7 +24,7 @@ from beliefbox.training.starts import initial_state
 from beliefbox_pipeline.jobs.job import Job
 from beliefbox_pipeline.jobs.runner import JobRunner, Position
 from beliefbox_pipeline.jobs.trainer import Trainer
-from beliefbox_pipeline.jobs.workers import Outcome, Step
+from beliefbox_pipeline.jobs.workers import Outcome, Step, lean_tensorflow, use_threads
 from beliefbox_pipeline.stored.split_files import read_splits
 from beliefbox_pipeline.workspace.params_file import read_experiment
 from common import SHAPES, Shape, experiment, hardware, new_workspace, show, spread, write_split
@@ -38,8 +38,7 @@ PRODUCTS = {"pretrained": 5, "dbn-ffn": 2}
 
 def peak_flops(threads: int) -> float:
     """The best that NumPy, TensorFlow or XLA does on square matrices of several sizes."""
-    from beliefbox_pipeline.jobs.tensorflow_setup import tf, use_threads
-
+    tf = lean_tensorflow()
     use_threads(threads)
     rates = []
     for size in (500, 1000, 2000):

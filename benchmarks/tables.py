@@ -58,6 +58,6 @@ def on_every_core(work: Callable[..., list[dict[str, Any]]], tables: Iterable[An
 
 
 def _one_thread() -> None:
-    from beliefbox_pipeline.jobs.tensorflow_setup import use_threads
+    from beliefbox_pipeline.jobs.workers import use_threads
 
     use_threads(1)

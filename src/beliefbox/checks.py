@@ -157,14 +157,17 @@ def _reads_padding(
 
 
 def _trains_badly(phase: Phase, start: Parameters, batch: Data) -> str | None:
-    from beliefbox.training.advance import train
+    from beliefbox.training.advance import advance
 
+    assert isinstance(phase.settings, MethodSettings)
     plain = phase.settings.model_copy(update={"relative_delta": None})
-    end = train([replace(phase, settings=plain)], batch, start, lambda *_: None)
+    phase = replace(phase, settings=plain)
+    state, _ = advance(phase, initial_state(phase, batch, start), batch, plain.epochs)
+    end = phase.outcome(state)
     moves = {key: np.abs(end[key].astype(np.float64) - each).max() for key, each in start.items()}
     if not any(moves.values()):
         return "training moves no weight"
     furthest = max(move for key, move in moves.items() if key.startswith("rbm."))
-    if phase.method.boxed and furthest > plain.delta:  # type: ignore[attr-defined]
+    if phase.method.boxed and furthest > plain.delta:
         return f"a weight moved by {furthest:g}, which is outside its box"
     return None

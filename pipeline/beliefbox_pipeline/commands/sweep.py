@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Generator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,18 +14,16 @@ from beliefbox.core.errors import BeliefboxError, DivergedError
 from beliefbox.core.files import digest, file_digest
 from beliefbox.core.metrics import METRICS, rank
 from beliefbox.study.entries import Entry
-from beliefbox.study.jobs import Job
 from beliefbox.training.health import majority_warnings
 from beliefbox.training.phases import Row
 from beliefbox_pipeline.arguments import ExperimentName
 from beliefbox_pipeline.commands.search import Journal, Outcome, Trial, next_round
 from beliefbox_pipeline.commands.select import in_one_line
 from beliefbox_pipeline.jobs import workers
-from beliefbox_pipeline.jobs.job import memory_needed
+from beliefbox_pipeline.jobs.job import Job, jobs_of
 from beliefbox_pipeline.jobs.runner import JobRunner, Position
 from beliefbox_pipeline.jobs.trainer import Routine, Trainer
-from beliefbox_pipeline.stored.artifacts import read_artifact
-from beliefbox_pipeline.stored.split_files import Split, is_current, read_splits
+from beliefbox_pipeline.stored.split_files import is_current
 from beliefbox_pipeline.stored.training_records import TrainingRecord
 from beliefbox_pipeline.terminal import Bar, say, show_table, warn
 from beliefbox_pipeline.tracking.log import check_store
@@ -49,45 +47,32 @@ _TRIALS_SHOWN = 10
 class _Search:
     """What every trial of a sweep shares."""
 
-    workspace: Workspace
-    name: str
-    method: str
-    experiment: Experiment
-    split: Split
-    #: What each trial trains: the method, and what it builds on if the stored θ* will not do.
-    trained: list[str]
+    #: The method on the first seed and fold, as params.yaml has it.
+    job: Job
+    #: The stored models that the trials build on. There are none if each trial trains its own.
+    stored: list[Path]
     start: Parameters
     start_sha256: str | None
 
     @property
     def title(self) -> str:
-        return f"sweep.{self.name}.{self.method}"
+        return f"sweep.{self.job.name}.{self.job.entry.name}"
 
-    @property
-    def seed(self) -> int:
-        return self.experiment.seeds[0]
-
-    @property
-    def stored_starts(self) -> list[Path]:
-        earlier = self.experiment.lineage(self.method)[: -len(self.trained)]
-        repeat = self.experiment.repeats[0]
-        return [self.workspace.artifact(self.name, entry, repeat) for entry in earlier]
-
-    def tried(self, values: dict[str, Any]) -> Experiment:
-        """The experiment with a trial's values, shortened if the sweep says so."""
-        settings = self.experiment.model_dump(exclude_unset=True)
-        if self.experiment.sweep.epochs is not None:
-            values = {"epochs": self.experiment.sweep.epochs, **values}
-        _assign(settings, self.experiment.lineage(self.method), values)
-        return Experiment.model_validate(settings)
-
-    def entries(self, tried: Experiment) -> list[Entry]:
-        return [tried.entry(name) for name in tried.lineage(self.method)[-len(self.trained) :]]
+    def jobs(self, values: dict[str, Any]) -> list[Job]:
+        """What a trial with these values trains in turn, shortened if the sweep says so."""
+        experiment, method = self.job.experiment, self.job.entry.name
+        settings = experiment.model_dump(exclude_unset=True)
+        if experiment.sweep.epochs is not None:
+            values = {"epochs": experiment.sweep.epochs, **values}
+        _assign(settings, experiment.lineage(method), values)
+        tried = Experiment.model_validate(settings)
+        entries = map(tried.entry, tried.lineage(method)[len(self.stored) :])
+        return [replace(self.job, experiment=tried, entry=entry) for entry in entries]
 
     def key(self, values: dict[str, Any]) -> str:
-        tried = self.tried(values)
-        recipes = [(entry.recipe, training_code(entry.method)) for entry in self.entries(tried)]
-        return digest([self.title, self.seed, self.split.sha256, self.start_sha256, recipes])
+        codes = [(job.entry.recipe, training_code(job.entry.method)) for job in self.jobs(values)]
+        inputs = [self.job.repeat.seed, self.job.split.sha256, self.start_sha256]
+        return digest([self.title, inputs, codes])
 
 
 def sweep(
@@ -117,13 +102,10 @@ def sweep(
             f"{workspace.params}: experiments.{name}.sweep.ranges has nothing that {method} reads. "
             "Add, say, `learning_rate: {low: 0.05, high: 1, log: true}`"
         )
-    search = _search(workspace, name, method, experiment, set(ranges))
-    shapes = (
-        ranges["layers"].choices or [] if "layers" in ranges else [experiment.entry(method).layers]
-    )
+    search = _search(jobs_of(workspace, name, experiment, [method])[0], set(ranges))
+    shapes = ranges["layers"].choices if "layers" in ranges else None
     job_bytes = max(
-        memory_needed(name, search.tried({"layers": layers}).entry(method), search.split)
-        for layers in shapes
+        search.jobs({"layers": layers})[-1].memory for layers in shapes or [search.job.entry.layers]
     )
     check_store(workspace)
 
@@ -136,10 +118,10 @@ def sweep(
         journal = Journal.read(path, key)
         if pending := set(range(trials)) - set(journal.outcomes):
             with Trainer(workspace, experiment.threads) as trainer:
-                _run_rounds(search, journal, pending, trainer, job_bytes)
+                _run_rounds(search, journal, path, pending, trainer, job_bytes)
         shutil.rmtree(workspace.checkpoints(search.title), ignore_errors=True)
 
-    winner = _summarise(search, journal)
+    winner = _summarise(name, experiment.metric, journal.outcomes)
     if apply:
         with workspace.editing_params():
             _apply(workspace, name, method, winner)
@@ -149,55 +131,46 @@ def sweep(
             say("If you write it in by hand, also set `tuned: true` under `data`.")
 
 
-def _search(
-    workspace: Workspace, name: str, method: str, experiment: Experiment, keys: set[str]
-) -> _Search:
-    repeat, chain = experiment.repeats[0], experiment.lineage(method)
-    split = read_splits(workspace, name, experiment)[repeat]
-    if not is_current(split, experiment.data):
-        raise BeliefboxError(f"{split.folder} is out of date. Run `dvc repro stratify@{name}`")
-    if len(chain) == 1 or any(key == "layers" or key.startswith("pretrain.") for key in keys):
-        return _Search(workspace, name, method, experiment, split, chain, {}, None)
-    for earlier in chain[:-1]:
-        stored = read_artifact(workspace, name, experiment, earlier, repeat, split)
-        if experiment.entry(earlier).differs_from(stored.settings):
-            path = workspace.artifact(name, earlier, repeat)
+def _search(job: Job, searched: set[str]) -> _Search:
+    if not is_current(job.split, job.experiment.data):
+        raise BeliefboxError(
+            f"{job.split.folder} is out of date. Run `dvc repro stratify@{job.name}`"
+        )
+    if not job.start or any(key == "layers" or key.startswith("pretrain.") for key in searched):
+        return _Search(job, [], {}, None)
+    stored = job.lineage[:-1]
+    for entry, path in zip(job.experiment.lineage(job.entry.name), stored, strict=False):
+        if job.experiment.entry(entry).differs_from(job.stored_model(entry).settings):
             raise BeliefboxError(f"{path} was trained with other settings. Run `dvc repro` first")
-    start = stored.parameters
-    start_sha256 = file_digest(workspace.artifact(name, chain[-2], repeat))
-    return _Search(workspace, name, method, experiment, split, [method], start, start_sha256)
+    return _Search(job, stored, job.read_start(), file_digest(job.start))
 
 
 def _run_rounds(
-    search: _Search, journal: Journal, pending: set[int], trainer: Trainer, job_bytes: int
+    search: _Search, journal: Journal, path: Path, pending: set[int], trainer: Trainer, memory: int
 ) -> None:
-    settings, method = search.experiment.sweep, search.experiment.method_of(search.method)
-    ranges = search.experiment.ranges_for(search.method)
-    epochs = search.tried({}).settings_of(search.method).epochs
+    experiment, entry = search.job.experiment, search.jobs({})[-1].entry
+    settings, ranges = experiment.sweep, experiment.ranges_for(entry.name)
 
     def routine_of(trial: Trial) -> Routine:
         journal.outcomes[trial.number] = yield from _run_trial(search, trial, trainer)
-        journal.write(search.workspace.sweep_journal(search.name, search.method))
+        journal.write(path)
 
     for first in sorted({number - number % settings.round for number in pending}):
-        trials = next_round(first, journal, settings, ranges, method, epochs)
+        trials = next_round(first, journal, settings, ranges, entry.method, entry.settings.epochs)
         starts = {trial: () for trial in trials if trial.number in pending}
-        trainer.run(starts, routine_of, job_bytes)
+        trainer.run(starts, routine_of, memory)
 
 
 def _run_trial(
     search: _Search, trial: Trial, trainer: Trainer
 ) -> Generator[workers.Step, workers.Outcome, Outcome]:
-    tried, metric = search.tried(trial.values), search.experiment.metric
-    jobs = [Job(tried, entry, search.seed, search.split) for entry in search.entries(tried)]
+    jobs, split, metric = search.jobs(trial.values), search.job.split, search.job.experiment.metric
     phases = [phase for job in jobs for phase in job.phases]
-    title, record = f"trial {trial.number}", _training_record(search, trial)
-    checkpoint = search.workspace.checkpoints(search.title) / f"trial-{trial.number}.checkpoint"
+    title, record = f"trial {trial.number}", _training_record(search, trial, jobs[-1].entry)
+    checkpoint = search.job.workspace.checkpoints(search.title) / f"trial-{trial.number}.checkpoint"
     # Short tasks, so that a hopeless trial is stopped soon.
     pause_every = max(1, phases[-1].settings.epochs // 10)
-    runner = JobRunner(
-        title, record.key, search.split, phases, search.start, checkpoint, pause_every
-    )
+    runner = JobRunner(title, record.key, split, phases, search.start, checkpoint, pause_every)
     bar, rows, curve = Bar(trainer.bars, title, 1), list[Row](), list[float]()
     is_pruned = False
 
@@ -220,7 +193,7 @@ def _run_trial(
         trainer.log.progress(record.model_copy(update=so_far), position.seconds)
         return is_pruned
 
-    trainer.log.begin(record, search.stored_starts, {"trial": str(trial.number)})
+    trainer.log.begin(record, search.stored, {"trial": str(trial.number)})
     try:
         with closing(bar):
             yield from runner.steps(watch)
@@ -235,37 +208,32 @@ def _run_trial(
     trainer.log.end(record.key, "FINISHED", {"outcome": state}, scores)
     ending = f"{state} at epoch {len(curve) - 1}: {_score(curve[-1], metric)}"
     say(f"{title} {ending} with {_words(trial.values)}")
-    warnings = majority_warnings(best, search.split.data, metric)
+    warnings = majority_warnings(best, split.data, metric)
     return Outcome(
         values=trial.values, state=state, rank=rank(best, metric), curve=curve, warnings=warnings
     )
 
 
-def _training_record(search: _Search, trial: Trial) -> TrainingRecord:
-    entry = search.tried(trial.values).entry(search.method)
-    of_the_stack = {
-        key: value for key, value in trial.values.items() if key.startswith("pretrain.")
-    }
+def _training_record(search: _Search, trial: Trial, entry: Entry) -> TrainingRecord:
+    of_the_stack = {k: v for k, v in trial.values.items() if k.startswith("pretrain.")}
     return TrainingRecord(
         key=digest([search.key(trial.values), trial.number]),
-        experiment=f"{search.name}.sweeps",
+        experiment=f"{search.job.name}.sweeps",
         method=entry.method,
         entry=entry.name,
-        seed=search.seed,
+        seed=search.job.repeat.seed,
         settings=entry.recipe | of_the_stack,
-        input_sha256=search.split.sha256,
+        input_sha256=search.job.split.sha256,
         start_sha256=search.start_sha256,
     )
 
 
-def _summarise(search: _Search, journal: Journal) -> dict[str, Any]:
-    outcomes = journal.outcomes
+def _summarise(name: str, metric: str, outcomes: dict[int, Outcome]) -> dict[str, Any]:
     ranked = sorted((o.rank, n) for n, o in outcomes.items() if o.state == "complete" and o.rank)
     if not ranked:
         raise BeliefboxError(
-            f"every trial diverged. Lower the rates under experiments.{search.name}.sweep"
+            f"every trial diverged. Lower the rates under experiments.{name}.sweep"
         )
-    metric = search.experiment.metric
     shown = {metric: f"Validation {METRICS[metric].title}"}
     if metric != "rmse":
         shown.setdefault("log_loss", "Log loss")  # which breaks ties

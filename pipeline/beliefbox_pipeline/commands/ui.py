@@ -14,7 +14,7 @@ import time
 import webbrowser
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated
 
 import psutil
 import typer
@@ -41,14 +41,6 @@ _HOST = "127.0.0.1"
 _TRAINING = "workflowType=machine_learning"
 _VIEW = "best-first"
 _VIEW_TAG = f"mlflow.sharedViewState.{_VIEW}"
-_EXPERIMENTS_PAGE = f"/#/experiments?{_TRAINING}"
-
-
-class _Pages(NamedTuple):
-    #: The address of each experiment's runs.
-    runs: dict[str, str]
-    #: The registered models that have the alias `best`.
-    models: list[str]
 
 
 def ui(workspace: Workspace, port: Annotated[int, typer.Option(min=1, max=65535)] = 5000) -> None:
@@ -66,8 +58,8 @@ def ui(workspace: Workspace, port: Annotated[int, typer.Option(min=1, max=65535)
         _serve(store.open_store(home), port, pages, workspace.scratch / "ui.log")
 
 
-def _pages(log: Log, params: Params) -> _Pages:
-    """The pages of the selected experiments and suites that have runs, or else of another one."""
+def _pages(log: Log, params: Params) -> dict[str, str]:
+    """By what they show: those of the selected studies that have runs, or else of another one."""
     from mlflow.exceptions import MlflowException
 
     pages = {}
@@ -81,8 +73,12 @@ def _pages(log: Log, params: Params) -> _Pages:
             if log.client.get_experiment(experiment.experiment_id).tags.get(_VIEW_TAG):
                 pages[name] += f"&viewStateShareKey={_VIEW}"
     shown = [name for name in pages if name in params.selected] or [*pages][:1]
-    models = [log.prefix + name for name in shown if best_version(log, name)]
-    return _Pages({name: pages[name] for name in shown}, models)
+    runs = {f"The runs of {name}": pages[name] for name in shown}
+    models = {
+        f"The model models:/{model}@best and its card": f"/#/models/{model}?{_TRAINING}"
+        for model in (log.prefix + name for name in shown if best_version(log, name))
+    }
+    return runs | models or {"The runs": f"/#/experiments?{_TRAINING}"}
 
 
 def view_of(workspace: Workspace, params: Params, name: str) -> tuple[str, list[str]]:
@@ -131,7 +127,7 @@ def _save_view(
     client.set_experiment_tag(experiment.experiment_id, WRITTEN_TAG, digest(text))
 
 
-def _serve(uri: str, port: int, pages: _Pages, log: Path) -> None:
+def _serve(uri: str, port: int, pages: dict[str, str], log: Path) -> None:
     say("Starting MLflow. Ctrl-C stops it.")
     options = ["--backend-store-uri", uri, "--host", _HOST, "--port", str(port), "--workers", "1"]
     environment = {**os.environ, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
@@ -160,13 +156,8 @@ def _listening(port: int) -> bool:
         return probe.connect_ex((_HOST, port)) == 0
 
 
-def _show(server: str, pages: _Pages) -> None:
-    for name in pages.models:
-        page = f"/#/models/{name}?{_TRAINING}"
-        say(f"The model models:/{name}@best and its card are at {server}{page}")
-    for name, page in pages.runs.items():
-        say(f"The runs of {name} are at {server}{page}")
-    if not pages.runs:
-        say(f"The runs are at {server}{_EXPERIMENTS_PAGE}")
+def _show(server: str, pages: dict[str, str]) -> None:
+    for subject, page in pages.items():
+        say(f"{subject} are at {server}{page}")
     if console().is_terminal and (sys.platform != "linux" or "DISPLAY" in os.environ):
-        webbrowser.open(server + next(iter(pages.runs.values()), _EXPERIMENTS_PAGE))
+        webbrowser.open(server + next(iter(pages.values())))

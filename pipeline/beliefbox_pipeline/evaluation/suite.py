@@ -17,9 +17,9 @@ from beliefbox.statistics.across import (
     told_apart,
 )
 from beliefbox.study.entries import is_stack
-from beliefbox.trained import enumeration
 from beliefbox.trained.likelihood import exact_gain
 from beliefbox.trained.model_file import load_model
+from beliefbox.trained.partition import is_enumerable
 from beliefbox_pipeline.evaluation.result_files import write_results
 from beliefbox_pipeline.stored.results import VERSION, Json
 from beliefbox_pipeline.stored.split_files import read_splits, read_test_rows
@@ -92,7 +92,7 @@ def _likelihoods_kept(
     kept = {}
     for name in entries:
         start = experiment.start_of(name) or ""
-        is_exact = enumeration.fits(width, experiment.entry(name).layers[0])
+        is_exact = is_enumerable(width, experiment.entry(name).layers[0])
         if is_stack(start) and is_exact and gain(start) > _LEAST_GAIN:
             kept[name] = gain(name) / gain(start)
     return kept

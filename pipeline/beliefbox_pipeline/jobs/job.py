@@ -13,6 +13,7 @@ from beliefbox.core.runtime import check_memory, training_bytes
 from beliefbox.methods import PRETRAINED
 from beliefbox.study import jobs
 from beliefbox.study.entries import Entry, Repeat
+from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import model_bytes
 from beliefbox.training.health import layer_warnings, majority_warnings
 from beliefbox.training.phases import Phase, Pretraining, Unconstrained
@@ -72,7 +73,12 @@ class Job:
 
     @cached_property
     def memory(self) -> int:
-        return memory_needed(self.name, self.entry, self.split)
+        """The bytes that it takes. A job that cannot fit is refused."""
+        entry = self.entry
+        needed = training_bytes(self.split.data, entry.layers, entry.settings.batch_size)
+        remedy = f"lower layers, batch_size or data.fraction under experiments.{self.name}"
+        check_memory(f"{entry.name} with layers {entry.layers}", needed, remedy)
+        return needed
 
     def check(self) -> None:
         """Refuse settings that cannot train. A stage does so before it trains anything."""
@@ -101,13 +107,11 @@ class Job:
 
     def read_start(self) -> Parameters:
         """θ*, from its stored model. One that does not suit the experiment is refused."""
-        parent = self.entry.start
-        if not parent:
-            return {}
-        home = self._home(parent)
-        return read_artifact(
-            self.workspace, home, self.experiment, parent, self.repeat, self.split
-        ).parameters
+        return self.stored_model(self.entry.start).parameters if self.entry.start else {}
+
+    def stored_model(self, entry: str) -> Model:
+        home = self._home(entry)
+        return read_artifact(self.workspace, home, self.experiment, entry, self.repeat, self.split)
 
     def kept_models(self, position: Position) -> dict[str, bytes]:
         """The files that MLflow is to keep of this position, calibrated as the stored model is."""
@@ -164,11 +168,3 @@ def metric_prefix(phase: Phase) -> str:
     if isinstance(phase, Unconstrained):
         return "unboxed/"
     return f"rbm.{phase.layer}/" if isinstance(phase, Pretraining) else ""
-
-
-def memory_needed(name: str, entry: Entry, split: Split) -> int:
-    """The bytes that one job of the experiment `name` takes. A job that cannot fit is refused."""
-    needed = training_bytes(split.data, entry.layers, entry.settings.batch_size)
-    remedy = f"lower layers, batch_size or data.fraction under experiments.{name}"
-    check_memory(f"{entry.name} with layers {entry.layers}", needed, remedy)
-    return needed

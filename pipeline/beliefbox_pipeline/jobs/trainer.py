@@ -15,9 +15,8 @@ from beliefbox.core.files import write_whole
 from beliefbox.core.metrics import validation_score
 from beliefbox.core.runtime import one_thread
 from beliefbox_pipeline.jobs.job import Job
-from beliefbox_pipeline.jobs.local import LocalWorkers
 from beliefbox_pipeline.jobs.runner import JobRunner, Position
-from beliefbox_pipeline.jobs.workers import Outcome, Step, Workers
+from beliefbox_pipeline.jobs.workers import LocalWorkers, Outcome, Step, Workers
 from beliefbox_pipeline.stored.training_records import TrainingRecord, read_record, write_artifact
 from beliefbox_pipeline.terminal import Bar, progress, say, warn
 from beliefbox_pipeline.tracking.live import LiveLog

@@ -9,8 +9,8 @@ from beliefbox.methods import PRETRAINED
 from beliefbox_pipeline.workspace.fingerprints import training_code
 
 gc.disable()  # importing TensorFlow makes a million objects, and no garbage
-for module in ("jobs.tensorflow_setup", "jobs.local", "cli"):
-    import_module(f"beliefbox_pipeline.{module}")
+import_module("beliefbox_pipeline.jobs.workers").lean_tensorflow()
+import_module("beliefbox_pipeline.cli")
 import_module("beliefbox.training.advance")
 training_code(PRETRAINED)
 gc.freeze()

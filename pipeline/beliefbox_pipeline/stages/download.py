@@ -4,7 +4,8 @@ import os
 import shutil
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote, urlsplit
@@ -143,38 +144,30 @@ def _fetch(place: str, target: Path, sha256: str, bars: Progress) -> Path:
         urls={target.name: place},
         retry_if_failed=_RETRIES,
     )
-    bar = Bar(bars, target.name, total=None)
-    downloader = pooch.HTTPDownloader(
-        progressbar=_Meter(bar), chunk_size=2**16, timeout=_TIMEOUT_SECONDS
-    )
     try:
-        return Path(fetcher.fetch(target.name, downloader=downloader))
+        return Path(fetcher.fetch(target.name, downloader=partial(_stream, target.name, bars)))
     except requests.HTTPError as error:
         raise _UnavailableError(str(error).partition(" for url")[0]) from None
     except requests.RequestException:
         raise _UnavailableError("no answer, or the connection broke") from None
     except ValueError:
         raise _UnavailableError("wrong checksum") from None
-    finally:
-        bar.close()
 
 
-class _Meter:
-    """The progress bar that Pooch expects. It also stops a download that never ends."""
-
-    def __init__(self, bar: Bar) -> None:
-        self._bar, self._done, self.total = bar, 0, 0
-
-    def update(self, count: int) -> None:
-        self._done += count
-        if max(self._done, self.total) > limits.MAX_UNPACKED_BYTES:
-            raise _UnavailableError(f"larger than the limit of {limits.MAX_UNPACKED_BYTES:,} bytes")
-        self._bar.update(self._done, f"{self._done / 1e6:.1f} MB", self.total or None)
-
-    def reset(self, *_: Any) -> None:
-        self._done = 0
-
-    close = reset
+def _stream(title: str, bars: Progress, address: str, output: str, _: object) -> None:
+    """Pooch's own downloader would go on for as long as a server sends."""
+    with (
+        requests.get(address, stream=True, timeout=_TIMEOUT_SECONDS) as response,
+        Path(output).open("wb") as file,
+        closing(Bar(bars, title, total=None)) as bar,
+    ):
+        response.raise_for_status()
+        total, most = int(response.headers.get("content-length", 0)), limits.MAX_UNPACKED_BYTES
+        for piece in response.iter_content(2**16):
+            file.write(piece)
+            if max(file.tell(), total) > most:
+                raise _UnavailableError(f"larger than the limit of {most:,} bytes")
+            bar.update(file.tell(), f"{file.tell() / 1e6:.1f} MB", total or None)
 
 
 @contextmanager

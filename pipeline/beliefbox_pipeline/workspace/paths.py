@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import beliefbox_pipeline
@@ -12,10 +11,18 @@ from beliefbox.study.entries import Repeat
 from beliefbox_pipeline.terminal import say
 
 
-@dataclass(frozen=True)
 class Workspace:
-    root: Path
-    is_suite: bool = False
+    def __init__(self, root: Path, is_suite: bool = False) -> None:
+        self.root, self.is_suite = root, is_suite
+        self.params = root / "params.yaml"
+        self.plan = root / "plan.yaml"
+        self.dvc_file = root / "dvc.yaml"
+        self.dvc_lock = root / "dvc.lock"
+        self.deselected = root / "deselected.dvc"
+        self.manifest = root / "data" / "sources.json"
+        self.report = root / "report" / "index.html"
+        self.scratch = root / ".beliefbox"
+        self.fingerprints = self.scratch / "fingerprints"
 
     @classmethod
     def find(cls) -> "Workspace":
@@ -26,42 +33,6 @@ class Workspace:
         raise BeliefboxError(
             f"{Path.cwd()}: no params.yaml here or above. Make one with `beliefbox init DIR`"
         )
-
-    @property
-    def params(self) -> Path:
-        return self.root / "params.yaml"
-
-    @property
-    def plan(self) -> Path:
-        return self.root / "plan.yaml"
-
-    @property
-    def dvc_file(self) -> Path:
-        return self.root / "dvc.yaml"
-
-    @property
-    def dvc_lock(self) -> Path:
-        return self.root / "dvc.lock"
-
-    @property
-    def deselected(self) -> Path:
-        return self.root / "deselected.dvc"
-
-    @property
-    def manifest(self) -> Path:
-        return self.root / "data" / "sources.json"
-
-    @property
-    def report(self) -> Path:
-        return self.root / "report" / "index.html"
-
-    @property
-    def scratch(self) -> Path:
-        return self.root / ".beliefbox"
-
-    @property
-    def fingerprints(self) -> Path:
-        return self.scratch / "fingerprints"
 
     @property
     def tracking_home(self) -> Path:

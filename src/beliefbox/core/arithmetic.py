@@ -43,6 +43,12 @@ class Draws:
         return (draws < probabilities).astype(np.float32)
 
 
+square = singledispatch(np.square)
+exp = singledispatch(np.exp)
+log = singledispatch(np.log)
+reshape = singledispatch(np.reshape)
+
+
 @singledispatch
 def sigmoid(total: Values) -> Values:
     return np.tanh(total / 2) / 2 + 0.5  # this form cannot overflow
@@ -52,11 +58,6 @@ def sigmoid(total: Values) -> Values:
 def softplus(total: Values) -> Values:
     # Several times quicker than np.logaddexp.
     return np.maximum(total, 0) + np.log1p(np.exp(-np.abs(total)))
-
-
-@singledispatch
-def square(values: Values) -> Values:
-    return np.square(values)
 
 
 @singledispatch
@@ -75,23 +76,8 @@ def times_transpose(left: Values, right: Values) -> Values:
 
 
 @singledispatch
-def exp(values: Values) -> Values:
-    return np.exp(values)
-
-
-@singledispatch
-def log(values: Values) -> Values:
-    return np.log(values)
-
-
-@singledispatch
 def rectify(values: Values) -> Values:
     return np.maximum(values, 0)
-
-
-@singledispatch
-def reshape(values: Values, shape: tuple[int, ...]) -> Values:
-    return values.reshape(shape)
 
 
 @singledispatch

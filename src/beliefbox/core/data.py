@@ -101,6 +101,11 @@ class Data:
     targets: Array | None = None
     validation_targets: Array | None = None
 
+    @classmethod
+    def unlabelled(cls, inputs: Array) -> "Data":
+        no_labels = np.zeros(0, np.int32)
+        return cls(inputs, no_labels, inputs[:0], no_labels)
+
     def class_weights(self, classes: int) -> Array:
         """The `row_weights` by class. One that has no rows, or no weight, gets 1."""
         weights = np.ones(classes)

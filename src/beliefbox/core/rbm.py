@@ -30,9 +30,14 @@ class RBM:
     most_active: int | None = None
 
 
+def rbm_tensors(parameters: Mapping[str, Values]) -> dict[str, Values]:
+    """Without those of any head."""
+    return {name: values for name, values in parameters.items() if name.startswith("rbm.")}
+
+
 def stack_of(parameters: Mapping[str, Values], units: StackUnits) -> dict[int, RBM]:
     """The RBMs among named tensors, by layer, lowest first."""
-    layers = sorted({int(name.split(".")[1]) for name in parameters if name.startswith("rbm.")})
+    layers = sorted({int(name.split(".")[1]) for name in rbm_tensors(parameters)})
     return {
         layer: RBM(
             parameters[f"rbm.{layer}.weights"],

@@ -138,6 +138,15 @@ class PretrainSettings(DescentSettings):
         0.1, description="Multiplies the learning rate of a Gaussian first layer."
     )
 
+    @property
+    def predicts_columns(self) -> bool:
+        """Whether it descends the masked loss, and so has a column head."""
+        return self.objective == "masked"
+
+    @property
+    def hides_columns(self) -> bool:
+        return self.predicts_columns
+
 
 class MethodSettings(DescentSettings):
     """A method's settings. Those of a registered method's own are extras, which its row checks."""
@@ -206,6 +215,17 @@ class MethodSettings(DescentSettings):
         0.0001, description="μ, the weight of the penalty in `bl`. Gaussian units need a small one."
     )
     mu_schedule: Schedule = Field("inverse", description="How μ changes by epoch.")
+
+    @property
+    def predicts_columns(self) -> bool:
+        return self.masked_loss > 0
+
+    @property
+    def hides_columns(self) -> bool:
+        return self.predicts_columns or self.column_dropout > 0
+
+
+PhaseSettings = PretrainSettings | MethodSettings
 
 
 def first_problem(error: ValidationError) -> tuple[str, str]:

@@ -22,10 +22,9 @@ from beliefbox.core.units import StackUnits
 from beliefbox.estimators.arguments import own_arguments, pretraining_for_images, with_parameters
 from beliefbox.estimators.base import plain_value
 from beliefbox.estimators.runner import History, epoch_bar, in_threads, run_phases
-from beliefbox.inputs.images import ImageFormat
+from beliefbox.inputs.images import ImageFormat, flattened, is_array_of_images
 from beliefbox.methods import PRETRAINED
 from beliefbox.trained.generation import FittedRBM
-from beliefbox.trained.image_likelihood import ImageLikelihood, log_likelihood
 from beliefbox.trained.image_model import (
     GIBBS_STEPS,
     GUIDANCE,
@@ -34,6 +33,7 @@ from beliefbox.trained.image_model import (
     class_summary,
     top_units,
 )
+from beliefbox.trained.likelihood import ImageLikelihood, image_log_likelihood
 from beliefbox.trained.model import Seed, random_generator
 from beliefbox.training.phases import Setup, phases_of
 from beliefbox.training.recipes import IMAGE_LAYERS, image_pretraining
@@ -153,7 +153,7 @@ class DBNGenerator(BaseEstimator):  # type: ignore[misc]
         if chains < 2 or steps < 1 or passes < 1:
             raise BeliefboxError("chains must be at least 2, and steps and passes at least 1")
         pixels = self.model_.header.scaled(values)
-        return log_likelihood(self.model_, pixels, random, chains, steps, passes)
+        return image_log_likelihood(self.model_, pixels, random, chains, steps, passes)
 
     @property
     def rbms_(self) -> list[FittedRBM]:
@@ -215,8 +215,7 @@ class DBNGenerator(BaseEstimator):  # type: ignore[misc]
         seed: int,
     ) -> tuple[Parameters, History]:
         """Each RBM is a stack of its own, since the top one sees more than the layer below it."""
-        parameters, history, no_labels = Parameters(), History(), np.zeros(0, np.int32)
-        rbm = None
+        parameters, history, rbm = Parameters(), History(), None
         for layer, size in enumerate(layers):
             is_top, units = layer == len(layers) - 1, StackUnits()
             if is_top and classes:
@@ -230,8 +229,7 @@ class DBNGenerator(BaseEstimator):  # type: ignore[misc]
                 setup, PRETRAINED, settings.model_copy(update={"learning_rate": rate})
             )
             with epoch_bar(phases, self.verbose) as bar:
-                data = Data(inputs, no_labels, inputs[:0], no_labels)
-                trained, rows = run_phases(phases, data, start, bar)
+                trained, rows = run_phases(phases, Data.unlabelled(inputs), start, bar)
             name = f"rbm.{layer}"
             parameters |= {key.replace("rbm.0", name): value for key, value in trained.items()}
             history[name] = rows["rbm.0"]
@@ -244,8 +242,4 @@ class DBNGenerator(BaseEstimator):  # type: ignore[misc]
 
 def _flat(X: Any) -> tuple[Any, tuple[int, ...] | None]:
     """X with an image a row, and the images' shape if it had one."""
-    if isinstance(X, list | tuple):
-        X = np.asarray(X)
-    if getattr(X, "ndim", 2) <= 2:
-        return X, None
-    return np.reshape(X, (len(X), math.prod(X.shape[1:]))), tuple(X.shape[1:])
+    return flattened(X), np.shape(X)[1:] if is_array_of_images(X) else None

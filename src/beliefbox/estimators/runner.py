@@ -1,11 +1,12 @@
 """Running a study's jobs in this process. What estimators share is trained once."""
 
+import math
 import os
 import warnings
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
@@ -21,6 +22,7 @@ from beliefbox.study.settings import Study
 from beliefbox.study.splits import FittedSplit
 from beliefbox.trained.model import Model
 from beliefbox.training.phases import Phase, Pretraining, Row, Unconstrained
+from beliefbox.training.starts import initial_state
 
 #: Each phase's metrics by epoch.
 History = dict[str, list[Row]]
@@ -41,10 +43,9 @@ def sharing_phases() -> Iterator[None]:
         _shared.reset(token)
 
 
-def epoch_bar(phases: list[Phase], verbose: bool) -> AbstractContextManager[Any]:
-    """A progress bar over the phases' epochs, or None."""
+def epoch_bar(phases: list[Phase], verbose: bool) -> Any:
     total = sum(phase.settings.epochs for phase in phases)
-    return tqdm(total=total, desc="Training", unit="epoch") if verbose else nullcontext()
+    return tqdm(total=total, desc="Training", unit="epoch", disable=not verbose)
 
 
 def in_threads(
@@ -87,7 +88,7 @@ def run_final_fit(
 
 
 def run_phases(
-    phases: list[Phase], data: Data, stored: Parameters, bar: Any = None
+    phases: list[Phase], data: Data, stored: Parameters, bar: Any
 ) -> tuple[Parameters, History]:
     layers, history = phases[0].setup.layers, History()
     needed = training_bytes(data, layers, phases[0].settings.batch_size)
@@ -97,8 +98,7 @@ def run_phases(
     for phase in phases:
         with one_thread():
             stored, rows = _shared_or_trained(phase, data, stored, bar)
-        if bar is not None:
-            bar.update(phase.settings.epochs + 1 - len(rows))  # it may have stopped early
+        bar.update(phase.settings.epochs + 1 - len(rows))  # it may have stopped early
         if not isinstance(phase, Unconstrained):
             name = f"rbm.{phase.layer}" if isinstance(phase, Pretraining) else phase.name
             history[name] = list(rows)
@@ -133,16 +133,16 @@ def _train(phase: Phase, data: Data, stored: Parameters, bar: Any) -> Trained:
     _refuse_forked_child()
     import_tensorflow()
     from beliefbox.graph import devices
-    from beliefbox.training.advance import train
+    from beliefbox.training.advance import advance
 
     devices.training_device()  # sets it up
     if devices.has_unused_gpu():
         warnings.warn(devices.UNUSED_GPU, stacklevel=1)
-    rows: list[Row] = []
-
-    def report(_: Phase, row: Row) -> None:
-        rows.append(row)
-        if bar is not None and row["epoch"]:
-            bar.update()
-
-    return train([phase], data, stored, report, 1 if bar is None else _REPORTS_A_PHASE), rows
+    state, rows = initial_state(phase, data, stored), []
+    epochs = math.ceil(phase.settings.epochs / (1 if bar.disable else _REPORTS_A_PHASE))
+    while not phase.finished(state):
+        before = state.epoch
+        state, later_rows = advance(phase, state, data, epochs)
+        rows += later_rows
+        bar.update(state.epoch - before)
+    return phase.outcome(state), rows

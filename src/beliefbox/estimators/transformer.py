@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from beliefbox.core.data import Array, Data, chunks
 from beliefbox.core.decision import Decision
 from beliefbox.core.errors import BeliefboxError
-from beliefbox.core.rbm import free_energy
+from beliefbox.core.rbm import downward, free_energy, rbm_tensors
 from beliefbox.core.runtime import one_thread
 from beliefbox.core.settings import Encoding, PretrainSettings
 from beliefbox.estimators.arguments import (
@@ -123,7 +123,8 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
             raise BeliefboxError(
                 f"X has {features.shape[1]} columns, and the top layer {self._n_features_out} units"
             )
-        return self.model_.preprocessing.inverse_transform(generation.decode(self.model_, features))
+        inputs = downward(self.model_.rbms, features.astype(np.float64))
+        return self.model_.preprocessing.inverse_transform(inputs)
 
     def score_samples(self, X: Any) -> Array:
         """−F(v) of the first RBM: each row's log-likelihood, plus the unknown log Z.
@@ -196,15 +197,13 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
     ) -> tuple[Model, Data]:
         table = model.schema.read_frame(table, "X")
         own, inputs = own_arguments(self.get_params()), model.preprocessing.transform(table)
-        no_labels = np.zeros(0, np.int32)
-        data = Data(inputs, no_labels, inputs[:0], no_labels)
+        data = Data.unlabelled(inputs)
         layers = model.layers or tuple(own.hidden_layer_sizes or _PAPER.layers)
         # Each call has randomness of its own.
         setup = Setup(layers, 0, model.units, model.seed + calls * 2**32, xla=self.xla)
-        stack = {name: each for name, each in model.parameters.items() if name.startswith("rbm.")}
         phases = phases_of(setup, PRETRAINED, settings)
         with epoch_bar(phases, self.verbose) as bar:
-            parameters, history = run_phases(phases, data, stack, bar)
+            parameters, history = run_phases(phases, data, rbm_tensors(model.parameters), bar)
         for name, rows in history.items():
             self.history_.setdefault(name, []).extend(rows)
         stored = settings.as_json() | {"calls": calls + 1}

@@ -6,15 +6,15 @@ Short settings expand to every entry's: a recipe's first, then `shared`, then th
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple
 
 from pydantic import Field
 
 from beliefbox.core import limits
 from beliefbox.core.settings import (
-    DescentSettings,
     Layers,
     MethodSettings,
+    PhaseSettings,
     PretrainSettings,
     SettingError,
 )
@@ -49,25 +49,12 @@ class EntrySettings(MethodSettings):
         return MethodSettings.model_validate(given)
 
 
-class EntryDescription(TypedDict, total=False):
-    """What the results keep of an entry, so that they can be read without its plug-in."""
-
-    method: str
-    start: str | None
-    layers: list[int]
-    title: str
-    about: str
-    boxed: bool
-    control: bool
-    relative_delta: float | None
-
-
 @dataclass(frozen=True)
 class Entry:
     name: str
     #: A key of the method table, or PRETRAINED.
     method: str
-    settings: DescentSettings
+    settings: PhaseSettings
     layers: list[int]
     #: The entry whose weights it starts from, or None for random ones.
     start: str | None
@@ -82,25 +69,16 @@ class Entry:
         return "box" if method.boxed else "joint" if method.generative else "finetune"
 
     @property
-    def predicts_columns(self) -> bool:
-        if isinstance(self.settings, MethodSettings):
-            return self.settings.masked_loss > 0
-        return isinstance(self.settings, PretrainSettings) and self.settings.objective == "masked"
-
-    @property
-    def hides_columns(self) -> bool:
-        return self.predicts_columns or bool(getattr(self.settings, "column_dropout", 0))
-
-    @property
     def key_in_params(self) -> str:
         return "pretrain" if self.method == PRETRAINED else f"methods.{self.name}"
 
     @property
-    def description(self) -> EntryDescription:
-        description = EntryDescription(method=self.method, start=self.start, layers=self.layers)
+    def description(self) -> dict[str, Any]:
+        """What the results keep of it, so that they can be read without its plug-in."""
+        description: Given = {"method": self.method, "start": self.start, "layers": self.layers}
         if row := METHODS.get(self.method):
             description["title"] = row.title if self.name == self.method else self.name
-            description.update({"about": row.about, "boxed": row.boxed, "control": row.control})
+            description |= {"about": row.about, "boxed": row.boxed, "control": row.control}
         return description
 
     def differs_from(self, stored: dict[str, Any]) -> bool:

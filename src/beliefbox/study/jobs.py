@@ -73,6 +73,10 @@ class Job:
     def lineage(self) -> "list[Job]":
         return [*self.start.lineage, self] if self.start else [self]
 
+    @property
+    def predicts_columns(self) -> bool:
+        return self.entry.settings.predicts_columns
+
     @cached_property
     def phases(self) -> list[Phase]:
         # Here and not in the settings, so that a stored study with such a rate still opens.
@@ -172,7 +176,7 @@ class FinalFit:
             stack = first.lineage[0]
             if not is_stack(stack.entry.name):
                 stack = Job(study, study.entry(PRETRAINED), seed, first.split)
-            is_needed = stack.entry.predicts_columns and not first.entry.predicts_columns
+            is_needed = stack.predicts_columns and not first.predicts_columns
             return stack if is_needed or draws_images(stack.entry, whole.preprocessing) else None
 
         if study.networks and held:
@@ -198,7 +202,7 @@ class FinalFit:
         first, *others = (models[job] for job in self.networks)
         final = replace(first, others=tuple(each.parameters for each in others))
         evidence = profile | (first.evidence or {})
-        if (stack := self.stack) and stack.entry.predicts_columns:
+        if (stack := self.stack) and stack.predicts_columns:
             final = replace(final, pretrained=models[stack].parameters)
         elif stack:
             with one_thread():

@@ -10,12 +10,12 @@ from beliefbox.core.data import Array
 from beliefbox.core.files import digest
 from beliefbox.core.metrics import Costs, MetricName
 from beliefbox.core.settings import (
-    DescentSettings,
     Encoding,
     Finite,
     HiddenUnits,
     Layers,
     MethodSettings,
+    PhaseSettings,
     Positive,
     PretrainSettings,
     Seed,
@@ -247,7 +247,7 @@ class Study(Settings):
             recipe |= {"decides_by_costs": bool(self.deciding_costs), "calibrate": self.calibrate}
         return Entry(name, method, settings, layers, self.start_of(name), recipe)
 
-    def settings_of(self, name: str) -> DescentSettings:
+    def settings_of(self, name: str) -> PhaseSettings:
         return self._network(name)[1] if is_stack(name) else self.method_settings(name)
 
     def method_settings(self, name: str) -> MethodSettings:
@@ -309,7 +309,7 @@ class Study(Settings):
             raise SettingError("costs", "`metric: cost` needs a matrix here")
         if self.costs and any(len(row) != len(self.costs) for row in self.costs):
             raise SettingError("costs", "needs a row and a column for each class")
-        hides = any(self.entry(name).hides_columns for name in self.jobs)
+        hides = any(self.settings_of(name).hides_columns for name in self.jobs)
         if hides and not self.data.bins:
             raise SettingError("data.bins", "must be above 0 for a network that hides columns")
         if not self.methods and self.pretrain.objective != "masked":

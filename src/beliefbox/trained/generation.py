@@ -9,7 +9,6 @@ from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.rbm import (
     RBM,
-    downward,
     free_energy,
     hidden_means,
     run_chain,
@@ -19,11 +18,6 @@ from beliefbox.core.rbm import (
     visible_means,
 )
 from beliefbox.trained.model import Model, Seed, random_generator
-
-
-def decode(model: Model, features: Array) -> Array:
-    """Pass means down from the top hidden layer."""
-    return np.asarray(downward(model.rbms, np.asarray(features, np.float64)))
 
 
 def sample(model: Model, rows: int, gibbs_steps: int, random: np.random.Generator) -> Array:

@@ -1,6 +1,5 @@
 """Training as a pure step: `advance` takes a state to a later one."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,16 +8,15 @@ import tensorflow as tf
 from beliefbox.core.data import Array, CodedRows, Data, Inputs, Parameters, chunks, spread_sample
 from beliefbox.core.errors import DivergedError
 from beliefbox.core.masking import COLUMN_HEAD, ColumnLayout
-from beliefbox.core.rbm import stack_of, upward
+from beliefbox.core.rbm import rbm_tensors, stack_of, upward
 from beliefbox.graph import box
 from beliefbox.graph.devices import as_arrays, as_tensors, on_device, padded
 from beliefbox.objectives import Sampler
+from beliefbox.training.compiling import Widening
 from beliefbox.training.descent import AVERAGE, Fixed, Loop, Moving, Program, Tensors
 from beliefbox.training.monitoring import Monitor
 from beliefbox.training.optimisers import optimiser_for
 from beliefbox.training.phases import Phase, Row, State, Supervised, own_rates
-from beliefbox.training.starts import initial_state
-from beliefbox.training.widening import Widening
 
 _LEAST_ROWS = 4096
 # Past these, gathering the weights costs more than it saves.
@@ -45,8 +43,10 @@ def advance(phase: Phase, state: State, data: Data, epochs: int) -> tuple[State,
     wide = Widening.of(phase, data)
     inputs = wide.inputs(data.inputs)
     program, delta = _program(phase, inputs, len(pool), wide), phase.delta_from(state)
-    bounds = box.walls(_stack(state.centre), delta)
-    wide_bounds = box.walls(wide.widened(_stack(state.centre)), delta) if wide.spare else bounds
+    bounds = box.walls(rbm_tensors(state.centre), delta)
+    wide_bounds = (
+        box.walls(wide.widened(rbm_tensors(state.centre)), delta) if wide.spare else bounds
+    )
     columns = _columns(phase, state.parameters, replace(data, inputs=inputs))
     fixed = Fixed(columns, as_tensors(wide_bounds), _constants(phase, data, pool, wide))
     loop, moving = Loop(program, fixed), _moving(phase, program, state, wide)
@@ -85,26 +85,6 @@ def advance(phase: Phase, state: State, data: Data, epochs: int) -> tuple[State,
     return replace(state, moments=wide.narrowed(moments), chains=as_arrays(moving.chains)), rows
 
 
-def train(
-    phases: list[Phase],
-    data: Data,
-    stored: Parameters,
-    report: Callable[[Phase, Row], None],
-    pieces: int = 1,
-) -> Parameters:
-    """Run whole phases in turn, each from the outcome of the one before, and in so many pieces."""
-    for phase in phases:
-        state = initial_state(phase, data, stored)
-        for _ in range(pieces):
-            state, rows = advance(phase, state, data, -(-phase.settings.epochs // pieces))
-            for row in rows:
-                report(phase, row)
-            if phase.finished(state):
-                break
-        stored = phase.outcome(state)
-    return stored
-
-
 def _program(phase: Phase, inputs: Inputs, rows: int, wide: Widening) -> Program:
     own, xla = phase.settings, wants_xla(phase, rows, wide.width)
     sampler = Sampler(own.gibbs_steps, own.persistent, own.mean_field)
@@ -112,10 +92,6 @@ def _program(phase: Phase, inputs: Inputs, rows: int, wide: Widening) -> Program
     choices = tuple(phase.choices.items())
     active = most_active_inputs(phase, inputs, phase.batch_size(rows))
     return Program(phase.method.objective, units, sampler, optimiser_for(own), xla, choices, active)
-
-
-def _stack(tensors: Parameters) -> Parameters:
-    return {name: value for name, value in tensors.items() if name.startswith("rbm.")}
 
 
 def _moving(phase: Phase, program: Program, state: State, wide: Widening) -> Moving:
@@ -151,9 +127,9 @@ def _columns(phase: Phase, parameters: Parameters, data: Data) -> Tensors:
 
 def _constants(phase: Phase, data: Data, pool: Array, wide: Widening) -> Tensors:
     # A loop is compiled for the shapes of its constants, so it gets only those that it needs.
-    layout = phase.setup.layout if phase.hides_columns else None
+    layout = phase.setup.layout if phase.settings.hides_columns else None
     constants = wide.layout(layout)._asdict() if layout else {}
-    if layout and not phase.predicts_columns:
+    if layout and not phase.settings.predicts_columns:
         constants = {name: constants[name] for name in ColumnLayout._fields[:3]}
     if isinstance(data.inputs, CodedRows) and not phase.trained_layers[0]:
         constants["plain"] = data.inputs.plain

@@ -5,7 +5,6 @@ The loop then steps θ ← θ − η·direction. Both are pure, so a checkpoint 
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
 
 import tensorflow as tf
 
@@ -13,14 +12,6 @@ from beliefbox.core.settings import DescentSettings, PretrainSettings
 
 Moments = dict[str, tf.Tensor]
 Rates = Mapping[str, tf.Tensor]
-
-
-class Optimiser(Protocol):
-    def init(self, parameter: tf.Tensor) -> Moments: ...
-
-    def update(
-        self, gradient: tf.Tensor, moments: Moments, rates: Rates
-    ) -> tuple[tf.Tensor, Moments]: ...
 
 
 @dataclass(frozen=True)
@@ -76,6 +67,7 @@ class Adam:
         return direction, {"mean": mean, "square": square, "faded": faded}
 
 
+Optimiser = SGD | Momentum | Adam
 # A long memory would go on pushing where the persistent chains no longer are.
 _ADAM_FOR_CHAINS = Adam(decay=0.7, square_decay=0.99, epsilon=1e-4)
 

@@ -13,8 +13,8 @@ from beliefbox.core.decision import Decision
 from beliefbox.core.masking import ColumnLayout
 from beliefbox.core.metrics import Costs, MetricName, rank
 from beliefbox.core.settings import (
-    DescentSettings,
     MethodSettings,
+    PhaseSettings,
     PretrainSettings,
     Schedule,
 )
@@ -76,24 +76,28 @@ class Phase(ABC):
     """One run of descent: `Pretraining`, `MaskedPretraining`, or `Supervised` training."""
 
     setup: Setup
-    settings: DescentSettings
+    settings: PhaseSettings
     #: The method that it trains, or PRETRAINED.
     name: str
 
     @property
-    @abstractmethod
-    def method(self) -> Method: ...
+    def method(self) -> Method:
+        if isinstance(self.settings, PretrainSettings):
+            return Method("Pretraining", None, self.settings.objective)
+        return METHODS[self.name]
 
     @property
-    @abstractmethod
-    def title(self) -> str: ...
+    def title(self) -> str:
+        return "pretraining" if self.name == PRETRAINED else self.name
 
     @property
-    @abstractmethod
-    def trained_layers(self) -> range: ...
+    def trained_layers(self) -> range:
+        return range(len(self.setup.layers))
 
-    @abstractmethod
-    def random(self, epoch: int) -> np.random.Generator: ...
+    def random(self, epoch: int) -> np.random.Generator:
+        """Methods share a stream, so that they see the same batches. Each RBM has its own."""
+        stream = self.trained_layers[0] + 1 if self.name == PRETRAINED else 0
+        return np.random.default_rng([self.setup.seed, stream, epoch])
 
     def rows(self, data: Data) -> tuple[Array, Array]:
         """The positions of the training and validation rows that it learns from."""
@@ -123,24 +127,11 @@ class Phase(ABC):
 
     @property
     def self_trains(self) -> bool:
-        return False
-
-    @property
-    def predicts_columns(self) -> bool:
-        """Whether it descends the masked loss, and so has a column head."""
-        return False
-
-    @property
-    def hides_columns(self) -> bool:
-        return self.predicts_columns or "column_dropout" in self.rates(0)
+        return "self_training" in self.rates(0)
 
     @property
     def reads_unlabelled_rows(self) -> bool:
-        return self.method.generative or self.self_trains or self.predicts_columns
-
-    @property
-    def patience(self) -> int | None:
-        return None
+        return self.method.generative or self.self_trains or self.settings.predicts_columns
 
     def batch_size(self, rows: int) -> int:
         """Adam's counted updates fill each batch even from fewer rows, so one loop serves all."""
@@ -160,12 +151,13 @@ class Phase(ABC):
             momentum=own.momentum,
             weight_decay=own.weight_decay,
             averaging=own.averaging,
-            scale_rate=rate * own.scale_rate_factor * (own.scale_rate_factor != 1),
-            mask_rate=own.mask_rate * self.predicts_columns,
+            scale_rate=rate * own.scale_rate_factor if own.scale_rate_factor != 1 else None,
+            mask_rate=own.mask_rate if own.predicts_columns else None,
         )
 
     def finished(self, state: State) -> bool:
-        stalled = self.patience is not None and state.epoch - state.best_epoch >= self.patience
+        patience = self.settings.patience
+        stalled = patience is not None and state.epoch - state.best_epoch >= patience
         return state.best_rank is not None and (stalled or state.epoch >= self.settings.epochs)
 
 
@@ -177,19 +169,12 @@ class Pretraining(Phase):
     layer: int
 
     @property
-    def method(self) -> Method:
-        return Method("Pretraining", None, self.settings.objective)
-
-    @property
     def title(self) -> str:
         return f"pretraining of layer {self.layer + 1}"
 
     @property
     def trained_layers(self) -> range:
         return range(self.layer, self.layer + 1)
-
-    def random(self, epoch: int) -> np.random.Generator:
-        return np.random.default_rng([self.setup.seed, self.layer + 1, epoch])
 
     @property
     def keeps_last(self) -> bool:
@@ -210,31 +195,6 @@ class Pretraining(Phase):
 class MaskedPretraining(Phase):
     """The whole stack learns to predict a row's hidden columns from the others."""
 
-    settings: PretrainSettings
-
-    @property
-    def method(self) -> Method:
-        return Method("Pretraining", None, "masked")
-
-    @property
-    def title(self) -> str:
-        return "pretraining"
-
-    @property
-    def trained_layers(self) -> range:
-        return range(len(self.setup.layers))
-
-    @property
-    def predicts_columns(self) -> bool:
-        return True
-
-    @property
-    def patience(self) -> int | None:
-        return self.settings.patience
-
-    def random(self, epoch: int) -> np.random.Generator:
-        return np.random.default_rng([self.setup.seed, 1, epoch])
-
     def rates(self, epoch: int) -> dict[str, float]:
         return super().rates(epoch) | _set(dropout=self.settings.dropout)
 
@@ -247,18 +207,6 @@ class Supervised(Phase):
     """A method's training of the whole stack and its head."""
 
     settings: MethodSettings
-
-    @property
-    def method(self) -> Method:
-        return METHODS[self.name]
-
-    @property
-    def title(self) -> str:
-        return self.name
-
-    @property
-    def trained_layers(self) -> range:
-        return range(len(self.setup.layers))
 
     def delta_from(self, state: State) -> float:
         if not self.method.boxed:
@@ -278,22 +226,6 @@ class Supervised(Phase):
     @property
     def keeps_last(self) -> bool:
         return self.setup.refit or self.settings.keep == "last"
-
-    @property
-    def self_trains(self) -> bool:
-        return self.settings.self_training > 0
-
-    @property
-    def predicts_columns(self) -> bool:
-        return self.settings.masked_loss > 0
-
-    @property
-    def patience(self) -> int | None:
-        return self.settings.patience
-
-    def random(self, epoch: int) -> np.random.Generator:
-        """Methods share it, so that they see the same batches."""
-        return np.random.default_rng([self.setup.seed, 0, epoch])
 
     def rows(self, data: Data) -> tuple[Array, Array]:
         return labelled_rows(data, self.settings.label_budget, self.setup.seed, self.setup.refit)
@@ -347,13 +279,12 @@ def own_rates(rates: Mapping[str, Value]) -> dict[str, Value]:
     return {k.removeprefix(_OWN): v for k, v in rates.items() if k.startswith(_OWN)}
 
 
-def phases_of(setup: Setup, name: str, settings: DescentSettings) -> list[Phase]:
+def phases_of(setup: Setup, name: str, settings: PhaseSettings) -> list[Phase]:
     """One for each layer in pretraining. A relative δ adds an unconstrained run first."""
-    if isinstance(settings, PretrainSettings) and settings.objective == "masked":
-        return [MaskedPretraining(setup, settings, PRETRAINED)]
     if isinstance(settings, PretrainSettings):
+        if settings.predicts_columns:
+            return [MaskedPretraining(setup, settings, PRETRAINED)]
         return [Pretraining(setup, settings, PRETRAINED, at) for at in range(len(setup.layers))]
-    assert isinstance(settings, MethodSettings)
     own = Supervised(setup, METHODS[name].completed(settings), name)
     if not (own.method.boxed and own.settings.relative_delta):
         return [own]

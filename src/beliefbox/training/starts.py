@@ -6,7 +6,7 @@ import numpy as np
 
 from beliefbox.core.data import Array, Data, Inputs, Parameters, spread_sample
 from beliefbox.core.masking import COLUMN_HEAD, ColumnLayout, true_outputs
-from beliefbox.core.rbm import RBM
+from beliefbox.core.rbm import RBM, rbm_tensors
 from beliefbox.core.units import BINARY, Units
 from beliefbox.training.phases import (
     DISTANCE_MOVED,
@@ -29,7 +29,9 @@ def initial_state(phase: Phase, data: Data, stored: Parameters) -> State:
     setup, random = phase.setup, phase.random(epoch=0)
     depth, supervised = phase.trained_layers.stop, isinstance(phase, Supervised)
     # A column head that is no longer trained would not fit the layers below it.
-    dropped = (DISTANCE_MOVED,) if phase.predicts_columns else (DISTANCE_MOVED, COLUMN_HEAD)
+    dropped = (
+        (DISTANCE_MOVED,) if phase.settings.predicts_columns else (DISTANCE_MOVED, COLUMN_HEAD)
+    )
     parameters = {name: value for name, value in stored.items() if not name.startswith(dropped)}
     by_layer = isinstance(phase, Pretraining)
     for layer, shape in enumerate(pairwise((data.inputs.shape[1], *setup.layers[:depth]))):
@@ -51,24 +53,20 @@ def initial_state(phase: Phase, data: Data, stored: Parameters) -> State:
     if supervised and "head.weights" not in parameters:
         parameters["head.weights"] = _glorot(random, (setup.layers[-1], setup.classes))
         parameters["head.bias"] = np.zeros(setup.classes)
-    if setup.layout and phase.predicts_columns and "columns.bias" not in parameters:
+    if setup.layout and phase.settings.predicts_columns and "columns.bias" not in parameters:
         parameters |= _column_head(setup.layout, data.inputs, setup.layers[-1])
     parameters = {name: value.astype(np.float32) for name, value in parameters.items()}
 
-    centre = {name: value for name, value in parameters.items() if name.startswith("rbm.")}
-    centre |= {DISTANCE_MOVED: stored[DISTANCE_MOVED]} if DISTANCE_MOVED in stored else {}
-    chains = phase.batch_size(len(phase.rows(data)[0]))
+    rows = phase.batch_size(len(phase.rows(data)[0]))
+    chains = {
+        f"rbm.{layer}": np.zeros((rows, units), np.float32)
+        for layer, units in enumerate(setup.layers[:depth])
+    }
+    centre = rbm_tensors(parameters) if phase.method.boxed else {}
+    if DISTANCE_MOVED in stored:
+        centre[DISTANCE_MOVED] = stored[DISTANCE_MOVED]
     return State(
-        parameters,
-        chains={
-            f"rbm.{layer}": np.zeros((chains, units), np.float32)
-            for layer, units in enumerate(setup.layers[:depth])
-        },
-        centre=parameters
-        if isinstance(phase, Unconstrained)
-        else centre
-        if phase.method.boxed
-        else {},
+        parameters, chains, centre=parameters if isinstance(phase, Unconstrained) else centre
     )
 
 

@@ -17,7 +17,7 @@ import oracle
 from beliefbox import BeliefboxError, DBNGenerator, DBNTransformer, load_model
 from beliefbox.core.data import Data
 from beliefbox.core.rbm import RBM
-from beliefbox.trained import enumeration
+from beliefbox.trained import partition
 from beliefbox.trained.image_model import (
     CLASS_MEANS,
     CLASS_SHARES,
@@ -67,7 +67,7 @@ def conditional(totals):
 def test_one_rbm_gives_its_exact_likelihood(classes, annealed, monkeypatch):
     top, rows = oracle.random_rbm(classes, 5 + classes, 4), oracle.noisy_patterns(0, 300, 5)
     exact = np.log(with_each_class(top, classes).sum(axis=1)[oracle.index_of(rows)]).mean()
-    monkeypatch.setattr(enumeration, "fits", lambda *_: not annealed)
+    monkeypatch.setattr(partition, "is_enumerable", lambda *_: not annealed)
     found = generator_of([top], classes).log_likelihood(rows, 0, steps=500)
     assert found.value == pytest.approx(exact, abs=0.03 if annealed else 1e-5)
     assert found.low < exact < found.high
@@ -114,7 +114,7 @@ def test_a_stack_without_labels_learns_each_class_and_its_share():
 def test_the_interval_of_annealing_holds_the_truth_about_as_often_as_it_says(monkeypatch):
     top, row = oracle.random_rbm(3, 6, 5), np.ones((1, 6))
     exact, generator = np.log(oracle.marginal(*top)[-1]), generator_of([top])
-    monkeypatch.setattr(enumeration, "fits", lambda *_: False)
+    monkeypatch.setattr(partition, "is_enumerable", lambda *_: False)
     runs = [generator.log_likelihood(row, seed, steps=30) for seed in range(100)]
     assert 87 <= sum(found.low < exact < found.high for found in runs) <= 99
 

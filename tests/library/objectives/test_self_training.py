@@ -11,10 +11,10 @@ from beliefbox import DBNClassifier
 from beliefbox.core.data import Data
 from beliefbox.core.settings import MethodSettings
 from beliefbox.core.units import StackUnits
+from beliefbox.estimators.runner import epoch_bar, run_phases
 from beliefbox.graph.network import Network
 from beliefbox.graph.noise import Noise
 from beliefbox.objectives import Step, self_training
-from beliefbox.training.advance import train
 from beliefbox.training.phases import Setup, phases_of
 
 X, Y = load_digits(return_X_y=True)
@@ -64,7 +64,7 @@ def test_it_reads_the_inputs_outside_a_budget_and_not_their_labels(monkeypatch):
     relabelled = replace(data, labels=np.concatenate([Y[:30], np.zeros(270, np.int32)]))
     reordered = replace(data, inputs=np.concatenate([X[:30], X[30:300][::-1]]))
     first, same, other = (
-        train(phases, each, {}, lambda *_: None)["head.weights"].tobytes()
+        run_phases(phases, each, {}, epoch_bar([], False))[0]["head.weights"].tobytes()
         for each in (data, relabelled, reordered)
     )
     assert first == same != other

@@ -9,7 +9,7 @@ import oracle
 from beliefbox.core.data import Data
 from beliefbox.core.rbm import RBM
 from beliefbox.core.units import BINARY, GAUSSIAN
-from beliefbox.trained import enumeration
+from beliefbox.trained import partition
 from beliefbox.trained.likelihood import log_likelihood
 
 
@@ -23,7 +23,7 @@ def test_the_error_bar_covers_the_exact_value(monkeypatch, units, scale):
     data = data_of(oracle.noisy_patterns(0, rows=400, units=12))
     rbms = [RBM(*oracle.random_rbm(seed, 12, 8, scale), units) for seed in range(20)]
     exact = [log_likelihood(each, data, 0, 0, 0) for each in rbms]
-    monkeypatch.setattr(enumeration, "fits", lambda *_: False)
+    monkeypatch.setattr(partition, "is_enumerable", lambda *_: False)
     found = [log_likelihood(each, data, 0, chains=20, steps=300) for each in rbms]
     covered = [abs(a.value - b.value) <= a.margin for a, b in zip(found, exact, strict=True)]
     assert sum(covered) >= 18 and not any(each.margin for each in exact)

@@ -43,7 +43,7 @@ def test_training_on_codes_gives_the_same_model(monkeypatch, arguments):
         return classifier.fit(TABLE, CODES["town"] % 2).predict_proba(TABLE)
 
     # Spare inputs would change which random numbers the units get.
-    monkeypatch.setattr("beliefbox.training.widening._MOST_CELLS", 0)
+    monkeypatch.setattr("beliefbox.training.compiling._MOST_CELLS", 0)
     plain = probabilities()
     monkeypatch.setattr(preprocessing, "_FEWEST_CODED_INPUTS", 1)
     np.testing.assert_allclose(probabilities(), plain, atol=1e-4)

@@ -14,13 +14,14 @@ from beliefbox.core.data import Data
 from beliefbox.core.errors import DivergedError
 from beliefbox.core.settings import MethodSettings, PretrainSettings
 from beliefbox.core.units import GAUSSIAN, RECTIFIED, StackUnits
+from beliefbox.estimators.runner import epoch_bar, run_phases
 from beliefbox.graph import box, devices
 from beliefbox.graph.devices import on_device
 from beliefbox.inputs.splitting import labelled_rows
 from beliefbox.methods import METHODS, PRETRAINED
 from beliefbox.training import advance as advance_module
 from beliefbox.training import descent, widening
-from beliefbox.training.advance import advance, steps_of, train
+from beliefbox.training.advance import advance, steps_of
 from beliefbox.training.phases import Setup, phases_of, scheduled
 from beliefbox.training.starts import initial_state
 
@@ -126,7 +127,7 @@ def test_gaussian_pretraining_raises_the_exact_likelihood():
 def test_a_frozen_pretrained_stack_beats_a_frozen_random_one():
     data, setup = Data(X[:1000], Y[:1000], X[1000:], Y[1000:]), replace(SETUP, layers=(32, 32))
     phases = phases_of(setup, PRETRAINED, PretrainSettings(epochs=40, batch_size=10))
-    stacks = train(phases, data, {}, lambda *_: None), {}
+    stacks = run_phases(phases, data, {}, epoch_bar([], False))[0], {}
     pretrained, random = (run("ffn-dbn", 20, data, setup, each, delta=0)[1] for each in stacks)
     assert pretrained.best_rank[0] < 0.8 * random.best_rank[0]
 
@@ -396,6 +397,6 @@ def test_a_relative_box_is_a_share_of_the_unboxed_travel(share):
     names = ["rbm.0.weights", "rbm.1.weights"]
     distance = np.sqrt(np.mean(oracle.flat([free.parameters[k] - start[k] for k in names]) ** 2))
     own = MethodSettings(epochs=3, batch_size=20, relative_delta=share, keep="last")
-    end = train(phases_of(SETUP, "ffn-dbn", own), DATA, stored, lambda *_: None)
+    end = run_phases(phases_of(SETUP, "ffn-dbn", own), DATA, stored, epoch_bar([], False))[0]
     furthest = max(np.abs(end[name] - start[name]).max() for name in names)
     assert furthest == pytest.approx(share * distance, rel=1e-3)

@@ -1,9 +1,15 @@
-"""An RBM's log-likelihood itself, by annealed importance sampling. It needs no TensorFlow."""
+"""An RBM's partition function Z, and the visible biases that suit some rows best.
+
+Both are exact if the hidden states are few enough to list. Otherwise Z comes from annealed
+importance sampling, and the biases from Gibbs chains, which may give the modes the wrong weights.
+"""
 
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import logsumexp, softmax
 
 from beliefbox.core.arithmetic import Draws
 from beliefbox.core.data import Array
@@ -11,6 +17,8 @@ from beliefbox.core.rbm import RBM, hidden_input, hidden_means, sample_hidden, v
 from beliefbox.core.units import GAUSSIAN
 
 _REFIT_RATE = 0.1
+_MOST_CELLS = 2**21
+_MOST_ITERATIONS = 200
 
 
 def independent_bias(rbm: RBM, rows: Array) -> Array:
@@ -23,7 +31,7 @@ def independent_log_likelihood(rbm: RBM, bias: Array, rows: Array) -> float:
     return float(-energy - _independent_log_partition(rbm, bias))
 
 
-def log_partition(
+def annealed_log_partition(
     rbm: RBM, base_bias: Array, random: np.random.Generator, chains: int, steps: int
 ) -> tuple[float, float]:
     """log Z, and the standard error that the chains imply.
@@ -50,7 +58,7 @@ def log_partition(
     return float(start + log_weights.max() + np.log(ratios.mean())), float(error)
 
 
-def refit_visible_bias(
+def sampled_refit(
     rbm: RBM, rows: Array, random: np.random.Generator, chains: int, steps: int
 ) -> RBM:
     """Raise the likelihood of `rows` over b alone, in which it is concave, by persistent chains.
@@ -77,3 +85,42 @@ def refit_visible_bias(
 def _independent_log_partition(rbm: RBM, bias: Array) -> float:
     units = rbm.visible_units
     return float(units.log_mass(bias) - units.energy(np.zeros_like(bias), bias))
+
+
+def is_enumerable(inputs: int, units: int) -> bool:
+    return bool(2**units * max(inputs, units) <= _MOST_CELLS)
+
+
+def exact_log_partition(rbm: RBM) -> float:
+    return _Mixture(rbm).log_partition(rbm.visible_bias.astype(np.float64))[0]
+
+
+def exact_refit(rbm: RBM, rows: Array) -> RBM:
+    """Maximise the likelihood of `rows` over b alone, in which it is concave."""
+    mixture, start = _Mixture(rbm), independent_bias(rbm, rows).astype(np.float64)
+    # Through the bias, which keeps an input that never varies from driving its own to infinity.
+    means = rbm.visible_units.mean(start)
+
+    def nll(bias: Array) -> tuple[float, Array]:
+        log_z, model_means = mixture.log_partition(bias)
+        return log_z + float(rbm.visible_units.energy(means, bias)), model_means - means
+
+    best = minimize(nll, start, jac=True, method="L-BFGS-B", options={"maxiter": _MOST_ITERATIONS})
+    return replace(rbm, visible_bias=best.x)
+
+
+class _Mixture:
+    """An RBM as a mixture of independent inputs, with a component for each hidden state."""
+
+    def __init__(self, rbm: RBM) -> None:
+        units = len(rbm.hidden_bias)
+        states = ((np.arange(2**units)[:, None] >> np.arange(units)) & 1).astype(np.float64)
+        self._pulls, self._offsets = states @ rbm.weights.T, states @ rbm.hidden_bias
+        self._units = rbm.visible_units
+
+    def log_partition(self, bias: Array) -> tuple[float, Array]:
+        """log Z with these visible biases, and E_model[v]."""
+        totals = self._pulls + bias
+        masses = self._units.log_mass(totals) - self._units.energy(np.zeros_like(bias), bias)
+        log_masses, means = self._offsets + masses, self._units.mean(totals)
+        return float(logsumexp(log_masses)), softmax(log_masses) @ means
