@@ -20,7 +20,7 @@ from beliefbox.graph.devices import on_device
 from beliefbox.inputs.splitting import labelled_rows
 from beliefbox.methods import METHODS, PRETRAINED
 from beliefbox.training import advance as advance_module
-from beliefbox.training import descent, widening
+from beliefbox.training import compiling, descent
 from beliefbox.training.advance import advance, steps_of
 from beliefbox.training.phases import Setup, phases_of, scheduled
 from beliefbox.training.starts import initial_state
@@ -342,7 +342,7 @@ def test_spare_inputs_change_nothing_and_adam_is_the_same_however_it_is_cut(meth
     own = {"optimiser": "adam", "learning_rate": 0.003, "mean_field": True}
     whole, cut = (run(method, 3, data, setup, cuts=each, **own)[1] for each in ([3], [1, 2]))
     assert same_bytes(whole.parameters, cut.parameters) and same_bytes(whole.moments, cut.moments)
-    monkeypatch.setattr(widening, "_STEP", 1)
+    monkeypatch.setattr(compiling, "_STEP", 1)
     for name, value in run(method, 3, data, setup, **own)[1].parameters.items():
         np.testing.assert_allclose(whole.parameters[name], value, atol=1e-4)
 
@@ -350,13 +350,13 @@ def test_spare_inputs_change_nothing_and_adam_is_the_same_however_it_is_cut(meth
 @pytest.mark.parametrize("method", [PRETRAINED, "el-dbn", "dbn-loss", "bl"])
 def test_a_spare_binary_input_is_never_on(method, monkeypatch):
     data = replace(DATA, inputs=X[:100, :41], labels=Y[:100], validation_inputs=X[403:700, :41])
-    spare, narrowed = [], widening.Widening.narrowed
+    spare, narrowed = [], compiling.Widening.narrowed
 
     def watched(wide, found):
         spare.extend(found[k][41:] for k in found.keys() & {"rbm.0.weights"})
         return narrowed(wide, found)
 
-    monkeypatch.setattr(widening.Widening, "narrowed", watched)
+    monkeypatch.setattr(compiling.Widening, "narrowed", watched)
     start, end, _ = run(method, data=data, **({"mu": 0.1} if method == "bl" else {}))
     assert spare[-1].shape == (23, 24) and not np.any(spare)
     assert not same_bytes(start, end.parameters)
