@@ -97,7 +97,7 @@ def left_out_columns(table: pd.DataFrame, numbers_too: bool = True) -> dict[str,
         or (cells.dtype.kind == "f" and not cells.hasnans)
         or (cells.dtype.kind in "iuf" and not numbers_too)
     ]
-    left_out = Schema.infer(_with_text(table.drop(columns=declared))).left_out
+    left_out = Schema.infer(_file_cells(table.drop(columns=declared))).left_out
     left_out |= {str(name): ADDRESSES for name in declared if holds_addresses(table[name])}
     if len(left_out) == table.shape[1]:
         raise BeliefboxError(f"X: {why_nothing_is_left(left_out)}")
@@ -112,8 +112,7 @@ def typed_inputs(table: pd.DataFrame) -> tuple[pd.DataFrame, TableReading]:
         if not (isinstance(dtype, np.dtype) and dtype.kind in "mM")
         and not (dtype == "category" or pd.api.types.is_numeric_dtype(dtype))
     ]
-    cells = pd.DataFrame({name: as_text(table[name]).array for name in untyped})
-    schema, reader = Schema.infer(cells, identifiers=False), CellReader("X")
+    schema, reader = Schema.infer(_file_cells(table[untyped]), identifiers=False), CellReader("X")
     return schema.read_frame(table, reader=reader, advice=_ADVICE), reader.reading()
 
 
@@ -125,7 +124,8 @@ def class_numbers(y: Any) -> tuple[Array, Array]:
     is_categorical = has_category_dtype(y)
     y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
     check_classification_targets(y)
-    if not is_categorical and (respelt := _usual_spellings(y)):
+    is_text = pd.api.types.infer_dtype(y) == "string" and not is_categorical
+    if is_text and (respelt := usual_spellings(Counter(map(str, y)))):
         warnings.warn(f"y: {spelling_notice(respelt, 'give y the category dtype')}", stacklevel=3)
         y = pd.Series(y, dtype=object).replace(respelt).to_numpy(y.dtype)
     classes, labels = np.unique(y, return_inverse=True)
@@ -171,9 +171,8 @@ def target_rows(
     groups: Any = None,
     sample_weight: Any = None,
 ) -> Rows:
-    rows = labelled_rows(
-        table, inputs, np.zeros(1), np.zeros(len(targets), np.int32), groups, sample_weight
-    )
+    one_class = np.zeros(len(targets), np.int32)
+    rows = labelled_rows(table, inputs, np.zeros(1), one_class, groups, sample_weight)
     if sample_weight is not None:
         targets = targets[_sample_weights(sample_weight, len(targets)) > 0]
     return replace(rows, labels=strata_of(targets), targets=targets)
@@ -196,7 +195,7 @@ def labelled_rows(
         typed[kept],
         pd.Categorical.from_codes(labels[kept], pd.Index(classes.tolist())),
         None if groups is None else group_numbers(pd.Series(np.ravel(groups)))[kept],
-        left_out=_with_text(table.drop(columns=inputs)[kept]),
+        left_out=_file_cells(table.drop(columns=inputs)[kept]),
         weights=None if weights is None else weights[kept],
         reading=reading,
     )
@@ -211,10 +210,11 @@ def with_unlabelled(rows: Rows, table: pd.DataFrame, check_scales: bool) -> Rows
     # The labelled rows alone decide which columns are categories.
     schema = Schema.of_table(rows.table, rows.reading)
     table = schema.read_frame(table, "X_unlabeled")
-    text = {name: object for name in schema.names if name not in schema.kinds}
+    text = dict.fromkeys(schema.categories, object)
     numbers = {name: float for name, kind in schema.kinds.items() if not kind}
     labelled, further = (
-        each[rows.table.columns].astype(text | numbers) for each in (rows.table, table)
+        rows.table.astype(text | numbers),
+        table[schema.names].astype(text | numbers),
     )
     if check_scales and _on_other_scales(labelled[[*numbers]], further[[*numbers]]):
         raise BeliefboxError(_SKIPPED_STEPS)
@@ -225,24 +225,17 @@ def with_unlabelled(rows: Rows, table: pd.DataFrame, check_scales: bool) -> Rows
     return replace(rows, table=pd.concat([labelled, further]), labels=labels, targets=targets)
 
 
-def _usual_spellings(y: Array) -> dict[str, str]:
-    if pd.api.types.infer_dtype(y) != "string":
-        return {}
-    return usual_spellings({str(label): count for label, count in Counter(y).items()})
-
-
 def has_category_dtype(y: Any) -> bool:
     return isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
 
 
-def _with_text(table: pd.DataFrame) -> pd.DataFrame:
+def _file_cells(table: pd.DataFrame) -> pd.DataFrame:
     """As a file would give it: whatever is no number is text, and "" where it is missing."""
-    text = table.select_dtypes(exclude=["number", "bool"]).columns.union(
-        table.select_dtypes("timedelta").columns
-    )
-    table = table.reset_index(drop=True)
-    table[text] = table[text].astype("str").fillna("")
-    return table
+    columns = {
+        name: (cells if pd.api.types.is_numeric_dtype(cells) else as_text(cells)).array
+        for name, cells in table.items()
+    }
+    return pd.DataFrame(columns, range(len(table)), copy=False)
 
 
 def _on_other_scales(labelled: pd.DataFrame, unlabelled: pd.DataFrame) -> bool:

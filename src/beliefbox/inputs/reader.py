@@ -246,7 +246,5 @@ class CellReader:
 
 def as_text(cells: "pd.Series[Any]") -> "pd.Series[str]":
     """A column as a CSV file would hold it. It undoes the 1.0 that a null makes of 1."""
-    text = cells.astype("str").where(cells.notna(), "")
-    if pd.api.types.is_float_dtype(cells):
-        return text.str.removesuffix(".0")
-    return text.str.strip()
+    text = cells.astype("str").fillna("")
+    return text.str.removesuffix(".0") if pd.api.types.is_float_dtype(cells) else text.str.strip()

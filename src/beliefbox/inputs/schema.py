@@ -51,7 +51,11 @@ class Schema:
                 schema.left_out[name] = reason
                 continue
             schema.names.append(name)
-            if name not in categories and (time or is_number or _holds_only_flags(column)):
+            # pandas too takes True and False for numbers only if none is missing.
+            is_quantity = (
+                time or is_number or (holds_flags(column) and not is_missing(column).any())
+            )
+            if is_quantity and name not in categories:
                 schema.kinds[name] = time
         return schema
 
@@ -60,13 +64,12 @@ class Schema:
         cls, cells: pd.DataFrame, categories: Collection[str], dates: Collection[str]
     ) -> "Schema":
         """Every other column is numbers or durations, so no edit changes a kind in silence."""
-        schema, categories, dates = cls(list(cells.columns), {}), set(categories), set(dates)
-        for name in schema.names:
-            if name in dates and name not in categories:
+        schema, dates = cls(list(cells.columns), {}), set(dates)
+        for name in cells.columns.difference(list(categories), sort=False):
+            if name in dates:
                 schema.kinds[name] = "date"
-            elif name not in categories:
-                is_duration = written_kind(cells[name]) == "duration"
-                schema.kinds[name] = "duration" if is_duration else None
+            else:
+                schema.kinds[name] = "duration" if written_kind(cells[name]) == "duration" else None
         return schema
 
     @classmethod
@@ -121,10 +124,9 @@ class Schema:
         if by_position and isinstance(table, np.ndarray) and table.ndim == 2:
             table = pd.DataFrame(table)
         if not isinstance(table, pd.DataFrame):
-            listed = first_names(self.names)
             raise BeliefboxError(
-                f"the model takes a pandas data frame with the columns {listed}, and was given "
-                f"{type(table).__module__.partition('.')[0]}.{type(table).__name__}"
+                f"the model takes a pandas data frame with the columns {first_names(self.names)}, "
+                f"and was given {type(table).__module__.partition('.')[0]}.{type(table).__name__}"
             )
         check_unique_names(table)
         names = match_names(table.columns, self.names)
@@ -206,7 +208,7 @@ def as_cells(values: "pd.Series[Any]") -> "pd.Series[Any]":
     if not (is_text or time_kind(values.dtype)):
         with suppress(BeliefboxError):  # decimals, or numbers among marks of missing values
             return pd.Series(as_numbers(values))
-    return values.astype("str").fillna("").str.strip()
+    return as_text(values)
 
 
 def with_columns(table: pd.DataFrame, columns: dict[str, Any]) -> pd.DataFrame:
@@ -227,11 +229,6 @@ def why_nothing_is_left(left_out: dict[str, str]) -> str:
         )
     reasons = [f". {name!r} is left out: {reason}" for name, reason in left_out.items()]
     return "no column is left to learn from" + "".join(reasons[:1])
-
-
-def _holds_only_flags(cells: "pd.Series[Any]") -> bool:
-    """pandas too takes True and False for numbers only if none is missing."""
-    return holds_flags(cells) and not is_missing(cells).any()
 
 
 def _is_of(dtype: Any, kind: TimeKind | None) -> bool:

@@ -8,7 +8,7 @@ import pytest
 
 from beliefbox import BeliefboxError, DBNClassifier, DBNImputer, DBNTransformer, compare
 from beliefbox.core.settings import Encoding
-from beliefbox.estimators.frames import typed_inputs
+from beliefbox.estimators.frames import left_out_columns, typed_inputs
 from beliefbox.inputs.column_fitting import fit_preprocessing
 from beliefbox.inputs.schema import Schema
 
@@ -165,3 +165,9 @@ def test_nothing_but_free_text_is_named():
     notes = pd.DataFrame({"note": [f"the glaze ran on pot {row}" for row in range(30)]})
     with pytest.raises(BeliefboxError, match=r"X: has nothing but free text .* column 'note'"):
         DBNClassifier().fit(notes, np.arange(30) % 2)
+
+
+def test_padded_dates_are_no_identifiers():
+    table = pd.DataFrame({"sold": DAYS.dt.strftime(" %Y-%m-%d "), "heat": 0.5})
+    assert left_out_columns(table) == {}
+    assert read(table["sold"]).tolist() == DAYS.tolist()
