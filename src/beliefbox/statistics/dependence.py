@@ -106,13 +106,13 @@ def find_dependence(
         rows = _sample(candidate, random)
         keys, truth = candidate.keys[rows], labels[rows]
         # The same split of shuffled keys trains on as many rows, and is a random one.
-        usual, apart = (
-            _folds(candidate, truth, order, random) for order in (random.permutation(keys), keys)
-        )
+        shuffled = random.permutation(keys)
+        usual = _losses(numbers[rows], truth, _folds(candidate, truth, shuffled, random))
         honest = numbers
         if candidate.kind == "sorted":
             honest = _as_numbers(inputs.assign(**{str(candidate.column): 0}))
-        if dependence := _judged(candidate, truth, (numbers[rows], usual), (honest[rows], apart)):
+        apart = _losses(honest[rows], truth, _folds(candidate, truth, keys, random))
+        if dependence := _judged(candidate, truth, np.array([usual, apart])):
             return dependence
     return None
 
@@ -153,8 +153,8 @@ def find_overlap(
             kept = training[~np.isin(keys[training], held)]
             apart.append((kept, fold))
             usual.append((random.choice(training, len(kept), replace=False), fold))
-        sample = numbers[rows]
-        if dependence := _judged(candidate, labels[rows], (sample, usual), (sample, apart)):
+        losses = np.array([_losses(numbers[rows], labels[rows], folds) for folds in (usual, apart)])
+        if dependence := _judged(candidate, labels[rows], losses):
             return dependence
     return None
 
@@ -177,15 +177,9 @@ def _folds(
     ]
 
 
-def _judged(
-    candidate: _Candidate,
-    labels: Array,
-    usual: tuple[Array, list[Fold]],
-    apart: tuple[Array, list[Fold]],
-) -> Dependence | None:
-    """`usual` and `apart` each have the inputs and the folds of one way to score the rows."""
+def _judged(candidate: _Candidate, labels: Array, losses: Array) -> Dependence | None:
+    """`losses` is (2, rows): on the split as it stands, and with the dependent rows kept apart."""
     of_target = labels.dtype.kind == "f"
-    losses = np.array([_losses(numbers, labels, folds) for numbers, folds in (usual, apart)])
     both = ~np.isnan(losses).any(axis=0)
     if not both.any():
         return None
@@ -204,32 +198,25 @@ def _judged(
 
 def _losses(numbers: Array, labels: Array, folds: list[Fold]) -> Array:
     """A quick forest's on each row that is tested, and NaN for the others."""
+    from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+
     losses = np.full(len(labels), np.nan)
-    losses_of = _misses if labels.dtype.kind == "f" else _wrong
     for training, tested in folds:
-        if len(training) and len(tested):
-            losses[tested] = losses_of(numbers, labels, training, tested)
+        if not (len(training) and len(tested)):
+            continue
+        if labels.dtype.kind == "f":
+            # The forest learns the targets' ranks, which no outlier can sway.
+            levels = pd.Series(labels).rank(pct=True).to_numpy()
+            forest = ExtraTreesRegressor(_TREES, max_features="sqrt", random_state=0)
+            predicted = forest.fit(numbers[training], levels[training]).predict(numbers[tested])
+            losses[tested] = np.abs(np.quantile(labels, predicted.clip(0, 1)) - labels[tested])
+        else:
+            forest = ExtraTreesClassifier(_TREES, random_state=0)
+            votes = forest.fit(numbers[training], labels[training]).predict_proba(numbers[tested])
+            if is_imbalanced(labels):
+                votes *= 1 / np.bincount(labels)[forest.classes_]
+            losses[tested] = forest.classes_[votes.argmax(axis=1)] != labels[tested]
     return losses
-
-
-def _misses(numbers: Array, targets: Array, training: Array, tested: Array) -> Array:
-    from sklearn.ensemble import ExtraTreesRegressor
-
-    # The forest learns the targets' ranks, which no outlier can sway.
-    levels = pd.Series(targets).rank(pct=True).to_numpy()
-    forest = ExtraTreesRegressor(_TREES, max_features="sqrt", random_state=0)
-    predicted = forest.fit(numbers[training], levels[training]).predict(numbers[tested])
-    return np.asarray(np.abs(np.quantile(targets, predicted.clip(0, 1)) - targets[tested]))
-
-
-def _wrong(numbers: Array, labels: Array, training: Array, tested: Array) -> Array:
-    from sklearn.ensemble import ExtraTreesClassifier
-
-    forest = ExtraTreesClassifier(_TREES, random_state=0).fit(numbers[training], labels[training])
-    votes = forest.predict_proba(numbers[tested])
-    if is_imbalanced(labels):
-        votes *= 1 / np.bincount(labels)[forest.classes_]
-    return np.asarray(forest.classes_[votes.argmax(axis=1)] != labels[tested])
 
 
 def _as_numbers(inputs: pd.DataFrame) -> Array:
@@ -237,9 +224,9 @@ def _as_numbers(inputs: pd.DataFrame) -> Array:
     columns = [c for _, c in inputs.iloc[:, spread_sample(inputs.shape[1], _MOST_COLUMNS)].items()]
     # Without these, a rule about weekends or nights would seem to hold only for nearby rows.
     dates = [cells.dt for cells in columns if cells.dtype.kind == "M"]
-    columns += [part for each in dates for part in (each.day_of_week, each.hour) if part.std() > 0]
-    codes = (pd.factorize(cells, sort=holds_quantities(cells))[0] for cells in columns)
-    return np.column_stack([(each / max(each.max(), 1)).astype(np.float32) for each in codes])
+    columns += [part for date in dates for part in (date.day_of_week, date.hour) if part.std() > 0]
+    ranks = (pd.factorize(cells, sort=holds_quantities(cells))[0] for cells in columns)
+    return np.column_stack([(rank / max(rank.max(), 1)).astype(np.float32) for rank in ranks])
 
 
 def _sample(candidate: _Candidate, random: np.random.Generator) -> Array:
@@ -307,10 +294,8 @@ def _shared_by_neighbours(candidates: list[_Candidate], numbers: Array) -> Itera
     neighbours = nearest.kneighbors(numbers[asked], return_distance=False)[:, 1]
     for candidate in candidates:
         shares = pd.Series(candidate.keys).value_counts(normalize=True)
-        if (
-            shares.iloc[0] < 0.2
-            and np.mean(candidate.keys[asked] == candidate.keys[neighbours]) > 0.5
-        ):
+        share_alike = np.mean(candidate.keys[asked] == candidate.keys[neighbours])
+        if shares.iloc[0] < 0.2 and share_alike > 0.5:
             yield candidate
 
 
@@ -336,11 +321,10 @@ def _times(name: str, cells: "pd.Series[Any]", day_first: bool | None) -> Array 
 
 def _row_order(numbers: Array, labels: Array) -> Iterator[_Candidate]:
     """If each row is like the one before. Within each class, as tables are often sorted by it."""
-    varied = [len(np.unique(each[:_MOST_ROWS])) > _FEWEST_GROUPS for each in numbers.T]
+    varied = [len(np.unique(column[:_MOST_ROWS])) > _FEWEST_GROUPS for column in numbers.T]
     by_class = pd.DataFrame(numbers[:, varied]).groupby(labels)
     centred = (by_class.obj - by_class.transform("mean")).to_numpy()
     likeness = (centred[1:] * centred[:-1]).sum(axis=0) / (np.square(centred).sum(axis=0) + 1e-12)
     if len(likeness) > 1 and np.quantile(likeness, 0.25) > 0.5:
-        yield _Candidate(
-            "order", None, (by_class.cumcount() / np.bincount(labels)[labels]).to_numpy()
-        )
+        places = by_class.cumcount() / np.bincount(labels)[labels]
+        yield _Candidate("order", None, places.to_numpy())
