@@ -36,20 +36,13 @@ class Bins(Settings):
             raise ValueError("needs one more bin than edges")
         return self
 
-    def __eq__(self, other: object) -> bool:  # pydantic would compare the cached array
-        return isinstance(other, Bins) and dict(self) == dict(other)
-
     def values(self, bins: Array, shares: Array) -> Array:
         """The quantile `shares` of each of these bins, by interpolation between its levels."""
-        place = shares * _LEVELS - 0.5
+        levels, place = np.array(self.levels), shares * _LEVELS - 0.5
         below = place.astype(np.int64).clip(0, _LEVELS - 2)
-        low, high = self._levels[bins, below], self._levels[bins, below + 1]
+        low, high = levels[bins, below], levels[bins, below + 1]
         values: Array = low + (place - below) * (high - low)
         return values if self.decimals is None else values.round(self.decimals) + 0.0
-
-    @cached_property
-    def _levels(self) -> Array:
-        return np.array(self.levels)
 
 
 def fit_bins(scaled: Array, values: Array, most: int) -> Bins:

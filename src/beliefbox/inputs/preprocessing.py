@@ -5,7 +5,7 @@ Stored pickles look for SeenNumbers, NumberColumn and CategoryColumn here, so th
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -131,26 +131,21 @@ class Preprocessing(Pickled):
     def transform(self, table: pd.DataFrame) -> Array:
         """(rows, inputs), float32. Columns are matched by name, and others are ignored."""
         check_columns(self.names, table.columns)
-        inputs, first_ramp = np.zeros((len(table), self.width), np.float32), self.places[-1]
+        inputs = np.zeros((len(table), self.width), np.float32)
+        first_ramp, first_indicator = self.places[-1], self.width - len(self.indicated)
+        indicated = [self.columns[number] for number in self.indicated]
         # In larger pieces than elsewhere, since each costs some calls of pandas for every column.
         for chunk in chunks(len(table), self.width // 4 + 1):
             rows = table.iloc[chunk]
             cells = {name: rows[name] for name in self.names}
             inputs[chunk, :first_ramp] = block = self.scaled(cells)
             if self.ramps:
-                inputs[chunk, first_ramp : first_ramp + len(self.ramps.each)] = self.ramps.encode(
-                    block
-                )
-            if self.indicators:
-                unknown = np.array(
-                    [column.unknown(cells[column.name]) for column in self.columns]
-                ).T
-                inputs[chunk][unknown[:, self.input_columns]] = 0
-                inputs[chunk, -len(self.columns) :] = unknown
-            elif self.flagged:
-                flagged = (self.columns[number] for number in self.flagged)
-                missing = [column.missing(cells[column.name]) for column in flagged]
-                inputs[chunk, -len(missing) :] = np.transpose(missing)
+                inputs[chunk, first_ramp:first_indicator] = self.ramps.encode(block)
+            if indicated:
+                unknown = np.transpose([column.unknown(cells[column.name]) for column in indicated])
+                if self.indicators:
+                    inputs[chunk][unknown[:, self.input_columns]] = 0
+                inputs[chunk, first_indicator:] = unknown
         return inputs
 
     def compact(self, table: pd.DataFrame) -> Array:
@@ -199,19 +194,16 @@ class Preprocessing(Pickled):
     @cached_property
     def input_columns(self) -> list[int]:
         """For each input, the number of its column."""
-        numbers = np.empty(self.width, np.int32)
-        for number, places in enumerate(self.inputs_by_column()):
-            numbers[places] = number
-        return list(numbers.tolist())
+        owners = np.repeat(np.arange(len(self.columns)), np.diff(self.places))
+        of_ramps = owners[self.ramps.arrays[0]].tolist() if self.ramps else []
+        return [*owners.tolist(), *of_ramps, *self.indicated]
 
     def inputs_by_column(self) -> list[list[int]]:
         """The places of each column's inputs, its quantile bins and its indicator included."""
-        by_first = {start: list(range(start, end)) for start, end in pairwise(self.places)}
-        for place, ramp in enumerate(self.ramps.each if self.ramps else (), self.places[-1]):
-            by_first[ramp.source].append(place)
-        for place, number in enumerate(self.indicated, self.width - len(self.indicated)):
-            by_first[self.places[number]].append(place)
-        return list(by_first.values())
+        by_column: list[list[int]] = [[] for _ in self.columns]
+        for place, number in enumerate(self.input_columns):
+            by_column[number].append(place)
+        return by_column
 
     def scaled(self, rows: Cells) -> Array:
         """The columns' own inputs, without the quantile bins."""
@@ -257,23 +249,22 @@ class Preprocessing(Pickled):
         return (0.5, 0.5) if self.visible_units == "binary" else (0.0, 1.0)
 
     def _encode(self, column: Column, rows: Cells) -> Array:
-        encoded = self._in_range(column, column.encode(rows[column.name]))
-        if isinstance(column, CategoryColumn) or not column.cycles:
+        encoded = column.encode(rows[column.name])
+        if isinstance(column, CategoryColumn):
             return encoded
-        middle, amplitude = self.wave_scale
-        waves = positions(column.filled(rows[column.name]), column.cycles)
-        return np.hstack([encoded, middle + amplitude * waves])
-
-    def _in_range(self, column: Column, encoded: Array) -> Array:
         if self.clip:
-            return encoded.clip(*self.clip) if column.kind == "number" else encoded
-        if self.visible_units == "binary" and (outside := (encoded < 0) | (encoded > 1)).any():
+            encoded = encoded.clip(*self.clip)
+        elif self.visible_units == "binary" and (outside := (encoded < 0) | (encoded > 1)).any():
             raise BeliefboxError(
                 f"column {column.name!r} holds {encoded[outside][0]:g}, and binary visible units "
                 "need values in [0, 1]. Either scale them (scaling: minmax) or use Gaussian "
                 "units (visible_units: gaussian)"
             )
-        return encoded
+        if not column.cycles:
+            return encoded
+        middle, amplitude = self.wave_scale
+        waves = positions(column.filled(rows[column.name]), column.cycles)
+        return np.hstack([encoded, middle + amplitude * waves])
 
 
 def check_columns(needed: list[str], present: Collection[str]) -> None:
