@@ -14,8 +14,8 @@ from beliefbox.core.limits import MAX_ROWS
 from beliefbox.inputs.filling import filled
 from beliefbox.inputs.reader import as_text
 from beliefbox.inputs.schema import with_columns
+from beliefbox.trained.cells import fills
 from beliefbox.trained.image_model import ImageModel, can_draw
-from beliefbox.trained.imputation import fills
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import load_model, unpack, unpacked_model
 from beliefbox_pipeline.arguments import CheckInputs, ModelFile, OutputTable, Seed, TableToUse

@@ -32,9 +32,9 @@ def folded(text: str) -> str:
     return " ".join(tidy(text).casefold().split())
 
 
-def first_names(names: Sequence[str]) -> str:
+def first_names(names: Sequence[str], most: int = 5) -> str:
     """For a message."""
-    return ", ".join(map(repr, names[:5])) + (", …" if len(names) > 5 else "")
+    return ", ".join(map(repr, names[:most])) + (", …" if len(names) > most else "")
 
 
 def plain_spelling(text: str) -> str:

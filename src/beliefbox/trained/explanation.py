@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from beliefbox.core.data import Array, chunks
-from beliefbox.core.rbm import hidden_input, scaled, stack_of
+from beliefbox.core.rbm import hidden_input, input_weights, stack_of
 from beliefbox.trained.predictor import Predictor
 
 STRONGEST = 3
@@ -19,18 +19,16 @@ def explain(model: Predictor, table: pd.DataFrame) -> pd.DataFrame:
     strongest, cells = np.empty(order.shape), np.empty(order.shape, object)
     # Each row passes through the networks once for every column, so the rows must stay in cache.
     for chunk in chunks(len(table), 4 * model.widest * len(model.networks)):
-        found = effects(model, rows := table.iloc[chunk])
-        order[chunk] = _strongest(found, by_support=not model.target)
-        strongest[chunk] = np.take_along_axis(found, order[chunk], axis=1)
+        rows = table.iloc[chunk]
+        effects = _effects(model, rows)
+        order[chunk] = _strongest(effects, by_support=not model.target)
+        strongest[chunk] = np.take_along_axis(effects, order[chunk], axis=1)
         cells[chunk] = np.take_along_axis(rows[names].to_numpy(object), order[chunk], axis=1)
-    parts = {"reason": names[order], "value": cells, "effect": strongest}
-    columns = {
-        f"{part}_{rank + 1}": pd.Series(own[:, rank], dtype=own.dtype).where(
-            strongest[:, rank] != 0
-        )
-        for rank in range(order.shape[1])
-        for part, own in parts.items()
-    }
+    parts, columns = {"reason": names[order], "value": cells, "effect": strongest}, {}
+    for rank, has_effect in enumerate(strongest.T != 0):
+        for part, values in parts.items():
+            column = pd.Series(values[:, rank], dtype=values.dtype)
+            columns[f"{part}_{rank + 1}"] = column.where(has_effect)
     return pd.DataFrame(columns).set_axis(table.index)
 
 
@@ -46,33 +44,31 @@ def _strongest(effects: Array, by_support: bool) -> Array:
     return np.take_along_axis(chosen, np.argsort(follows, axis=1, kind="stable"), axis=1)
 
 
-def effects(model: Predictor, table: pd.DataFrame) -> Array:
+def _effects(model: Predictor, table: pd.DataFrame) -> Array:
     """(rows, columns): the explained quantity, less what it is with that column missing."""
     fitted = model.preprocessing
     inputs = fitted.transform(table)
     missing = fitted.transform(table.iloc[:0].reindex([0]))[0]
     # A column changes the first layer's totals cheaply, however wide the table is.
-    firsts = [stack_of(each, model.units)[0] for each in model.networks]
+    firsts = [stack_of(network, model.units)[0] for network in model.networks]
     totals = [hidden_input(first, inputs) for first in firsts]
-    weights = [scaled(first, first.weights.T).T for first in firsts]
+    weights = list(map(input_weights, firsts))
 
     def predicted(totals: Iterable[Array]) -> Array:
-        return np.asarray(
-            np.exp(model.decision.calibrated(model.log_probabilities(inputs, totals)))
-        )
+        logs = model.log_probabilities(inputs, totals)
+        return np.asarray(np.exp(model.decision.calibrated(logs)))
 
-    whole, found = predicted(totals), np.empty((len(table), len(fitted.columns)))
+    def explained(probabilities: Array) -> Array:
+        """The predicted number, or the probability of the class that the whole row gets."""
+        if model.target:
+            return model.target.means(probabilities)
+        return np.asarray(probabilities[np.arange(len(whole)), model.decision.decide(whole)])
+
+    whole, without = predicted(totals), np.empty((len(table), len(fitted.columns)))
     for column, places in enumerate(fitted.inputs_by_column()):
         given, inputs[:, places] = inputs[:, places], missing[places]
         change = missing[places] - given
-        hidden = predicted(change @ w[places] + t for t, w in zip(totals, weights, strict=True))
-        found[:, column] = _explained(model, whole, whole) - _explained(model, hidden, whole)
+        changed = (change @ w[places] + t for t, w in zip(totals, weights, strict=True))
+        without[:, column] = explained(predicted(changed))
         inputs[:, places] = given
-    return found
-
-
-def _explained(model: Predictor, probabilities: Array, whole: Array) -> Array:
-    """The predicted number, or the probability of the class that the `whole` row gets."""
-    if model.target:
-        return model.target.means(probabilities)
-    return np.asarray(probabilities[np.arange(len(whole)), model.decision.decide(whole)])
+    return np.asarray(explained(whole)[:, None] - without)

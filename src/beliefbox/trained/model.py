@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from beliefbox.core import limits
 from beliefbox.core.arithmetic import sigmoid
 from beliefbox.core.data import Array, chunks
 from beliefbox.core.errors import BeliefboxError
@@ -16,10 +17,11 @@ from beliefbox.inputs.filling import filled
 from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.inputs.reader import CellReader
 from beliefbox.inputs.schema import Schema
+from beliefbox.inputs.spelling import first_names
 from beliefbox.inputs.unusual import FEWEST_ROWS, BatchCheck, unusual_rows
+from beliefbox.trained.cells import drawn_rows, fills, known_category
 from beliefbox.trained.drift import Drift, Shift
 from beliefbox.trained.explanation import explain
-from beliefbox.trained.imputation import fills, sample
 from beliefbox.trained.novelty import novelty, surprising_cells
 from beliefbox.trained.predictor import Predictor
 
@@ -27,6 +29,9 @@ Seed = int | np.random.Generator | np.random.RandomState | None
 #: A model of images, or one that was fitted on an array, also takes an array.
 Table = pd.DataFrame | Array
 WAY_ON = "set check_inputs=False"
+# Rows of a given class are picked from drawn ones, so many at a time.
+_CANDIDATES = 4096
+_MOST_CANDIDATES_A_ROW = 2000
 
 
 @dataclass(frozen=True)
@@ -46,20 +51,16 @@ class Model(Predictor):
     def check_inputs(self, table: pd.DataFrame, way_on: str = WAY_ON) -> None:
         """Refuse a batch in which a column is lost, or has plainly changed its units."""
         if len(table) >= FEWEST_ROWS:
-            BatchCheck(self.expected_inputs).add(self.schema.read_frame(table)).refuse_faults(
-                way_on
-            )
+            table = self.schema.read_frame(table)
+            BatchCheck(self.expected_inputs).add(table).refuse_faults(way_on)
 
     def unusual(self, table: pd.DataFrame) -> Array:
         """Marks each row with a value unlike those of training, where a prediction is a guess."""
-        table = self.schema.read_frame(table)
-        return unusual_rows(self.expected_inputs, table)
+        return unusual_rows(self.expected_inputs, self.schema.read_frame(table))
 
     def features(self, table: pd.DataFrame, check_inputs: bool = True) -> Array:
         """The top hidden layer's means, (rows, units)."""
-        table = self.schema.read_frame(table)
-        if check_inputs:
-            self.check_inputs(table)
+        table = self._read(table, check_inputs)
         features = np.empty((len(table), self.layers[-1]), np.float32)
         for chunk in chunks(len(table), self.widest):
             features[chunk] = self.hidden(self.preprocessing.transform(table.iloc[chunk]))[-1]
@@ -67,10 +68,7 @@ class Model(Predictor):
 
     def predict_proba(self, table: Table, check_inputs: bool = True) -> Array:
         """(rows, classes), in the order of `classes`."""
-        table = self.schema.read_frame(table)
-        if check_inputs:
-            self.check_inputs(table)
-        return self.probabilities(table)
+        return self.probabilities(self._read(table, check_inputs))
 
     def predict(self, table: Table, check_inputs: bool = True) -> Array:
         """The classes that the model's decision rule gives or, in regression, the means."""
@@ -86,10 +84,7 @@ class Model(Predictor):
         and positive ones come first. In regression it is the same difference of the prediction,
         in the target's units, and the largest of either sign come first.
         """
-        table = self.schema.read_frame(table)
-        if check_inputs:
-            self.check_inputs(table)
-        return explain(self, table)
+        return explain(self, self._read(table, check_inputs))
 
     def drift(self, table: pd.DataFrame) -> list[Shift]:
         """The columns that have moved since training, the furthest first."""
@@ -108,10 +103,10 @@ class Model(Predictor):
         return self.intervals(self.predict_proba(table, check_inputs), coverage)
 
     def intervals(self, probabilities: Array, coverage: float = COVERAGE) -> Array:
-        if not (target := self.target):
+        if not self.target:
             raise BeliefboxError("this model predicts classes, and only a number has an interval")
         levels = self.decision.interval_levels(coverage)
-        return np.column_stack([target.quantiles(probabilities, each) for each in levels])
+        return np.column_stack([self.target.quantiles(probabilities, level) for level in levels])
 
     def novelty(self, table: pd.DataFrame) -> Array:
         """For each row, the share of the training rows that are less unusual than it is."""
@@ -142,8 +137,8 @@ class Model(Predictor):
         rows = self.schema.read_frame(named, reader=reader)
         if check_inputs:
             BatchCheck(self.expected_inputs, may_be_empty=True).add(rows).refuse_faults(WAY_ON)
-        found = filled(named, fills(cells, rows, random), self.preprocessing, reader.reading())
-        return found.set_axis(getattr(table, "columns", found.columns), axis=1)
+        imputed = filled(named, fills(cells, rows, random), self.preprocessing, reader.reading())
+        return imputed.set_axis(getattr(table, "columns", imputed.columns), axis=1)
 
     def sample(
         self, n: int, random_state: Seed = None, given: Mapping[str, Any] | None = None
@@ -152,7 +147,31 @@ class Model(Predictor):
 
         A classifier that knows its label's name draws that too.
         """
-        return sample(self, n, given or {}, random_generator(random_state))
+        cells, fitted = self.cells, self.preprocessing
+        given, random = given or {}, random_generator(random_state)
+        label = fitted.reading.label if fitted.reading and self.has_head else None
+        if n < 1:
+            raise BeliefboxError(f"the number of rows to draw is {n}, and must be at least 1")
+        limits.check_limit("the sample", n, "rows", limits.MAX_ROWS)
+        if unknown := [name for name in given if name not in (*fitted.names, label)]:
+            listed = first_names(fitted.names, 12)
+            raise BeliefboxError(f"the model has no column {unknown[0]!r}. It has: {listed}")
+        if label is None:
+            return drawn_rows(cells, n, given, random)
+        if label not in given:
+            return self._with_label(drawn_rows(cells, n, given, random), label, random)
+        if self.target:
+            raise BeliefboxError(
+                f"{label!r} is the target, which is drawn last and cannot be given"
+            )
+        wanted = known_category(given[label], list(map(str, self.classes)), label)
+        parts: list[pd.DataFrame] = []
+        while (count := sum(map(len, parts))) < n:
+            if len(parts) * _CANDIDATES > (count + 10) * _MOST_CANDIDATES_A_ROW:
+                raise BeliefboxError(f"too few drawn rows are of the class {wanted!r}")
+            table = self._with_label(drawn_rows(cells, _CANDIDATES, given, random), label, random)
+            parts.append(table[table[label] == wanted])
+        return pd.concat(parts, ignore_index=True)[:n]
 
     def check_profile(self) -> None:
         if not (self.evidence and "profile.quantiles" in self.evidence):
@@ -161,7 +180,26 @@ class Model(Predictor):
                 "Use the one in models/, or one that DBNClassifier saved"
             )
 
+    def _read(self, table: Table, check_inputs: bool) -> pd.DataFrame:
+        table = self.schema.read_frame(table)
+        if check_inputs:
+            self.check_inputs(table)
+        return table
+
+    def _with_label(
+        self, table: pd.DataFrame, label: str, random: np.random.Generator
+    ) -> pd.DataFrame:
+        """With a class or a target for each row, drawn by its predicted probabilities."""
+        probabilities, levels = self.probabilities(table), random.random((len(table), 1))
+        if self.target:
+            table[label] = self.target.quantiles(probabilities, levels)
+        else:
+            drawn = (probabilities.cumsum(axis=1)[:, :-1] < levels).sum(axis=1)
+            table[label] = np.array(list(map(str, self.classes)))[drawn]
+        return table
+
 
 def random_generator(seed: Seed) -> np.random.Generator:
-    own = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
-    return np.random.default_rng(own)
+    if isinstance(seed, np.random.RandomState):
+        seed = seed.randint(2**31)
+    return np.random.default_rng(seed)
