@@ -191,11 +191,12 @@ def labelled_rows(
     weights = None if sample_weight is None else _sample_weights(sample_weight, len(labels))
     kept = slice(None) if weights is None else weights > 0
     typed, reading = typed_inputs(table[inputs])
+    others = table.drop(columns=inputs)[kept]
     return Rows(
         typed[kept],
         pd.Categorical.from_codes(labels[kept], pd.Index(classes.tolist())),
         None if groups is None else group_numbers(pd.Series(np.ravel(groups)))[kept],
-        left_out=_file_cells(table.drop(columns=inputs)[kept]),
+        left_out=pd.DataFrame(_file_cells(others), range(len(others))),
         weights=None if weights is None else weights[kept],
         reading=reading,
     )
@@ -212,10 +213,8 @@ def with_unlabelled(rows: Rows, table: pd.DataFrame, check_scales: bool) -> Rows
     table = schema.read_frame(table, "X_unlabeled")
     text = dict.fromkeys(schema.categories, object)
     numbers = {name: float for name, kind in schema.kinds.items() if not kind}
-    labelled, further = (
-        rows.table.astype(text | numbers),
-        table[schema.names].astype(text | numbers),
-    )
+    labelled = rows.table.astype(text | numbers)
+    further = table[schema.names].astype(text | numbers)
     if check_scales and _on_other_scales(labelled[[*numbers]], further[[*numbers]]):
         raise BeliefboxError(_SKIPPED_STEPS)
     codes = np.pad(rows.codes, (0, len(table)), constant_values=UNLABELLED)
@@ -229,13 +228,12 @@ def has_category_dtype(y: Any) -> bool:
     return isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
 
 
-def _file_cells(table: pd.DataFrame) -> pd.DataFrame:
-    """As a file would give it: whatever is no number is text, and "" where it is missing."""
-    columns = {
-        name: (cells if pd.api.types.is_numeric_dtype(cells) else as_text(cells)).array
-        for name, cells in table.items()
+def _file_cells(table: pd.DataFrame) -> "dict[str, pd.Series[Any]]":
+    """As a file would give them: whatever is no number is text, and "" where it is missing."""
+    return {
+        str(name): cells if pd.api.types.is_numeric_dtype(cells) else as_text(cells)
+        for name, cells in table.reset_index(drop=True).items()
     }
-    return pd.DataFrame(columns, range(len(table)), copy=False)
 
 
 def _on_other_scales(labelled: pd.DataFrame, unlabelled: pd.DataFrame) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -224,11 +225,9 @@ def _dates_like(
 
 def _format_of(text: str, forms: list[str]) -> str | None:
     for form in forms:
-        try:
+        with suppress(ValueError):
             datetime.strptime(text, form)
-        except ValueError:
-            continue
-        return form
+            return form
     return None
 
 

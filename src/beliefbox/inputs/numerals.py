@@ -87,16 +87,15 @@ def holds_numbers(cells: "pd.Series[Any]") -> bool:
 
 def holds_measurements(cells: "pd.Series[Any]") -> bool:
     """Whether its numbers are quantities, and not categories or codes among words."""
-    if pd.api.types.is_numeric_dtype(cells):
-        return True
-    filled = cells[~is_missing(cells)]
-    words = words_among(filled)
-    return 2 * len(words) <= len(filled) and not _mixes_codes_and_words(filled, words)
+    return holds_numbers(cells) and not _mixes_codes_and_words(cells)
 
 
-def _mixes_codes_and_words(filled: "pd.Series[Any]", words: "pd.Series[Any]") -> bool:
+def _mixes_codes_and_words(cells: "pd.Series[Any]") -> bool:
     """Whether a column of mostly numbers is not a measurement: 2, 4 and `more`, or tickets."""
-    least = max(2, _LEAST_SHARE_OF_WORDS * len(filled))
+    if pd.api.types.is_numeric_dtype(cells):
+        return False
+    filled = cells[~is_missing(cells)]
+    words, least = words_among(filled), max(2, _LEAST_SHARE_OF_WORDS * len(filled))
     if filled.nunique() <= min(_FEW_VALUES, len(filled) / 2):
         bounds = filled.str.startswith(("<", ">"))  # a survey's <5
         return bool((filled.isin(words) | bounds).sum() >= least)

@@ -15,7 +15,7 @@ from beliefbox.inputs.columns import CategoryColumn, as_numbers, holds_quantitie
 from beliefbox.inputs.identifiers import FREE_TEXT, why_identifier
 from beliefbox.inputs.images import is_array_of_images
 from beliefbox.inputs.numerals import holds_flags, holds_measurements, is_missing, plain_numbers
-from beliefbox.inputs.preprocessing import Preprocessing, TableReading, check_columns
+from beliefbox.inputs.preprocessing import Cells, Preprocessing, TableReading, check_columns
 from beliefbox.inputs.reader import CellReader, as_text
 from beliefbox.inputs.spelling import first_names, match_names
 from beliefbox.inputs.times import TimeKind, has_date_name, time_kind, to_times, written_kind
@@ -36,7 +36,7 @@ class Schema:
 
     @classmethod
     def infer(
-        cls, cells: pd.DataFrame, categories: Collection[str] = (), identifiers: bool = True
+        cls, cells: Cells, categories: Collection[str] = (), identifiers: bool = True
     ) -> "Schema":
         """Of a table whose columns have a numeric dtype or hold text, with "" for a missing value.
 
@@ -51,11 +51,7 @@ class Schema:
                 schema.left_out[name] = reason
                 continue
             schema.names.append(name)
-            # pandas too takes True and False for numbers only if none is missing.
-            is_quantity = (
-                time or is_number or (holds_flags(column) and not is_missing(column).any())
-            )
-            if is_quantity and name not in categories:
+            if name not in categories and (time or is_number or _holds_only_flags(column)):
                 schema.kinds[name] = time
         return schema
 
@@ -229,6 +225,11 @@ def why_nothing_is_left(left_out: dict[str, str]) -> str:
         )
     reasons = [f". {name!r} is left out: {reason}" for name, reason in left_out.items()]
     return "no column is left to learn from" + "".join(reasons[:1])
+
+
+def _holds_only_flags(cells: "pd.Series[Any]") -> bool:
+    """pandas too takes True and False for numbers only if none is missing."""
+    return holds_flags(cells) and not is_missing(cells).any()
 
 
 def _is_of(dtype: Any, kind: TimeKind | None) -> bool:

@@ -120,7 +120,7 @@ def written_kind(cells: "pd.Series[Any]") -> TimeKind | None:
         return None
     is_named = has_date_name(cells.name)
     # A wide table has thousands of columns, most of which their first cells rule out.
-    first = [each for each in cells.array[:10] if each.lower() not in MISSING_MARKS]
+    first = [cell for cell in cells.array[:10] if cell.lower() not in MISSING_MARKS]
     if len(first) > 4 and not (is_named or any(map(_LIKE_A_TIME.search, first))):
         return None
     if (filled := cells[~is_missing(cells)]).empty:

@@ -167,19 +167,19 @@ class BatchCheck:
         """A column `may_be_empty` in rows that are to be filled."""
         self._may_be_empty = may_be_empty
         self._preprocessing, self._rows, self._step = preprocessing, 0, 1
-        self._sample: pd.DataFrame | None = None
+        self._sample = pd.DataFrame()
 
     def add(self, table: pd.DataFrame) -> "BatchCheck":
         rows = table.iloc[-self._rows % self._step :: self._step][self._preprocessing.names]
+        self._sample = pd.concat([self._sample, rows]) if self._rows else rows
         self._rows += len(table)
-        self._sample = rows if self._sample is None else pd.concat([self._sample, rows])
         while len(self._sample) > 2 * _SAMPLE_ROWS:
             self._sample, self._step = self._sample.iloc[::2], 2 * self._step
         return self
 
     def faults(self) -> dict[str, str]:
         """By column."""
-        if self._sample is None or self._rows < FEWEST_ROWS:
+        if self._rows < FEWEST_ROWS:
             return {}
         sample = self._sample.iloc[spread_sample(len(self._sample), _SAMPLE_ROWS)]
         faults = {
@@ -190,7 +190,7 @@ class BatchCheck:
         return {name: fault for name, fault in faults.items() if fault}
 
     def refuse_faults(self, way_on: str) -> None:
-        if self._sample is None or self._rows < FEWEST_ROWS:
+        if self._rows < FEWEST_ROWS:
             return
         if has_other_brightness(self._preprocessing, self._sample).mean() > 0.9:
             raise BeliefboxError(

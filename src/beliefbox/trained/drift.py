@@ -11,13 +11,7 @@ import numpy as np
 import pandas as pd
 
 from beliefbox.core.data import Array, Parameters, spread_sample
-from beliefbox.inputs.columns import (
-    FEWEST_TO_NAME,
-    MOST_CATEGORIES,
-    CategoryColumn,
-    Column,
-    as_numbers,
-)
+from beliefbox.inputs.columns import FEWEST_TO_NAME, MOST_CATEGORIES, Column, as_numbers
 from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.inputs.unusual import keeps_every_category
 
@@ -58,10 +52,11 @@ def drift_profile(table: pd.DataFrame, preprocessing: Preprocessing) -> Paramete
     table = table.iloc[spread_sample(len(table), _MOST_ROWS)]
     deciles, counts = np.zeros((len(preprocessing.columns), len(_LEVELS)), np.float32), []
     for column, edges in zip(preprocessing.columns, deciles, strict=True):
-        if not isinstance(column, CategoryColumn) and len(values := _numbers(table[column.name])):
+        cells = table[column.name]
+        if column.kind == "number" and len(values := _numbers(cells)):
             edges[:] = np.quantile(values, _LEVELS)
-        by_event = _counts(column, edges, table[column.name])
-        if isinstance(column, CategoryColumn):
+        by_event = _counts(column, edges, cells)
+        if column.kind == "category":
             # Good and Turing's estimate: the rows whose category would be new, but for themselves.
             seen, rare = by_event[3:], FEWEST_TO_NAME
             if len(column.categories) == MOST_CATEGORIES:
@@ -98,7 +93,7 @@ class Drift:
             else:
                 edges, training = _bounds(column, rows or _FEW_ROWS)
             # Dates always move on, and the model ignores a column that was constant.
-            if isinstance(column, CategoryColumn) or (column.factor and column.time != "date"):
+            if column.kind == "category" or (column.factor and column.time != "date"):
                 counts = np.zeros(len(training.shares))
                 self._watched.append(_Watched(column, edges, training, counts))
 
@@ -116,7 +111,7 @@ class Drift:
 def _counts(column: Column, edges: Array, cells: "pd.Series[Any]") -> Array:
     """The missing and the filled cells, and then those of each event that `_events` names."""
     missing = column.missing(cells)
-    if isinstance(column, CategoryColumn):
+    if column.kind == "category":
         by_event = np.bincount(column.ranks(cells)[~missing], minlength=len(column.categories) + 1)
     else:
         values = np.sort(_numbers(cells[~missing]))
@@ -126,7 +121,7 @@ def _counts(column: Column, edges: Array, cells: "pd.Series[Any]") -> Array:
 
 
 def _events(column: Column, edges: Array) -> list[str]:
-    if isinstance(column, CategoryColumn):
+    if column.kind == "category":
         return ["missing", "filled", "a new category", *(repr(e[:40]) for e in column.categories)]
     sides = [f"{side} {edge:.6g}" for side in ("below", "above") for edge in edges]
     return ["missing", "filled", *sides]
@@ -141,7 +136,7 @@ def _shares(counts: Array) -> _Shares:
 
 def _bounds(column: Column, rows: int) -> tuple[Array, _Shares]:
     """Edges, and the greatest shares that the preprocessing alone allows their events."""
-    if isinstance(column, CategoryColumn):
+    if column.kind == "category":
         names, edges = pd.Series(column.categories), np.empty(0)
         new = min(len(names) / rows, 1) if keeps_every_category(column) else 1
         most = np.r_[column.missing(names).any(), 1.0, new, np.ones(len(names))]
@@ -159,9 +154,9 @@ def _shift(watched: _Watched, level: float) -> Shift | None:
     shares, totals = map(np.array, zip(_shares(counts), training, strict=True))
     # Bonferroni's correction: the log of the number of events that each was chosen among.
     choices = np.full(len(events), np.log(len(events)))
-    risen = [at for at in np.argsort(shares[1] - shares[0]) if shares[0, at] > shares[1, at]]
-    risen = [at for at in risen if at >= 2]
-    if isinstance(column, CategoryColumn) and len(risen) > 1:  # each may have risen only a little
+    by_rise = np.argsort(shares[1] - shares[0])
+    risen = [at for at in by_rise if at >= 2 and shares[0, at] > shares[1, at]]
+    if column.kind == "category" and len(risen) > 1:  # each may have risen only a little
         hidden = len(risen) - _NAMES_SHOWN
         more = f" or {hidden} more" if hidden > 0 else ""
         events.append(" or ".join(events[at] for at in risen[:_NAMES_SHOWN]) + more)

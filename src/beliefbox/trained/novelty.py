@@ -50,7 +50,7 @@ class PrincipalAxes(NamedTuple):
         along = lengths**2 / rows
         rest = (centred.var(axis=0).sum() - along.sum()) / max(width - count, 1)
         variances = np.maximum([*along, rest], _LEAST_VARIANCE)
-        return cls(*(each.astype(np.float32) for each in (means, factors, axes, variances)))
+        return cls(*(part.astype(np.float32) for part in (means, factors, axes, variances)))
 
     @classmethod
     def among(cls, tensors: Parameters, prefix: str) -> "PrincipalAxes":
@@ -102,8 +102,8 @@ class UsualClass(NamedTuple):
 
     @property
     def tensors(self) -> Parameters:
-        own = {f"{USUAL}limit": self.limit, f"{USUAL}charged": self.charged}
-        return self.density.named(USUAL) | own
+        rule = {f"{USUAL}limit": self.limit, f"{USUAL}charged": self.charged}
+        return self.density.named(USUAL) | rule
 
     def applied(self, log_probabilities: Array, inputs: Inputs) -> Array:
         scores = log_probabilities.copy()
@@ -214,12 +214,11 @@ def _anomaly_scores(
 ) -> Array:
     scores = np.empty(len(table), np.float32)
     density = PrincipalAxes.among(profile, _PREFIX)
+    # A filled value lies at the centre, so it is also charged what a real one would add.
+    gap_costs = profile["profile.gap_costs"] + 0.5
     for chunk in chunks(len(table), preprocessing.width):
         rows = table.iloc[chunk]
         scores[chunk] = density.anomaly_scores(_without_trends(preprocessing, rows))
-        # A filled value lies at the centre, so it is also charged what a real one would add.
-        scores[chunk] += missing_values_in(rows, preprocessing) @ (
-            profile["profile.gap_costs"] + 0.5
-        )
+        scores[chunk] += missing_values_in(rows, preprocessing) @ gap_costs
         scores[chunk] += 1e9 * _outside(preprocessing, rows).sum(axis=1)
     return scores
