@@ -15,7 +15,7 @@ from beliefbox.inputs.columns import CategoryColumn, as_numbers, holds_quantitie
 from beliefbox.inputs.identifiers import FREE_TEXT, why_identifier
 from beliefbox.inputs.images import is_array_of_images
 from beliefbox.inputs.numerals import holds_flags, holds_measurements, is_missing, plain_numbers
-from beliefbox.inputs.preprocessing import Preprocessing, TableReading, check_columns
+from beliefbox.inputs.preprocessing import Cells, Preprocessing, TableReading, check_columns
 from beliefbox.inputs.reader import CellReader, as_text
 from beliefbox.inputs.spelling import first_names, match_names
 from beliefbox.inputs.times import TimeKind, has_date_name, time_kind, to_times, written_kind
@@ -36,7 +36,7 @@ class Schema:
 
     @classmethod
     def infer(
-        cls, cells: pd.DataFrame, categories: Collection[str] = (), identifiers: bool = True
+        cls, cells: Cells, categories: Collection[str] = (), identifiers: bool = True
     ) -> "Schema":
         """Of a table whose columns have a numeric dtype or hold text, with "" for a missing value.
 
@@ -60,13 +60,12 @@ class Schema:
         cls, cells: pd.DataFrame, categories: Collection[str], dates: Collection[str]
     ) -> "Schema":
         """Every other column is numbers or durations, so no edit changes a kind in silence."""
-        schema, categories, dates = cls(list(cells.columns), {}), set(categories), set(dates)
-        for name in schema.names:
-            if name in dates and name not in categories:
+        schema, dates = cls(list(cells.columns), {}), set(dates)
+        for name in cells.columns.difference(list(categories), sort=False):
+            if name in dates:
                 schema.kinds[name] = "date"
-            elif name not in categories:
-                is_duration = written_kind(cells[name]) == "duration"
-                schema.kinds[name] = "duration" if is_duration else None
+            else:
+                schema.kinds[name] = "duration" if written_kind(cells[name]) == "duration" else None
         return schema
 
     @classmethod
@@ -121,10 +120,9 @@ class Schema:
         if by_position and isinstance(table, np.ndarray) and table.ndim == 2:
             table = pd.DataFrame(table)
         if not isinstance(table, pd.DataFrame):
-            listed = first_names(self.names)
             raise BeliefboxError(
-                f"the model takes a pandas data frame with the columns {listed}, and was given "
-                f"{type(table).__module__.partition('.')[0]}.{type(table).__name__}"
+                f"the model takes a pandas data frame with the columns {first_names(self.names)}, "
+                f"and was given {type(table).__module__.partition('.')[0]}.{type(table).__name__}"
             )
         check_unique_names(table)
         names = match_names(table.columns, self.names)
@@ -206,7 +204,7 @@ def as_cells(values: "pd.Series[Any]") -> "pd.Series[Any]":
     if not (is_text or time_kind(values.dtype)):
         with suppress(BeliefboxError):  # decimals, or numbers among marks of missing values
             return pd.Series(as_numbers(values))
-    return values.astype("str").fillna("").str.strip()
+    return as_text(values)
 
 
 def with_columns(table: pd.DataFrame, columns: dict[str, Any]) -> pd.DataFrame:
