@@ -9,7 +9,6 @@ from beliefbox.methods import PRETRAINED
 from beliefbox.statistics.paired import mean_margin
 from beliefbox.trained.cells import Conditionals
 from beliefbox.trained.model import Model
-from beliefbox_pipeline.evaluation.result_files import finish_results, remove_results
 from beliefbox_pipeline.stored.artifacts import read_artifact
 from beliefbox_pipeline.stored.results import Json
 from beliefbox_pipeline.stored.split_files import read_splits, read_test_rows
@@ -19,8 +18,8 @@ from beliefbox_pipeline.workspace.paths import Workspace
 _MOST_ROWS = 20_000
 
 
-def write_column_results(workspace: Workspace, name: str, experiment: Experiment) -> None:
-    """Each test cell is hidden in turn, and set against the column's median or commonest value."""
+def score_columns(workspace: Workspace, name: str, experiment: Experiment) -> tuple[Json, Json]:
+    """The metrics and details. Each test cell is hidden, and set against the median or mode."""
     splits, test = read_splits(workspace, name, experiment), read_test_rows(workspace, name)
     rows = spread_sample(len(test.table), _MOST_ROWS)
     table, groups = test.table.iloc[rows], np.asarray(test.groups)[rows]
@@ -54,8 +53,7 @@ def write_column_results(workspace: Workspace, name: str, experiment: Experiment
         "methods": {PRETRAINED: scores},
         "columns": columns,
     }
-    remove_results(workspace, name)
-    finish_results(workspace, name, experiment, metrics, details)
+    return metrics, details
 
 
 def _errors(model: Model, table: pd.DataFrame) -> Array:

@@ -1,12 +1,14 @@
-"""A closer look at the selected method: its mistakes, its probabilities and its columns."""
+"""A closer look at the models: their mistakes, probabilities, columns and pictures."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 from scipy.special import betaincinv, ndtri, stdtrit
 
-from beliefbox.core.data import Array, spread_sample
+from beliefbox.core.arithmetic import Draws
+from beliefbox.core.data import Array, Data, spread_sample
 from beliefbox.core.metrics import (
     METRICS,
     average_precision,
@@ -14,11 +16,17 @@ from beliefbox.core.metrics import (
     placements,
     rarer_class,
 )
+from beliefbox.core.rbm import downward, run_chain, sample_hidden, visible_means
 from beliefbox.statistics.paired import paired_difference, tail_probability
+from beliefbox.study.jobs import draws_images
+from beliefbox.trained import generation
+from beliefbox.trained.image_model import ImageHeader, ImageModel, with_classes
 from beliefbox.trained.model import Model
 from beliefbox.training.phases import Setup
-from beliefbox_pipeline.evaluation.scoring import Predictions, TestSet
+from beliefbox_pipeline.evaluation.scoring import Predictions, Scorer, TestSet
+from beliefbox_pipeline.stored.artifacts import read_likelihood
 from beliefbox_pipeline.stored.results import Json
+from beliefbox_pipeline.workspace.series import DELTA_PATH, series_of
 
 _RELIABILITY_BINS = 10
 # The bands of probability are narrow at both ends, where thresholds are set.
@@ -26,6 +34,36 @@ _EDGES = (0, 0.01, 0.1, 0.5, 0.9, 0.99, 1)
 _TARGET_BANDS, _PAIRS_DRAWN, _LARGEST_MISSES = 5, 500, 1000
 _MULTIPLICATIONS = 10**11
 _ROWS, _SHUFFLES = (200, 5000), (2, 10)
+_ACROSS, _MOST_CLASSES, _WRONG_IMAGES = 12, 20, 24
+_GIBBS_STEPS = 500
+
+#: The contents of some files in details/, by their names.
+Files = dict[str, pd.DataFrame | Array]
+
+
+def closer_look(scorer: Scorer, test: TestSet, selected: str) -> tuple[Json, Files]:
+    """At the selected method's first seed: what details.json gains, and further files."""
+    experiment = scorer.experiment
+    models = [
+        (scorer.model(selected, repeat), test.rows_of(repeat.fold))
+        for repeat in scorer.splits
+        if repeat.seed == experiment.seeds[0]
+    ]
+    parts = [
+        Predictions.of(model, model.preprocessing.transform(test.rows.table.iloc[rows]))
+        for model, rows in models
+    ]
+    predicted = Predictions.joined(parts, len(test.classes))
+    wrong = wrong_rows(test, predicted)
+    files: Files = {"wrong_rows.csv": wrong}
+    if images := models[0][0].preprocessing.images:  # one pixel is never important
+        if len(wrong):
+            pixels = test.rows.table.iloc[wrong.index[:_WRONG_IMAGES]]
+            files["wrong-images.npy"] = np.array([pixels / images.white], np.float32)
+    elif not scorer.workspace.is_suite and (experiment.handover or experiment.data.file):
+        files["importance.csv"] = importance(test, models, scorer.setup)
+    describe = describe_misses if experiment.data.target else describe_probabilities
+    return describe(test, predicted), files
 
 
 def wrong_rows(test: TestSet, predicted: Predictions) -> pd.DataFrame:
@@ -211,3 +249,53 @@ def effort(work: int, test_rows: int) -> tuple[int, int]:
     affordable = _MULTIPLICATIONS // work
     rows = int(np.clip(affordable // _SHUFFLES[0], *_ROWS))
     return rows, int(np.clip(affordable // min(rows, test_rows), *_SHUFFLES))
+
+
+def model_pictures(scorer: Scorer) -> Files:
+    """Of a study of images, from its first seed and fold. Each is (bands, images, pixels)."""
+    (repeat, split), *_ = scorer.splits.items()
+    if not (images := split.preprocessing.images):
+        return {}
+    experiment, data, pixels = scorer.experiment, split.data, len(images.names)
+    models = {entry: scorer.model(entry, repeat) for entry in experiment.jobs}
+    by_class = np.argsort(data.validation_labels, kind="stable")
+    shown = np.asarray(data.validation_inputs[by_class[spread_sample(len(by_class), _ACROSS)]])
+
+    def in_grey(inputs: Array) -> Array:
+        return split.preprocessing.inverse_transform(inputs) / images.white
+
+    weights = [model.parameters["rbm.0.weights"][:pixels].T for model in models.values()]
+    lengths = np.linalg.norm(weights[0][: min(map(len, weights))], axis=1)
+    filters = [of_a_model[np.argsort(-lengths)[:_ACROSS]] for of_a_model in weights]
+    again = [downward(model.rbms, model.hidden(shown)[-1]) for model in models.values()]
+    pictures = {"filters": filters, "reconstructions": list(map(in_grey, [shown, *again]))}
+    if experiment.hidden_units == "sigmoid":  # rectified units give no model to sample
+        pictures["samples"] = [
+            in_grey(generation.sample_from(model, shown, _GIBBS_STEPS, np.random.default_rng(0)))
+            for model in models.values()
+        ]
+    stack = experiment.lineage(experiment.reference)[0]
+    if draws_images(experiment.entry(stack), split.preprocessing):
+        pictures["drawn"] = list(_of_each_class(models[stack], models[experiment.reference], data))
+    for point in series_of(experiment).get(DELTA_PATH, []):
+        home = point.home(scorer.name, entry := point.methods[0])
+        measured = read_likelihood(scorer.workspace.artifact(home, entry, repeat))
+        if measured and measured.visible_bias:
+            drawn = _of_first_rbm(scorer.model(entry, repeat, home), measured.visible_bias, shown)
+            pictures.setdefault("delta-images", []).append(in_grey(drawn))
+    return {f"{kind}.npy": np.array(bands, np.float32) for kind, bands in pictures.items()}
+
+
+def _of_each_class(stack: Model, classifier: Model, data: Data) -> Array:
+    header = ImageHeader(**dict(stack.preprocessing.images or {}), classes=stack.classes)
+    generator = ImageModel(with_classes(stack, data), header, classifier)
+    codes = np.arange(len(stack.classes))[:_MOST_CLASSES]
+    drawn = generator.draw(codes.repeat(_ACROSS), np.random.default_rng(0))
+    return drawn.reshape(len(codes), _ACROSS, -1)
+
+
+def _of_first_rbm(model: Model, visible_bias: list[float], starts: Array) -> Array:
+    rbm = replace(model.rbms[0], visible_bias=np.array(visible_bias, np.float32))
+    draws = Draws(np.random.default_rng(0))
+    hidden = run_chain(rbm, sample_hidden(rbm, starts, draws), _GIBBS_STEPS, draws)
+    return np.asarray(visible_means(rbm, hidden))

@@ -1,4 +1,4 @@
-"""The files in results/<experiment>/, which are views of an experiment's `Scores`."""
+"""The files in results/<experiment>/, which are views of its entries' `Scores`."""
 
 import json
 from collections.abc import Iterable
@@ -11,16 +11,16 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from beliefbox.core.baselines import baseline_names
+from beliefbox.core.data import Array
 from beliefbox.core.files import whole_file, write_whole
 from beliefbox.core.metrics import METRICS
 from beliefbox.methods import REFERENCE
 from beliefbox.statistics.paired import differences_from, mean_margin, paired_difference
-from beliefbox.study.entries import Repeat, is_stack
+from beliefbox.study.entries import is_stack
 from beliefbox.training.health import layer_fault
-from beliefbox_pipeline.evaluation import insight
-from beliefbox_pipeline.evaluation.pictures import model_pictures, wrong_images
+from beliefbox_pipeline.evaluation.columns import score_columns
+from beliefbox_pipeline.evaluation.insight import Files, closer_look, model_pictures
 from beliefbox_pipeline.evaluation.scoring import (
-    Predictions,
     Scorer,
     Scores,
     TestSet,
@@ -28,62 +28,51 @@ from beliefbox_pipeline.evaluation.scoring import (
     selected_seed,
 )
 from beliefbox_pipeline.stored.results import VERSION, Json, Results, as_csv, prediction_column
-from beliefbox_pipeline.stored.split_files import read_splits, read_test_rows, write_array
+from beliefbox_pipeline.stored.split_files import write_array
 from beliefbox_pipeline.stored.training_records import TrainingRecord, read_record
 from beliefbox_pipeline.workspace.claims import LONGER, MARGIN
 from beliefbox_pipeline.workspace.own_files import remove_own
 from beliefbox_pipeline.workspace.params import Experiment
 from beliefbox_pipeline.workspace.paths import Workspace
-from beliefbox_pipeline.workspace.series import DELTA_PATH, LABEL_CURVE, delta_label, series_of
+from beliefbox_pipeline.workspace.series import DELTA_PATH, delta_label, series_of
 
 
 def write_results(workspace: Workspace, name: str, experiment: Experiment) -> Results:
-    splits, test = read_splits(workspace, name, experiment), None
-    if experiment.score_test:
-        rows, has_costs = read_test_rows(workspace, name), bool(experiment.cost_matrix)
-        test = TestSet.of(rows, next(iter(splits.values())), has_costs)
-    scorer = Scorer(workspace, experiment, splits, test)
-    methods = [entry for entry in experiment.jobs if not is_stack(entry)]
-    with threadpool_limits(1):  # on small products, more threads mostly wait for one another
-        scores = scorer.score(dict.fromkeys(methods, name), _baselines_of(experiment, workspace))
-        series = _score_series(scorer, name)
-        metrics = _metrics(scorer, scores) | _series_metrics(scorer, series)
-        details = _details(scorer, name, scores)
-        for kind, points in series.items():
-            for label, of_a_point in points.items():
-                details["fold_scores"] |= _fold_scores(of_a_point, f"{kind}/{label}/")
-        pictures = model_pictures(scorer, name)
-
-    remove_results(workspace, name)
-    folder = workspace.results(name) / "details"
-    if test:
-        details |= _write_insight(scorer, name, test, details["best"]["method"])
-        _write_rows(folder, scores, test, experiment)
-    for kind, stack in pictures.items():
-        write_array(folder / f"{kind}.npy", stack)
-    return finish_results(workspace, name, experiment, metrics, details)
-
-
-def finish_results(
-    workspace: Workspace, name: str, experiment: Experiment, metrics: Json, details: Json
-) -> Results:
-    """Add what every study's results have, and write them."""
+    if experiment.methods:
+        metrics, details, files = _score_entries(Scorer(workspace, name, experiment))
+    else:
+        metrics, details = score_columns(workspace, name, experiment)
+        files = {}
     metrics = {"version": VERSION, **metrics}
     if experiment.data.folds:
         metrics["folds"] = experiment.data.folds
     records = {entry: _records(workspace, name, experiment, entry) for entry in experiment.jobs}
-    details = details | {
+    details |= {
         "seeds": experiment.seeds,
         "handover": experiment.handover,
         "starts": {entry: experiment.start_of(entry) for entry in metrics["methods"]},
         "keys": {entry: [record.key for record in runs] for entry, runs in records.items()},
     }
     results = Results(name, workspace.results(name), metrics, details)
+
+    remove_results(workspace, name)
+    for file, content in files.items():
+        _write(results.folder / "details" / file, content)
     write_whole(results.folder / "details" / "details.json", json.dumps(details))
     for entry in metrics["methods"]:
         write_whole(workspace.curve(name, entry), _mean_curve(records[entry]))
     write_metrics(results.folder, metrics, results.score_name)
     return results
+
+
+def _write(path: Path, content: pd.DataFrame | Array) -> None:
+    if not isinstance(content, pd.DataFrame):
+        write_array(path, content)
+    elif path.suffix == ".csv":
+        write_whole(path, as_csv(content))
+    else:
+        with whole_file(path) as partial:
+            content.to_parquet(partial, index=False)
 
 
 def write_metrics(folder: Path, metrics: Json, headline: str) -> None:
@@ -104,6 +93,23 @@ def remove_results(workspace: Workspace, name: str) -> None:
     remove_own(workspace, folder)
 
 
+def _score_entries(scorer: Scorer) -> tuple[Json, Json, Files]:
+    """The contents of metrics.json, of details.json, and of the other files in details/."""
+    experiment = scorer.experiment
+    methods = [entry for entry in experiment.jobs if not is_stack(entry)]
+    baselines = _baselines_of(experiment, scorer.workspace)
+    with threadpool_limits(1):  # on small products, more threads mostly wait for one another
+        scores = scorer.score(dict.fromkeys(methods, scorer.name), baselines)
+        metrics, details = _metrics(scorer, scores), _details(scorer, scores)
+        _add_series(scorer, metrics, details)
+        files = model_pictures(scorer)
+    if scorer.test:
+        described, tables = closer_look(scorer, scorer.test, details["best"]["method"])
+        details |= described
+        files |= tables | _row_files(scores, scorer.test, experiment)
+    return metrics, details, files
+
+
 def _baselines_of(experiment: Experiment, workspace: Workspace) -> list[str]:
     """A constant would only stretch a suite's ratios and ranks."""
     if not experiment.baselines:
@@ -113,7 +119,7 @@ def _baselines_of(experiment: Experiment, workspace: Workspace) -> list[str]:
     return [name for name in names if name not in experiment.methods]  # an entry may be `mean`
 
 
-def _metrics(scorer: Scorer, scores: Scores) -> Json:
+def _metrics(scorer: Scorer, scores: dict[str, Scores]) -> Json:
     experiment, entries = scorer.experiment, _entries(scorer, scores)
     metrics: Json = {
         "reference": experiment.reference,
@@ -131,11 +137,11 @@ def _metrics(scorer: Scorer, scores: Scores) -> Json:
     return metrics
 
 
-def _entries(scorer: Scorer, scores: Scores) -> dict[str, Json]:
+def _entries(scorer: Scorer, scores: dict[str, Scores]) -> dict[str, Json]:
     """Each entry's means, its intervals, and its seeds' scores."""
-    entries: dict[str, Json] = {name: scores.means(name) for name in scores.entries}
+    entries: dict[str, Json] = {name: scores[name].means for name in scores}
     if test := scorer.test:
-        losses = {name: scores.losses(name) for name in entries}
+        losses = {name: np.array(scores[name].losses) for name in scores}
         scored = (test.rows.folds, scorer.experiment.metric, test.labels)
         for name, entry in entries.items():
             entry["test_margin"] = mean_margin(losses[name], test.groups, *scored)
@@ -146,8 +152,7 @@ def _entries(scorer: Scorer, scores: Scores) -> dict[str, Json]:
             )
             entries[name].setdefault("against", {})[other] = asdict(difference)
     for name, entry in entries.items():
-        by_seed = scores.seeds(name).iterrows()
-        entry["seeds"] = {str(seed): row.dropna().to_dict() for seed, row in by_seed}
+        entry["seeds"] = {str(seed): values for seed, values in scores[name].seeds.items()}
     return entries
 
 
@@ -159,56 +164,49 @@ def _comparisons(names: list[str], experiment: Experiment) -> list[tuple[str, st
     return [(name, other) for name, other in pairs if name != other and other in names]
 
 
-def _score_series(scorer: Scorer, name: str) -> dict[str, dict[str, Scores]]:
-    """Each point of the δ path and the label curve, where they are switched on."""
+def _add_series(scorer: Scorer, metrics: Json, details: Json) -> None:
+    """Score each point of the δ path and the label curve, where they are switched on."""
+    for kind, points in series_of(scorer.experiment).items():
+        by_label = {}
+        for point in points:
+            homes = {entry: point.home(scorer.name, entry) for entry in point.methods}
+            by_label[point.label] = scorer.score(homes)
+            for entry, scores in by_label[point.label].items():
+                details["fold_scores"][f"{kind}/{point.label}/{entry}"] = scores.folds
+        if kind == DELTA_PATH:
+            metrics["delta_path"] = _delta_path(scorer, by_label)
+        else:
+            metrics["label_curve"] = {n: _entries(scorer, point) for n, point in by_label.items()}
+
+
+def _delta_path(scorer: Scorer, by_delta: dict[str, dict[str, Scores]]) -> Json:
+    """A seed also gets the share that it keeps of its start's gain over independent inputs."""
+    assert scorer.experiment.delta_path
+    method = scorer.experiment.delta_path.method
+    for seed, start in by_delta[delta_label(0)][method].seeds.items():
+        if "log_likelihood" not in start:
+            continue
+        floor = start["independent_log_likelihood"]
+        gain = start["log_likelihood"] - floor
+        for values in (point[method].seeds[seed] for point in by_delta.values()):
+            if "log_likelihood" in values and gain > start["log_likelihood_error"]:
+                values["likelihood_kept"] = (values["log_likelihood"] - floor) / gain
     return {
-        kind: {
-            point.label: scorer.score({entry: point.home(name, entry) for entry in point.methods})
-            for point in points
-        }
-        for kind, points in series_of(scorer.experiment).items()
+        "method": method,
+        "delta": delta_label(scorer.experiment.methods[method].delta),
+        "points": {delta: _entries(scorer, point)[method] for delta, point in by_delta.items()},
     }
 
 
-def _series_metrics(scorer: Scorer, series: dict[str, dict[str, Scores]]) -> Json:
-    metrics: Json = {}
-    if path := scorer.experiment.delta_path:
-        points = series[DELTA_PATH]
-        for scores in points.values():
-            _add_likelihood_kept(scores.by_seed, start=points[delta_label(0)].by_seed)
-        metrics["delta_path"] = {
-            "method": path.method,
-            "delta": delta_label(scorer.experiment.methods[path.method].delta),
-            "points": {
-                label: _entries(scorer, scores)[path.method] for label, scores in points.items()
-            },
-        }
-    if LABEL_CURVE in series:
-        points = series[LABEL_CURVE]
-        metrics["label_curve"] = {
-            label: _entries(scorer, scores) for label, scores in points.items()
-        }
-    return metrics
-
-
-def _add_likelihood_kept(by_seed: pd.DataFrame, start: pd.DataFrame) -> None:
-    """Add the share that is left of the start's gain over independent inputs, if it had any."""
-    if "log_likelihood" in by_seed and "log_likelihood" in start:
-        floor = start["independent_log_likelihood"]
-        gain = start["log_likelihood"] - floor
-        gain = gain.where(gain > start["log_likelihood_error"])
-        by_seed["likelihood_kept"] = (by_seed["log_likelihood"] - floor) / gain
-
-
-def _details(scorer: Scorer, name: str, scores: Scores) -> Json:
+def _details(scorer: Scorer, scores: dict[str, Scores]) -> Json:
     experiment, test, split = scorer.experiment, scorer.test, list(scorer.splits.values())[-1]
     data, classes = split.data, test.classes if test else split.classes
     sides = {"training": data.labels, "validation": data.validation_labels}
     sides |= {"test": test.labels} if test else {}
     if experiment.data.target:  # its bins are no classes, so the rows are counted as one
         classes, sides = [], {side: np.zeros(len(rows), np.int64) for side, rows in sides.items()}
-    selected = selected_method(scores, experiment)
-    seed, images = selected_seed(scores, selected, experiment), split.preprocessing.images
+    selected = selected_method(scores, scorer.validation_rows(), experiment)
+    seed, images = selected_seed(scores[selected], experiment), split.preprocessing.images
     details: Json = {
         "best": {"method": selected, "seed": seed, "usual": experiment.reference},
         "sizes": [split.preprocessing.width, *experiment.layers, len(split.classes)],
@@ -227,15 +225,14 @@ def _details(scorer: Scorer, name: str, scores: Scores) -> Json:
             {"entry": entry, **asdict(fault)}
             for entry in experiment.jobs
             for repeat, split in scorer.splits.items()
-            if (fault := layer_fault(scorer.model(name, entry, repeat), split.data))
+            if (fault := layer_fault(scorer.model(entry, repeat), split.data))
         ],
-        "precisions": {
-            entry: curves.round(4).tolist() for entry, curves in scores.precisions.items()
-        },
-        "fold_scores": _fold_scores(scores),
+        "fold_scores": {entry: scores[entry].folds for entry in scores},
     }
     if test:
-        losses = {entry: scores.losses(entry) for entry in scores.entries}
+        precisions = {entry: np.mean(scores[entry].precisions, axis=0) for entry in scores}
+        details["precisions"] = {name: mean.round(4).tolist() for name, mean in precisions.items()}
+        losses = {entry: np.array(scores[entry].losses) for entry in scores}
         scored = (test.groups, test.rows.folds, experiment.metric, test.labels)
         differences = differences_from(selected, losses, *scored)
         details["against_best"] = {entry: asdict(value) for entry, value in differences.items()}
@@ -244,55 +241,19 @@ def _details(scorer: Scorer, name: str, scores: Scores) -> Json:
     return details
 
 
-def _fold_scores(scores: Scores, prefix: str = "") -> Json:
-    by_entry: Json = {prefix + entry: {} for entry in scores.entries}
-    rows = scores.by_fold.to_dict("records")
-    for (entry, seed, fold), row in zip(scores.by_fold.index, rows, strict=True):
-        by_entry[prefix + entry][Repeat(seed, fold).stem] = pd.Series(row).dropna().to_dict()
-    return by_entry
-
-
-def _write_insight(scorer: Scorer, name: str, test: TestSet, selected: str) -> Json:
-    """Of the selected method's first seed. It writes the tables, and returns the other details."""
-    experiment, workspace = scorer.experiment, scorer.workspace
-    models = [
-        (scorer.model(name, selected, repeat), test.rows_of(repeat.fold))
-        for repeat in scorer.splits
-        if repeat.seed == experiment.seeds[0]
-    ]
-    parts = [
-        Predictions.of(model, model.preprocessing.transform(test.rows.table.iloc[rows]))
-        for model, rows in models
-    ]
-    predicted = Predictions.joined(parts, len(test.classes))
-    tables = {"wrong_rows": insight.wrong_rows(test, predicted)}
-    if images := models[0][0].preprocessing.images:  # one pixel is never important
-        if len(wrong := tables["wrong_rows"]):
-            path = workspace.results(name) / "details" / "wrong-images.npy"
-            write_array(path, wrong_images(test, wrong, images))
-    elif not workspace.is_suite and (experiment.handover or experiment.data.file):
-        tables["importance"] = insight.importance(test, models, scorer.setup)
-    for stem, table in tables.items():
-        write_whole(workspace.results(name) / "details" / f"{stem}.csv", as_csv(table))
-    describe = insight.describe_misses if experiment.data.target else insight.describe_probabilities
-    return describe(test, predicted)
-
-
-def _write_rows(folder: Path, scores: Scores, test: TestSet, experiment: Experiment) -> None:
+def _row_files(scores: dict[str, Scores], test: TestSet, experiment: Experiment) -> Files:
     """Every prediction, and the losses if the predictions do not give them."""
     columns = {"label": test.labels}
-    for entry in scores.entries:
-        by_seed = np.split(np.asarray(scores.test["prediction"].loc[entry]), len(experiment.seeds))
-        for seed, predictions in zip(experiment.seeds, by_seed, strict=True):
+    for entry in scores:
+        for seed, predictions in zip(experiment.seeds, scores[entry].predictions, strict=True):
             columns[prediction_column(entry, seed)] = predictions
     table, classes = pd.DataFrame(columns), pd.Index(test.classes)
     if test.classes:
         table = pd.DataFrame({k: pd.Categorical.from_codes(v, classes) for k, v in columns.items()})
-    with whole_file(folder / "predictions.parquet") as partial:
-        table.to_parquet(partial, index=False)
+    files: Files = {"predictions.parquet": table}
     if experiment.metric in ("log_loss", "roc_auc"):
-        losses = np.array([scores.losses(entry) for entry in scores.entries], np.float32)
-        write_array(folder / "log_losses.npy", losses)
+        files["log_losses.npy"] = np.array([entry.losses for entry in scores.values()], np.float32)
+    return files
 
 
 def _records(

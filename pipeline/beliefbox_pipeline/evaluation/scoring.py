@@ -1,10 +1,9 @@
-"""Scoring stored models and baselines, into data frames of their scores and their rows' losses."""
+"""Scoring stored models and baselines, on the validation rows and the test rows."""
 
 import warnings
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import joblib
@@ -33,7 +32,7 @@ from beliefbox.training import baselines
 from beliefbox.training.phases import Setup
 from beliefbox_pipeline.stored.artifacts import read_artifact, read_likelihood
 from beliefbox_pipeline.stored.results import RECALLS
-from beliefbox_pipeline.stored.split_files import Split
+from beliefbox_pipeline.stored.split_files import Split, read_splits, read_test_rows
 from beliefbox_pipeline.stored.training_records import read_record, validation_side
 from beliefbox_pipeline.workspace.params import Experiment
 from beliefbox_pipeline.workspace.paths import Workspace
@@ -81,7 +80,7 @@ class Predictions:
 
     @classmethod
     def of_means(cls, means: Array, intervals: Array | None = None) -> "Predictions":
-        return cls(np.zeros((len(means), 0)), means, intervals)
+        return cls(np.zeros((len(means), 0)), means.astype(np.float64), intervals)
 
     @classmethod
     def by(cls, rule: Decision, log_probabilities: Array) -> "Predictions":
@@ -97,11 +96,11 @@ class Predictions:
         return cls.by(model.decision, logs)
 
     @classmethod
-    def joined(cls, parts: "Sequence[Predictions]", classes: int) -> "Predictions":
+    def joined(cls, parts: "Sequence[Predictions]", classes: int = 0) -> "Predictions":
         """Concatenate the parts. A class that the classifier lacks gets the lowest probability."""
         logs = np.concatenate([part.log_probabilities for part in parts])
-        if known := logs.shape[1]:
-            logs = np.pad(logs, ((0, 0), (0, classes - known)), constant_values=LOG_FLOOR)
+        lacking = max(classes - logs.shape[1], 0)
+        logs = np.pad(logs, ((0, 0), (0, lacking)), constant_values=LOG_FLOOR)
         ends = [part.intervals for part in parts if part.intervals is not None]
         predictions = np.concatenate([part.predictions for part in parts])
         return cls(logs, predictions, np.concatenate(ends) if ends else None)
@@ -119,125 +118,118 @@ class Predictions:
         return row_losses(self.predictions, logs, labels, setup.metric, setup.costs)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Scores:
-    """Some entries' results. Each frame's index begins with the entry and the seed."""
+    """One entry's results. Each list has an array for each seed."""
 
-    #: A column for each score, and for what training recorded.
-    by_seed: pd.DataFrame
-    #: The same, with the fold as a third level. Without folds it is empty.
-    by_fold: pd.DataFrame
-    #: A line for each validation row: its `loss`, `label`, `group` and `fold`.
-    validation: pd.DataFrame
-    #: A line for each test row, if those are scored: its `loss` and `prediction`.
-    test: pd.DataFrame
-    #: By entry, (classes, recalls): the mean precision over the seeds.
-    precisions: dict[str, Array]
+    #: By seed, its scores over all its folds and what training recorded.
+    seeds: dict[int, dict[str, float]] = field(default_factory=dict)
+    #: The same for each fold, by the stem of its files. Without folds it is empty.
+    folds: dict[str, dict[str, float]] = field(default_factory=dict)
+    validation_losses: list[Array] = field(default_factory=list)
+    #: These three are of the test rows, if those are scored. A precision's is (classes, recalls).
+    losses: list[Array] = field(default_factory=list)
+    predictions: list[Array] = field(default_factory=list)
+    precisions: list[Array] = field(default_factory=list)
 
     @property
-    def entries(self) -> list[str]:
-        return list(self.by_seed.index.unique(0))
-
-    def seeds(self, entry: str) -> pd.DataFrame:
-        return pd.DataFrame(self.by_seed.loc[entry]).dropna(axis=1, how="all")
-
-    def means(self, entry: str) -> dict[str, float]:
+    def means(self) -> dict[str, float]:
         """Of the scores that every seed has."""
-        return {str(name): value for name, value in self.seeds(entry).dropna(axis=1).mean().items()}
-
-    def losses(self, entry: str) -> Array:
-        """(seeds, test rows)."""
-        return np.asarray(self.test["loss"].loc[entry]).reshape(len(self.seeds(entry)), -1)
+        means = pd.DataFrame(list(self.seeds.values())).dropna(axis=1).mean()
+        return {str(name): value for name, value in means.items()}
 
 
 @dataclass(frozen=True)
 class _Fit:
     """What one model or baseline gave on one split."""
 
+    entry: str
     repeat: Repeat
-    split: Split
     validation: Predictions
     test: Predictions
     #: What training recorded.
     notes: dict[str, float]
 
 
-@dataclass(frozen=True)
 class Scorer:
-    workspace: Workspace
-    experiment: Experiment
-    splits: dict[Repeat, Split]
-    test: TestSet | None
+    """An experiment's splits and test rows, on which it scores any of that experiment's models."""
 
-    @property
-    def setup(self) -> Setup:
-        return setup_of(self.experiment, next(iter(self.splits.values())), self.experiment.seeds[0])
+    def __init__(self, workspace: Workspace, name: str, experiment: Experiment) -> None:
+        self.workspace, self.name, self.experiment = workspace, name, experiment
+        self.splits = read_splits(workspace, name, experiment)
+        first = next(iter(self.splits.values()))
+        self.setup = setup_of(experiment, first, experiment.seeds[0])
+        self.test: TestSet | None = None
+        if experiment.score_test:
+            rows = read_test_rows(workspace, name)
+            self.test = TestSet.of(rows, first, has_costs=bool(experiment.cost_matrix))
+        # Logistic regression draws no random numbers, so seeds that share a split share it.
+        self._logistic_by_split: dict[str, list[Array]] = {}
 
-    def model(self, home: str, entry: str, repeat: Repeat) -> Model:
+    def model(self, entry: str, repeat: Repeat, home: str | None = None) -> Model:
         """It is checked against the split, whose preprocessed rows it can therefore take."""
-        split = self.splits[repeat]
+        home, split = home or self.name, self.splits[repeat]
         return read_artifact(self.workspace, home, self.experiment, entry, repeat, split)
 
-    def score(self, homes: Mapping[str, str], rivals: Sequence[str] = ()) -> Scores:
+    def score(self, homes: Mapping[str, str], rivals: Sequence[str] = ()) -> dict[str, Scores]:
         """`homes` has each entry's folder below artifacts/, and `rivals` names the baselines."""
-        by_seed, by_fold, validation, test, precisions = {}, {}, {}, {}, defaultdict(list)
-        shared: dict[str, list[Array]] = {}
+        scores = {entry: Scores() for entry in (*homes, *rivals)}
         for seed in self.experiment.seeds:
-            fits = defaultdict(list)
-            for entry, fit in self._fits(seed, homes, rivals, shared):
-                fits[entry].append(fit)
-                if fit.repeat.fold:
-                    by_fold[entry, seed, fit.repeat.fold] = self._scores([fit])
-            for entry, folds in fits.items():
-                by_seed[entry, seed] = self._scores(folds)
-                validation[entry, seed] = self._validation_rows(folds)
-                if self.test:
-                    predicted = Predictions.joined([f.test for f in folds], len(self.test.classes))
-                    losses = predicted.losses(self.test.labels, self.setup)
-                    test[entry, seed] = pd.DataFrame(
-                        {"loss": losses, "prediction": predicted.predictions}
-                    )
-                    precisions[entry].append(_precisions_by_class(predicted, self.test.labels))
-        order = [(entry, seed) for entry in (*homes, *rivals) for seed in self.experiment.seeds]
-        return Scores(
-            pd.DataFrame([by_seed[key] for key in order], pd.MultiIndex.from_tuples(order)),
-            pd.DataFrame(by_fold).T,
-            pd.concat(validation, keys=order),
-            pd.concat(test, keys=order) if test else pd.DataFrame(),
-            {entry: np.mean(curves, axis=0) for entry, curves in precisions.items()},
-        )
+            fits = self._fits(seed, dict(homes) | dict.fromkeys(rivals))
+            for entry in scores:
+                self._add_seed(scores[entry], seed, [fit for fit in fits if fit.entry == entry])
+        return scores
 
-    def _fits(
-        self,
-        seed: int,
-        homes: Mapping[str, str],
-        rivals: Sequence[str],
-        shared: dict[str, list[Array]],
-    ) -> list[tuple[str, _Fit]]:
-        """Of each entry and baseline, fold by fold."""
+    def _fits(self, seed: int, homes: Mapping[str, str | None]) -> list[_Fit]:
         repeats = [repeat for repeat in self.splits if repeat.seed == seed]
-        tested = dict(zip(repeats, map(self._test_inputs, repeats), strict=True))
-
-        def fit_of(name: str, repeat: Repeat) -> tuple[str, _Fit]:
-            split, inputs = self.splits[repeat], tested[repeat]
-            if name not in homes:
-                predicted = _of_baseline(name, self.experiment, split, seed, inputs, shared)
-                return name, _Fit(repeat, split, *predicted, {})
-            model = self.model(homes[name], name, repeat)
-            held_out = Predictions.of(model, split.data.validation_inputs)
-            notes = _training_notes(self.workspace.artifact(homes[name], name, repeat))
-            return name, _Fit(repeat, split, held_out, Predictions.of(model, inputs), notes)
-
-        pairs = [(name, repeat) for repeat in repeats for name in (*homes, *rivals)]
+        tested = zip(repeats, map(self._test_inputs, repeats), strict=True)
+        jobs = [(name, homes[name], repeat, inputs) for repeat, inputs in tested for name in homes]
         with warnings.catch_warnings(), ThreadPoolExecutor(joblib.cpu_count()) as threads:
             warnings.simplefilter("ignore")  # slow convergence: the scores judge the result
-            return list(threads.map(fit_of, *zip(*pairs, strict=True)))
+            return list(threads.map(self._fit, *zip(*jobs, strict=True)))
 
     def _test_inputs(self, repeat: Repeat) -> Array:
         fitted = self.splits[repeat].preprocessing
         if not self.test:
             return np.zeros((0, fitted.width), np.float32)
         return fitted.transform(self.test.rows.table.iloc[self.test.rows_of(repeat.fold)])
+
+    def _fit(self, entry: str, home: str | None, repeat: Repeat, test_inputs: Array) -> _Fit:
+        """A baseline has no `home`, and is trained here."""
+        if home is None:
+            return _Fit(entry, repeat, *self._of_baseline(entry, repeat, test_inputs), {})
+        model = self.model(entry, repeat, home)
+        held_out = Predictions.of(model, self.splits[repeat].data.validation_inputs)
+        notes = _training_notes(self.workspace.artifact(home, entry, repeat))
+        return _Fit(entry, repeat, held_out, Predictions.of(model, test_inputs), notes)
+
+    def _of_baseline(
+        self, name: str, repeat: Repeat, test: Array
+    ) -> tuple[Predictions, Predictions]:
+        """For the validation and the test rows."""
+        split = self.splits[repeat]
+        data, width = split.data, split.preprocessing.places[-1]
+        setup = setup_of(self.experiment, split, repeat.seed)
+        if setup.target:
+            held_out, tested = baselines.baseline_means(name, data, repeat.seed, width, test)
+            return Predictions.of_means(held_out), Predictions.of_means(tested)
+        kept = self._logistic_by_split if name == "logistic-regression" else {}
+        if split.sha256 not in kept:
+            kept[split.sha256] = baselines.baseline_predictions(name, data, setup, width, test)
+        held_out, tested = kept[split.sha256]
+        rule = baselines.baseline_decision(name, setup, data, held_out, self.experiment.calibrate)
+        return Predictions.by(rule, held_out), Predictions.by(rule, tested)
+
+    def _add_seed(self, scores: Scores, seed: int, fits: Sequence[_Fit]) -> None:
+        scores.seeds[seed] = self._scores(fits)
+        scores.folds |= {fit.repeat.stem: self._scores([fit]) for fit in fits if fit.repeat.fold}
+        predicted, labels = self._validated(fits)
+        scores.validation_losses.append(predicted.losses(labels, self.setup))
+        if self.test:
+            predicted = Predictions.joined([fit.test for fit in fits], len(self.test.classes))
+            scores.losses.append(predicted.losses(self.test.labels, self.setup))
+            scores.predictions.append(predicted.predictions)
+            scores.precisions.append(_precisions_by_class(predicted, self.test.labels))
 
     def _scores(self, fits: Sequence[_Fit]) -> dict[str, float]:
         """Over the rows of these folds together."""
@@ -256,48 +248,27 @@ class Scorer:
             values[f"{validation_side(setup.refit)}_{name}"] = value
         for name in sorted(set(fits[0].notes).intersection(*(fit.notes for fit in fits))):
             values[name] = float(np.mean([fit.notes[name] for fit in fits]))
-        return values
+        return {name: value for name, value in values.items() if not np.isnan(value)}
 
     def _validated(self, fits: Sequence[_Fit]) -> tuple[Predictions, Array]:
         """The predictions for these folds' validation rows, and the truth."""
-        truth = "validation_targets" if self.experiment.data.target else "validation_labels"
-        labels = np.concatenate([getattr(fit.split.data, truth) for fit in fits])
-        classes = len(fits[0].split.classes)
-        return Predictions.joined([fit.validation for fit in fits], classes), labels
+        labels = np.concatenate([self._validation_truth(fit.repeat) for fit in fits])
+        return Predictions.joined([fit.validation for fit in fits]), labels
 
-    def _validation_rows(self, fits: Sequence[_Fit]) -> pd.DataFrame:
-        predicted, labels = self._validated(fits)
-        sizes = [len(fit.validation.predictions) for fit in fits]
-        columns = {
-            "loss": predicted.losses(labels, self.setup),
-            "label": labels,
-            "group": np.concatenate([fit.split.validation_groups() for fit in fits]),
-            "fold": np.repeat(np.arange(len(fits)), sizes),
-        }
-        return pd.DataFrame(columns)
+    def _validation_truth(self, repeat: Repeat) -> Array:
+        data = self.splits[repeat].data
+        return np.asarray(data.validation_targets if self.setup.target else data.validation_labels)
 
-
-def _of_baseline(
-    name: str,
-    experiment: Experiment,
-    split: Split,
-    seed: int,
-    test: Array,
-    shared: dict[str, list[Array]],
-) -> tuple[Predictions, Predictions]:
-    """For the validation and the test rows."""
-    data, width = split.data, split.preprocessing.places[-1]
-    setup = setup_of(experiment, split, seed)
-    if setup.target:
-        held_out, tested = baselines.baseline_means(name, data, seed, width, test)
-        return Predictions.of_means(held_out), Predictions.of_means(tested)
-    # Logistic regression draws no random numbers, so seeds that share a split share it.
-    kept = shared if name == "logistic-regression" else {}
-    if split.sha256 not in kept:
-        kept[split.sha256] = baselines.baseline_predictions(name, data, setup, width, test)
-    held_out, tested = kept[split.sha256]
-    rule = baselines.baseline_decision(name, setup, data, held_out, experiment.calibrate)
-    return Predictions.by(rule, held_out), Predictions.by(rule, tested)
+    def validation_rows(self) -> pd.DataFrame:
+        """The `label`, `group` and `fold` of each. Rows that the seeds share are listed once."""
+        seeds = self.experiment.seeds[: None if self.experiment.data.validation_per_seed else 1]
+        return pd.concat(
+            pd.DataFrame({"label": self._validation_truth(repeat)}).assign(
+                group=split.validation_groups(), fold=repeat.fold or 1
+            )
+            for repeat, split in self.splits.items()
+            if repeat.seed in seeds
+        )
 
 
 def _training_notes(artifact: Path) -> dict[str, float]:
@@ -332,27 +303,23 @@ def precisions(confidence: Array, truth: Array) -> Array:
     return np.asarray(best_from_here[np.searchsorted(recall, RECALLS - 1e-12)])
 
 
-def selected_method(scores: Scores, experiment: Experiment) -> str:
-    """The reference, or the best of the methods that clearly beat it on the validation rows."""
+def selected_method(scores: dict[str, Scores], rows: pd.DataFrame, experiment: Experiment) -> str:
+    """The reference, or the best of the methods that clearly beat it on the validation `rows`."""
     reference, metric = experiment.reference, experiment.metric
     if experiment.data.refit:  # the validation rows were trained on
         return reference
     # Seeds that share their rows are repeats on them. Other seeds' rows are more rows.
-    repeats = 1 if experiment.data.validation_per_seed else len(experiment.seeds)
-
-    def column(entry: str, name: str) -> Array:
-        return np.asarray(scores.validation[name].loc[entry]).reshape(repeats, -1)
-
     losses = {
-        entry: column(entry, "loss") for entry in scores.entries if entry in experiment.methods
+        entry: np.concatenate(scores[entry].validation_losses).reshape(-1, len(rows))
+        for entry in scores
+        if entry in experiment.methods
     }
-    groups, folds, labels = (column(reference, name)[0] for name in ("group", "fold", "label"))
+    groups, folds, labels = (rows[name].to_numpy() for name in ("group", "fold", "label"))
     differences = differences_from(reference, losses, groups, folds, metric, labels)
-    return select(reference, differences, lambda entry: rank(scores.means(entry), metric))
+    return select(reference, differences, lambda entry: rank(scores[entry].means, metric))
 
 
-def selected_seed(scores: Scores, entry: str, experiment: Experiment) -> int:
+def selected_seed(scores: Scores, experiment: Experiment) -> int:
     if experiment.data.refit:
         return experiment.seeds[0]
-    by_seed = {seed: dict(row) for seed, row in scores.seeds(entry).iterrows()}
-    return min(experiment.seeds, key=lambda seed: rank(by_seed[seed], experiment.metric))
+    return min(scores.seeds, key=lambda seed: rank(scores.seeds[seed], experiment.metric))

@@ -2,7 +2,6 @@
 
 from beliefbox.core.errors import BeliefboxError
 from beliefbox_pipeline.arguments import ExperimentName
-from beliefbox_pipeline.evaluation.columns import write_column_results
 from beliefbox_pipeline.evaluation.result_files import write_results
 from beliefbox_pipeline.stored.training_records import read_record
 from beliefbox_pipeline.tracking.log import check_store_unless_piped
@@ -19,8 +18,7 @@ def evaluate(workspace: Workspace, name: ExperimentName) -> None:
     _refuse_stale_models(workspace, name, experiment)
     check_store_unless_piped(workspace)
     with workspace.only_one(f"evaluate.{name}"):
-        write = write_results if experiment.methods else write_column_results
-        write(workspace, name, experiment)
+        write_results(workspace, name, experiment)
     sync(workspace)
 
 

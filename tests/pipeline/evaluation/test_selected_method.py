@@ -14,18 +14,17 @@ def selections(errors, rows, studies=100):
     random = np.random.default_rng(0)
 
     experiment = experiment.model_copy(update={"seeds": [0, 1, 2]})
-    lines = pd.MultiIndex.from_product([list(METHODS), range(3), range(rows)])
-    rates = np.array([errors.get(method, 0.15) for method in lines.get_level_values(0)])
-    rest = {"label": 0, "group": lines.get_level_values(2), "fold": 0}
+    validation = pd.DataFrame({"label": 0, "group": range(rows), "fold": 1})
 
-    def scores():
-        validation = pd.DataFrame(
-            {"loss": (random.random(len(lines)) < rates) * 1.0, **rest}, lines
-        )
-        by_seed = validation["loss"].groupby(level=[0, 1]).mean().to_frame("validation_error")
-        return Scores(by_seed, None, validation, None, {})
+    def scores_of(method):
+        losses = (random.random((3, rows)) < errors.get(method, 0.15)) * 1.0
+        seeds = {seed: {"validation_error": row.mean()} for seed, row in enumerate(losses)}
+        return Scores(seeds, validation_losses=list(losses))
 
-    return [selected_method(scores(), experiment) for _ in range(studies)]
+    return [
+        selected_method({method: scores_of(method) for method in METHODS}, validation, experiment)
+        for _ in range(studies)
+    ]
 
 
 def test_among_equals_the_selected_method_is_dbn_ffn():
