@@ -15,7 +15,7 @@ from beliefbox.methods import BUILT_IN, METHODS, REFERENCE
 from beliefbox.statistics.paired import one_of, plot_intervals
 from beliefbox_pipeline.report import figures as drawn
 from beliefbox_pipeline.report.claims import PAPER_ERRORS, judge
-from beliefbox_pipeline.report.section import as_markdown
+from beliefbox_pipeline.report.page import as_markdown
 from beliefbox_pipeline.report.suite import as_ratio, forest_plot, ranked_rows
 from beliefbox_pipeline.report.words import seed_count, title_of
 from beliefbox_pipeline.stored.results import Json, Results

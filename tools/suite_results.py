@@ -6,7 +6,7 @@ import pandas as pd
 from beliefbox.methods import REFERENCE
 from beliefbox.statistics.across import log_scores
 from beliefbox_pipeline.evaluation.suite import Tables, ratio_of, suite_metrics
-from beliefbox_pipeline.report.section import as_markdown
+from beliefbox_pipeline.report.page import as_markdown
 from beliefbox_pipeline.report.suite import as_ratio, ranked_rows
 from beliefbox_pipeline.report.words import marked, title_of, with_minus
 from beliefbox_pipeline.stored.results import Json

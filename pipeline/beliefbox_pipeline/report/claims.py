@@ -9,7 +9,7 @@ import pandas as pd
 from beliefbox.methods import REFERENCE
 from beliefbox.statistics.across import mean_interval
 from beliefbox.study.entries import is_stack
-from beliefbox_pipeline.report.section import Table
+from beliefbox_pipeline.report.page import Table
 from beliefbox_pipeline.report.words import Names, how_to_read, marked, with_minus
 from beliefbox_pipeline.stored.results import Json, Results, score_table
 from beliefbox_pipeline.workspace.claims import CLAIMS, MARGIN, Claim, Verdict, of_representation
@@ -122,7 +122,7 @@ def _compare(results: Results, claim: Claim) -> Finding | None:
         lines.append({"method": method, "against": claim.reference, **line})
         kept, seeds = scores["seeds_that_kept_start"][method], scores["seeds"][method]
         title = marked(names.name(method), kept)
-        if flaw := flaws(scores, names.entries[method]["start"])[method]:
+        if flaw := flaw_of(scores, method, names.entries[method]["start"]):
             evidence.append(f"{title} tests nothing: {flaw}.")
             continue
         loss = metric.sign * line["difference"]
@@ -138,19 +138,16 @@ def _compare(results: Results, claim: Claim) -> Finding | None:
     return Finding(claim.verdict(intervals, margin), " ".join(evidence), lines)
 
 
-def flaws(scores: pd.DataFrame, start: str | None) -> dict[str, str | None]:
-    """For each row, why its runs say nothing about a method with this start, if half of them don't.
+def flaw_of(scores: pd.DataFrame, row: str, start: str | None) -> str | None:
+    """Why a row's runs say nothing about a method with this start, if half of them don't.
 
     If a method continues a trained classifier, keeping its start is a result: it gained nothing.
     """
-    kinds = {NEVER_BOUND: "seeds_never_at_bound"}
-    if start is None or is_stack(start):
-        kinds["it never left its start"] = "seeds_that_kept_start"
-    reasons: dict[str, str | None] = dict.fromkeys(scores.index)
-    for flaw, column in kinds.items():
-        for name in scores.index[2 * scores[column] >= scores["seeds"]]:
-            reasons[name] = f"{flaw} in {scores[column][name]} of {scores['seeds'][name]} seeds"
-    return reasons
+    seeds, kept = scores["seeds"][row], scores["seeds_that_kept_start"][row]
+    if 2 * kept >= seeds and (start is None or is_stack(start)):
+        return f"it never left its start in {kept} of {seeds} seeds"
+    loose = scores["seeds_never_at_bound"][row]
+    return f"{NEVER_BOUND} in {loose} of {seeds} seeds" if 2 * loose >= seeds else None
 
 
 def _representation(results: Results) -> Finding | None:
@@ -160,7 +157,7 @@ def _representation(results: Results) -> Finding | None:
     subject = f"{names.name(path['method'])} at δ = {path['delta']}"
     lines = [{"method": path["method"]}]
     start = names.entries[path["method"]]["start"]
-    if flaw := flaws(score_table(path["points"]), start)[path["delta"]]:
+    if flaw := flaw_of(score_table(path["points"]), path["delta"], start):
         return Finding("undecided", f"{subject} tests nothing: {flaw}.", lines)
     if "likelihood_kept" not in path["points"][path["delta"]]:
         reason = "Its start models the inputs no better than independent ones."

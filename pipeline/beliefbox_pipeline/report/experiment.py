@@ -1,59 +1,56 @@
-"""The report's section on an experiment that predicts a class or a number."""
+"""The report's section on an experiment: one that predicts a class, a number, or every column."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any
+from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
 
-from beliefbox.core.data import Array
-from beliefbox.core.metrics import METRICS
+from beliefbox.methods import PRETRAINED
 from beliefbox.study.entries import Repeat
-from beliefbox_pipeline.report import advice, figures, findings
+from beliefbox_pipeline.report import conclusions, figures, tables
 from beliefbox_pipeline.report.claims import claims_of
-from beliefbox_pipeline.report.method_tables import (
-    as_texts,
-    difference_table,
-    entry_table,
-    method_table,
-    series_blocks,
-)
-from beliefbox_pipeline.report.pictures import picture_figures
-from beliefbox_pipeline.report.section import (
+from beliefbox_pipeline.report.page import (
+    Caution,
     Figure,
     Section,
     Table,
-    command,
-    file_arguments,
-    source_of,
+    view,
 )
-from beliefbox_pipeline.report.words import Names, how_to_read, marked
+from beliefbox_pipeline.report.pictures import picture_figures
+from beliefbox_pipeline.report.words import Names, command, how_to_read, listed, marked
 from beliefbox_pipeline.stored.results import Results, read_results
+from beliefbox_pipeline.workspace.data_settings import DataSettings
 from beliefbox_pipeline.workspace.params import Experiment
 from beliefbox_pipeline.workspace.paths import Workspace
+
+_COLUMNS_DRAWN = 40
 
 
 def experiment_section(workspace: Workspace, name: str, experiment: Experiment) -> Section:
     results, data = read_results(workspace, name), experiment.data
+    if not experiment.methods:
+        return _columns_section(results, experiment)
     names, metric, model = Names(results.metrics), results.metric, results.model_path
-    cautions = advice.cautions_of(results, experiment)
-    beaten = [caution.problem for caution in cautions if caution.kind == advice.BEATEN]
+    cautions = conclusions.cautions_of(results, experiment)
+    beaten = [caution.problem for caution in cautions if caution.kind == conclusions.BEATEN]
     entry = results.entries[results.selected]
     score, margin = entry[results.score_name], entry.get("test_margin")
     low, high = (None, None) if margin is None else metric.ends(score, margin)
-    title, baselines = names.name(results.selected), findings.against_baselines(results)
+    title, baselines = names.name(results.selected), conclusions.against_baselines(results)
     kept_start = results.scores["seeds_that_kept_start"][results.selected]
     commands = [command("score", model)]
     if data.file:
-        commands = [command("predict", model, *file_arguments(data), "--output", "predictions.csv")]
+        commands = [
+            command("predict", model, *_file_arguments(data), "--output", "predictions.csv")
+        ]
     if results.details.get("handover") and (results.folder / "details" / "drawn.npy").is_file():
         given = f"label={results.details['classes'][0]}"
         commands.append(command("sample", model, "--given", given, "--output", "sheet.png"))
     predicted = f"the column {data.predicted!r}" if data.predicted else "the class"
     return Section(
         name,
-        subject=f"Predicting {predicted} in {source_of(data)}.",
+        subject=f"Predicting {predicted} in {_source_of(data)}.",
         setup=_setup(results, experiment),
         title="The best DBN" if beaten else "The model to use",
         headline=f"{title}: {metric.title} {metric.text(score, margin)}",
@@ -66,22 +63,21 @@ def experiment_section(workspace: Workspace, name: str, experiment: Experiment) 
             "score": score,
             "low": low,
             "high": high,
-            "model": model,
         },
         blocks=list(_blocks(workspace, results, experiment)),
         lead=_lead(results),
         model=model,
         selected=f"{title} for {name}, with a {metric.title} of {metric.text(score, margin)}",
         commands=commands,
-        explanation=findings.why_selected(results) + findings.about_the_model(results),
+        explanation=conclusions.why_selected(results) + conclusions.about_the_model(results),
         standings=[
-            *findings.about_the_misses(results, str(data.target)),
+            *conclusions.about_the_misses(results, str(data.target)),
             *baselines,
-            *findings.against_methods(results),
-            *findings.about_the_probabilities(results),
+            *conclusions.against_methods(results),
+            *conclusions.about_the_probabilities(results),
         ],
         cautions=cautions,
-        next_steps=advice.next_steps(results, experiment),
+        next_steps=conclusions.next_steps(results, experiment),
         printed=["methods"],
         how_to_read=how_to_read(metric) if results.tested else "",
         entries=[(names.name(key), names.colour(key), names.about(key)) for key in results.entries],
@@ -122,43 +118,45 @@ def _blocks(
     workspace: Workspace, results: Results, experiment: Experiment
 ) -> Iterator[Table | Figure]:
     """What a user decides by comes first, and how the training went comes last."""
-    yield method_table(results, experiment.paper)
+    yield tables.method_table(results, experiment.paper)
     if results.tested and not results.against(results.reference).empty:
-        yield difference_table(results, experiment.paper)
+        yield tables.difference_table(results, experiment.paper)
     is_current = set(results.metrics["methods"]) <= set(experiment.methods)
     if is_current and _has_named_entries(experiment):
-        yield entry_table(experiment, Names(results.metrics))
+        yield tables.entry_table(experiment, Names(results.metrics))
     yield from claims_of(results, bool(experiment.paper))
-    yield from series_blocks(results)
+    yield from _of_series(results)
     yield from picture_figures(results)
     if experiment.data.target:
         yield from _of_a_number(results, experiment.data.target)
     else:
         yield from _of_classes(results)
-    yield from insight_tables(results)
+    yield from tables.insight_tables(results)
     note = "Each run keeps its best epoch, unless it has `keep: last` or `data.refit`."
     yield Figure("learning-curves", "Learning curves", figures.learning_curves(results), note)
     if experiment.show_times:
-        yield from time_table(workspace, results, experiment.threads)
+        yield from tables.time_table(workspace, results, experiment.threads)
+
+
+def _of_series(results: Results) -> Iterator[Table | Figure]:
+    names = Names(results.metrics)
+    if path := results.metrics.get("delta_path"):
+        note = (
+            f"{names.name(path['method'])} from a frozen DBN to no box. The grey line is the "
+            "experiment’s own δ. The likelihood is the first RBM’s, in nats a validation row, and "
+            "higher is better. Its 95% interval is that of its estimate, and each dash is a seed."
+        )
+        yield Figure("delta-path", "Delta path", figures.delta_path(results), note)
+        yield tables.delta_table(results)
+    if "label_curve" in results.metrics:
+        note = "Each seed draws its own labels, and every training row serves as unlabelled data."
+        yield Figure("label-curve", "Label curve", figures.label_curve(results), note)
+        yield tables.label_table(results)
 
 
 def _of_a_number(results: Results, target: str) -> Iterator[Table | Figure]:
     if "misses" in results.details:
-        data, number = pd.DataFrame(results.details["misses"]["bands"]), METRICS["mae"].number
-        texts = data.map(number)
-        shown = {
-            f"True {target}": texts["lowest"] + " to " + texts["highest"],
-            "Typical miss": texts["typical_miss"],
-            "Test rows": data["rows"].map("{:,}".format),
-            "Mean true value": texts["mean_target"],
-            "Mean prediction": texts["mean_prediction"],
-            "Usual width of interval": texts["typical_width"],
-        }
-        note = (
-            "The test rows in order of their true value. The typical miss and the usual width are "
-            "medians. Any model predicts its lowest rows too high, and its highest too low."
-        )
-        yield Table("bands", "Bands of the target", pd.DataFrame(shown), data, note)
+        yield tables.band_table(results, target)
     if "predicted" in results.details:
         note = "The predictions for up to 500 test rows. A perfect one lies on the line."
         svg = figures.predicted_against_true(results, target)
@@ -168,7 +166,7 @@ def _of_a_number(results: Results, target: str) -> Iterator[Table | Figure]:
 def _of_classes(results: Results) -> Iterator[Table | Figure]:
     seeds = results.details["seeds"]
     confusions = [results.confusion_of(results.selected, Repeat(seed)) for seed in seeds]
-    yield _class_table(results, [counts.to_numpy() for counts in confusions if counts is not None])
+    yield tables.class_table(results, [counts for counts in confusions if counts is not None])
     if confusions[0] is None:
         return
     note = "The selected method’s test rows" + (f" with seed {seeds[0]}" if len(seeds) > 1 else "")
@@ -188,76 +186,89 @@ def _of_classes(results: Results) -> Iterator[Table | Figure]:
         yield Figure("reliability", "Reliability", figures.reliability(results), note)
 
 
-def _class_table(results: Results, confusions: list[Array]) -> Table:
-    details, notes = results.details, []
-    data = pd.DataFrame({"class": details["classes"]})
-    shown = pd.DataFrame({"Class": details["classes"]})
-
-    def add(title: str, values: Any, form: str) -> None:
-        column = data[title.lower().replace(" ", "_")] = pd.Series(values, dtype=float)
-        shown[title] = as_texts(column, form.format).fillna("–")
-
-    for side, counts in details["counts"].items():
-        add(f"{side.capitalize()} rows", counts, "{:,.0f}")
-    if confusions:
-        confusion = np.sum(confusions, axis=0)
-        for title, axis in (("Recall", 1), ("Precision", 0)):
-            add(title, pd.Series(confusion.diagonal()) / confusion.sum(axis=axis), "{:.1%}")
-        notes.append("Recall and precision are the selected method’s, on the test rows.")
-    if probabilities := details.get("probabilities"):
-        add("Mean probability", probabilities["mean"], "{:.1%}")
-        add("AUC", probabilities["auc"], "{:.3f}")
-        add("Average precision", probabilities["average_precision"], "{:.3f}")
-        notes.append("If it is calibrated, a class’s mean probability is its share of the rows.")
-    if "folds" in results.metrics:
-        notes.append("The training and validation rows are those of the last fold.")
-    return Table("classes", "Classes", shown, data, " ".join(notes))
+def _source_of(data: DataSettings) -> str:
+    """The file or the data set, for a sentence."""
+    if not data.file:
+        return f"the data set {data.source}"
+    sheet = f", sheet {data.sheet!r}" if data.sheet else ""
+    return PurePath(data.file).name + sheet
 
 
-def insight_tables(results: Results) -> Iterator[Table]:
-    """The selected method's mistakes, and the columns that it uses."""
-    lines, metric = results.lines("wrong_rows"), METRICS[results.metrics["metric"]]
-    if len(lines):
-        shown = lines.rename(columns=lambda name: name.replace("_", " ").capitalize())
-        if "target" in lines:
-            title, note = "Largest misses", "Check these rows, as the true value is often mistyped."
-            numbers = lines[["target", "prediction"]].astype(float)
-            shown[["Target", "Prediction"]] = numbers.map(metric.number)
-        else:
-            title, note = "Wrong rows", "The most confident mistakes, which are often wrong labels."
-            probabilities = lines["probability_of_label"].astype(float)
-            shown["Probability of label"] = probabilities.map("{:.2%}".format)
-        words = ["Id"] if "target" in lines else ["Id", "Label", "Prediction"]
-        yield Table("wrong-rows", title, shown, lines, note, words=words).first_lines()
-    lines = results.lines("importance")
-    if len(lines):
-        data = lines.astype(dict.fromkeys(lines.columns.drop("column"), float))
-        texts = [metric.number(rise, "+") for rise in data["rise"]]
-        if "high" in data:  # older results have no interval
-            texts = list(map(metric.difference_text, data["rise"], data["high"] - data["rise"]))
-        title = f"{'Rise' if metric.sign > 0 else 'Fall'} in {metric.title}"
-        title += ", points" if metric.scale == 100 else ""
-        note = (
-            "What the selected method loses when one column is shuffled among the test rows. An "
-            "interval that holds zero may be noise. Columns that repeat one another each look less "
-            "important than they are."
-        )
-        shown = pd.DataFrame({"Column": data["column"], title: texts})
-        data = data.rename(columns={"rise": f"rise_in_{results.metrics['metric']}"})
-        yield Table("importance", "Importance", shown, data, note).first_lines()
+def _file_arguments(data: DataSettings) -> list[str]:
+    """The words that name a study's own file to a command that reads a table."""
+    file = data.test_file or str(data.file)
+    words = [f"./{file}" if file.startswith("-") else file]
+    if not data.test_file:
+        words += ["--sheet", data.sheet] if data.sheet else []
+        words += ["--skip-rows", ",".join(map(str, data.skip_rows))] if data.skip_rows else []
+        words += [] if data.skip_footer is None else ["--skip-footer", str(data.skip_footer)]
+    return words
 
 
-def time_table(workspace: Workspace, results: Results, threads: int) -> Iterator[Table]:
-    seconds: dict[str, list[float]] = {}
-    for entry, keys in results.details["keys"].items():
-        for key in keys:
-            with suppress(FileNotFoundError, ValueError):  # it was trained in another workspace
-                timing = float(workspace.timing(key).read_text())
-                seconds.setdefault(entry, []).append(timing)
-    if seconds:
-        titles = list(map(Names(results.metrics).name, seconds))
-        means = pd.Series([np.mean(values) for values in seconds.values()])
-        data = pd.DataFrame({"method": list(seconds), "title": titles, "seconds": means})
-        shown = pd.DataFrame({"Method": titles, "Seconds a run": means.map("{:,.1f}".format)})
-        note = f"A worker’s time for one seed or fold with `threads: {threads}`, without its start."
-        yield Table("times", "Times", shown, data, note)
+def _columns_section(results: Results, experiment: Experiment) -> Section:
+    """Of a study without labels."""
+    model, score = results.model_path, results.entries[PRETRAINED][results.score_name]
+    commands = [command("sample", model, "--rows", "100", "--output", "drawn.csv")]
+    if experiment.data.file:
+        file = _file_arguments(experiment.data)
+        commands.insert(0, command("impute", model, *file, "--output", "filled.csv"))
+        commands.insert(1, command("predict", model, *file, "--output", "suspect.csv"))
+    section = Section(
+        results.name,
+        subject=f"Predicting each column of {_source_of(experiment.data)} from the others.",
+        setup=experiment.about,
+        title="The model",
+        headline=f"A filled cell has {score:.0%} of the median's or mode's error.",
+        summary={
+            "Method": "A model of the columns",
+            "Score": f"{results.metric.title} {results.metric.text(score)}",
+            "method": PRETRAINED,
+            "measure": results.score_name,
+            "score": score,
+        },
+        blocks=[],
+        model=model,
+        commands=commands,
+        explanation=[
+            f"The score is the columns' mean, on {results.metrics['test_rows']:,} test rows.",
+            "The model fills missing cells, finds suspect ones, and draws new rows.",
+        ],
+        printed=["columns"],
+    )
+    if results.metrics["columns"]:
+        _add_columns(section, pd.DataFrame.from_dict(results.metrics["columns"], orient="index"))
+    return section
+
+
+def _add_columns(section: Section, columns: pd.DataFrame) -> None:
+    columns = columns.sort_values("relative_error", kind="stable")
+    ratios, margins = columns["relative_error"], columns["margin"]
+    columns = columns.assign(low=(ratios - margins).clip(lower=0), high=ratios + margins)
+    data = columns[["relative_error", "low", "high", "error", "baseline_error", "kind", "rows"]]
+    is_number = data["kind"] == "number"
+    forms = np.where(is_number, "{:,.4g}", "{:.1%}")
+    shown = {
+        "Column": data.index,
+        "Relative error": "{relative_error:.0%} ({low:.0%} to {high:.0%})",
+        "Error": list(map(str.format, forms, data["error"])),
+        "Median's or mode's": list(map(str.format, forms, data["baseline_error"])),
+        "Error measured as": np.where(is_number, "mean distance", "share wrong"),
+        "Test cells": "{rows:,}",
+    }
+    note = (
+        "Each cell of each test row was hidden in turn, and predicted from the rest of its row. "
+        "The intervals are 95%. A column whose test cells all hold its usual value is left out."
+    )
+    frames = view(data, shown), data.reset_index(names="column")
+    section.blocks = [Table("columns", "Columns", *frames, note, words=["Error measured as"])]
+    note = "The best columns come first, with 95% intervals. A hollow dot’s interval holds 100%."
+    svg = figures.column_errors(columns.head(_COLUMNS_DRAWN))
+    section.lead = Figure("columns", "How well each column is predicted", svg, note)
+    finding = "The other columns clearly help to fill every column that varies."
+    if weak := list(map(repr, columns.index[columns["high"] >= 1])):
+        finding = f"The other columns do not clearly help to fill {listed(weak, 6)}."
+        remedy = "Treat a filled cell there as a guess, or add columns that bear on it."
+        section.cautions = [Caution("weak columns", finding, remedy)]
+    else:
+        section.explanation.append(finding)
+    section.summary["Findings"] = finding

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from beliefbox.core.data import Array
 from beliefbox.inputs.images import sheet_of
-from beliefbox_pipeline.report import section
+from beliefbox_pipeline.report import page
 from beliefbox_pipeline.report.figures import WIDTH, as_file
 from beliefbox_pipeline.report.words import Names, shortened, with_minus
 from beliefbox_pipeline.stored.results import Results
@@ -43,10 +43,10 @@ _KINDS = {
 _WRONG_ACROSS = 8
 
 
-def picture_figures(results: Results) -> Iterator[section.Figure]:
+def picture_figures(results: Results) -> Iterator[page.Figure]:
     for kind, svg in picture_files(results, "svg"):
         title, note = _KINDS[kind]
-        yield section.Figure(kind, title, svg, note)
+        yield page.Figure(kind, title, svg, note)
 
 
 def picture_files(results: Results, form: str) -> Iterator[tuple[str, bytes]]:

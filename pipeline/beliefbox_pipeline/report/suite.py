@@ -12,7 +12,7 @@ import pandas as pd
 from beliefbox.core.metrics import METRICS
 from beliefbox_pipeline.report import figures
 from beliefbox_pipeline.report.claims import Finding, claims_table, not_tested
-from beliefbox_pipeline.report.section import Figure, Section, Table
+from beliefbox_pipeline.report.page import Figure, Section, Table
 from beliefbox_pipeline.report.words import (
     KEPT_START,
     Names,

@@ -1,6 +1,7 @@
 """How entries, lists and differences are written. A `Metric` writes its own numbers."""
 
 import re
+import shlex
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -123,6 +124,10 @@ def marked(text: str, kept_start: float) -> str:
 
 def seed_count(count: int) -> str:
     return "one seed" if count == 1 else f"{count} seeds"
+
+
+def command(*words: str) -> str:
+    return shlex.join(["beliefbox", *words])
 
 
 def with_minus(number: str) -> str:

@@ -1,10 +1,8 @@
 """The report of the selected experiments and suites, as a page and in the terminal."""
 
-from beliefbox_pipeline.report.advice import BEATEN
-from beliefbox_pipeline.report.columns import columns_section
+from beliefbox_pipeline.report.conclusions import BEATEN
 from beliefbox_pipeline.report.experiment import experiment_section
-from beliefbox_pipeline.report.page import linked_files, render_page, summary_table
-from beliefbox_pipeline.report.section import Section, Table
+from beliefbox_pipeline.report.page import Section, Table, linked_files, render_page, summary_table
 from beliefbox_pipeline.report.suite import suite_section
 from beliefbox_pipeline.stored.results import read_suite_metrics
 from beliefbox_pipeline.terminal import say, show_table, warn
@@ -44,9 +42,7 @@ def report(workspace: Workspace) -> None:
 def _section(workspace: Workspace, params: Params, name: str) -> Section:
     if suite := params.selected_suites.get(name):
         return suite_section(name, suite, read_suite_metrics(workspace, name))
-    experiment = params.experiments[name]
-    section_of = experiment_section if experiment.methods else columns_section
-    return section_of(workspace, name, experiment)
+    return experiment_section(workspace, name, params.experiments[name])
 
 
 def _print_section(section: Section) -> None:

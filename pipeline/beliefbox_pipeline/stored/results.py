@@ -113,7 +113,7 @@ class Results:
     def metric(self) -> Metric:
         return metric_of(self.score_name, self.details.get("costs"))
 
-    @property
+    @cached_property
     def scores(self) -> pd.DataFrame:
         return score_table(self.entries)
 

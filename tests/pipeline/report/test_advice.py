@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from beliefbox_pipeline.report.advice import cautions_of, next_steps
 from beliefbox_pipeline.report.claims import about_the_margin
+from beliefbox_pipeline.report.conclusions import cautions_of, next_steps
 from beliefbox_pipeline.workspace.params import Experiment
 from beliefbox_pipeline.workspace.params_file import read_yaml
 from studies import cli

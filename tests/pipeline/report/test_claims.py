@@ -4,7 +4,7 @@ import pytest
 
 from beliefbox.methods import METHODS
 from beliefbox_pipeline.report import claims
-from beliefbox_pipeline.report.method_tables import delta_table, label_table
+from beliefbox_pipeline.report.tables import delta_table, label_table
 from beliefbox_pipeline.stored.results import Results
 from beliefbox_pipeline.workspace.claims import CLAIMS, REPRESENTATION
 

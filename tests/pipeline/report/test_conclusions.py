@@ -2,10 +2,10 @@
 
 import pytest
 
-from beliefbox_pipeline.report import findings
-from beliefbox_pipeline.report.advice import cautions_of
+from beliefbox_pipeline.report import conclusions
 from beliefbox_pipeline.report.claims import claims_of
-from beliefbox_pipeline.report.method_tables import difference_table, method_table
+from beliefbox_pipeline.report.conclusions import cautions_of
+from beliefbox_pipeline.report.tables import difference_table, method_table
 from beliefbox_pipeline.workspace.params_file import read_experiment
 
 
@@ -20,7 +20,7 @@ def test_a_baseline_has_one_verdict_in_the_text_and_the_table(workspace, results
     found = {"value": value, "margin": 0.02, "verdict": verdict}
     results.details["against_best"]["logistic-regression"] = found
     cautions = cautions_of(results, read_experiment(workspace.params, "small"))
-    lines = [*map(str, cautions), *findings.against_baselines(results)]
+    lines = [*map(str, cautions), *conclusions.against_baselines(results)]
     (line,) = (each for each in lines if "Logistic regression" in each)
     assert verdict in line
     assert row_of(method_table(results, None), "Logistic regression")[2].startswith(verdict)
@@ -40,14 +40,14 @@ def test_a_tie_on_validation_is_told_with_what_broke_it(results, selected, rival
     for key, entry in results.metrics["methods"].items():
         scores = {selected: (0.1, 0.5), "bl": rival}.get(key, (0.3, 0.9))
         entry["validation_error"], entry["validation_log_loss"] = scores
-    _, *ties = findings.why_selected(results)
+    _, *ties = conclusions.why_selected(results)
     assert [words in each for each in ties] == [True] * bool(words)
 
 
 def test_the_model_to_use_has_its_own_seeds_score(results):
     selected, seed = results.selected, results.best_repeat.seed
     results.metrics["methods"][selected]["seeds"][str(seed)]["test_error"] = 0.9876
-    assert "Its own test error is 98.76%" in findings.about_the_model(results)[0]
+    assert "Its own test error is 98.76%" in conclusions.about_the_model(results)[0]
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_the_model_to_use_has_its_own_seeds_score(results):
 )
 def test_the_model_to_use_names_the_rows_that_chose_its_seed(results, refit, which):
     results.details["refit"] = refit
-    assert f"the {which} of 2." in findings.about_the_model(results)[0]
+    assert f"the {which} of 2." in conclusions.about_the_model(results)[0]
 
 
 def test_every_table_gives_the_same_margin(results):

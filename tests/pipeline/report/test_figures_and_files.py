@@ -14,8 +14,7 @@ from beliefbox.training.baselines import baseline_decision, baseline_predictions
 from beliefbox.training.phases import Setup
 from beliefbox_pipeline.evaluation.result_files import _baselines_of
 from beliefbox_pipeline.report import figures
-from beliefbox_pipeline.report.experiment import insight_tables
-from beliefbox_pipeline.report.method_tables import method_table
+from beliefbox_pipeline.report.tables import insight_tables, method_table
 from beliefbox_pipeline.workspace.params_file import read_experiment
 
 

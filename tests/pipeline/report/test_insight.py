@@ -15,7 +15,7 @@ from beliefbox_pipeline.evaluation.insight import (
     effort,
     importance,
 )
-from beliefbox_pipeline.report.findings import about_the_probabilities, wrong_probabilities
+from beliefbox_pipeline.report.conclusions import about_the_probabilities, wrong_probabilities
 
 NAMES = ["coin", "flag", "idle"]
 

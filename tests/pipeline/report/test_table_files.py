@@ -6,7 +6,7 @@ import re
 import pandas as pd
 import pytest
 
-from beliefbox_pipeline.report.section import Table
+from beliefbox_pipeline.report.page import Table
 
 
 def as_latex(headings, rows, **more):
