@@ -1,7 +1,7 @@
 """Coverage-guided fuzzing of the readers written here. Usage: fuzz.py READER [libFuzzer options]
 
 A reader may return, or raise BeliefboxError. Anything else is a finding, and belongs in
-tests/pipeline/test_findings.py. `make fuzz` runs every reader.
+tests/pipeline/readers/test_fuzz_findings.py. `make fuzz` runs every reader.
 """
 
 import gzip

@@ -1,8 +1,7 @@
 import pytest
 
 from beliefbox_pipeline.report.claims import PAPER_ERRORS
-from results_page import Run, pages, read_runs, with_parts
-from suite_results import SETTINGS, judged
+from results_page import SETTINGS, Run, judged, pages, read_runs, with_parts
 
 
 def test_the_results_page_and_the_readme_match_the_recorded_runs():

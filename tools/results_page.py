@@ -7,22 +7,25 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import jinja2
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from beliefbox.core.metrics import METRICS, metric_of
-from beliefbox.methods import BUILT_IN, METHODS, REFERENCE
+from beliefbox.methods import BUILT_IN, REFERENCE
+from beliefbox.statistics.across import log_scores
 from beliefbox.statistics.paired import one_of, plot_intervals
+from beliefbox_pipeline.evaluation.suite import Tables, ratio_of, suite_metrics
 from beliefbox_pipeline.report import figures as drawn
 from beliefbox_pipeline.report.claims import PAPER_ERRORS, judge
 from beliefbox_pipeline.report.page import as_markdown
-from beliefbox_pipeline.report.suite import as_ratio, forest_plot, ranked_rows
-from beliefbox_pipeline.report.words import seed_count, title_of
+from beliefbox_pipeline.report.suite import as_ratio, as_share, forest_plot, ranked_rows
+from beliefbox_pipeline.report.words import Names, marked, seed_count, title_of
 from beliefbox_pipeline.stored.results import Json, Results
-from beliefbox_pipeline.workspace.claims import CLAIMS, REPRESENTATION
+from beliefbox_pipeline.workspace.claims import CLAIMS, REPRESENTATION, Claim
+from beliefbox_pipeline.workspace.params import Experiment
 from beliefbox_pipeline.workspace.params_file import built_in, read_yaml
 from beliefbox_pipeline.workspace.plugins import read_plugins, use_plugins
-from suite_results import SETTINGS, Setting, between, judged
 
 ROOT = Path(__file__).parents[1]
 FOLDER = ROOT / "docs" / "results"
@@ -48,6 +51,10 @@ RECORDS = (
 WITH_DELTA_PATH, WITH_LABEL_CURVE = ("isolet-likelihood",), "mnist-shallow"
 PANELS_ACROSS = 2
 ERROR = METRICS["error"]
+#: What each setting adds to the names of the suites.
+SETTINGS = {"paper": "", "few_labels": "-few", "recipe": "-recipe"}
+#: Not the paper's: DBN+loss with the masked loss, whose gradient is exact, for its generative term.
+MASKED, MASKED_QUESTION = "masked", "Further: the masked loss beats DBN-FFN"
 
 
 @dataclass(frozen=True)
@@ -111,22 +118,15 @@ def with_parts(name: str, runs: dict[str, Run]) -> Run:
     if not parts:
         return main
     methods = deepcopy({k: v for run in (*parts, main) for k, v in run.metrics["methods"].items()})
-    differences = [each for own in methods.values() for each in own.get("against", {}).values()]
-    for each in differences:
-        each |= asdict(
-            one_of(len(differences), each["value"], each["standard_error"], each["freedom"])
-        )
+    pairs = [pair for entry in methods.values() for pair in entry.get("against", {}).values()]
+    for pair in pairs:
+        pair |= asdict(one_of(len(pairs), pair["value"], pair["standard_error"], pair["freedom"]))
     entries = {k: v for run in (*parts, main) for k, v in run.metrics["entries"].items()}
     return replace(main, metrics=main.metrics | {"methods": methods, "entries": entries})
 
 
 def headline(runs: dict[str, Run]) -> str:
-    columns = {
-        "Test error, %": [
-            method.title + (" (control)" if method.control else "")
-            for method in map(METHODS.__getitem__, BUILT_IN)
-        ]
-    }
+    columns = {"Test error, %": list(map(Names({"methods": BUILT_IN}).title, BUILT_IN))}
     for name, run in runs.items():
         columns[f"`{name}`, {run.seeds}"] = list(map(run.cell, BUILT_IN))
     return as_markdown(pd.DataFrame(columns))
@@ -148,7 +148,7 @@ def records(runs: dict[str, Run]) -> str:
     rows = []
     for title, name, key, score, aim in RECORDS:
         entry = runs[name].metrics["methods"][key]
-        seeds = sorted(each[score] for each in entry["seeds"].values())
+        seeds = sorted(seed[score] for seed in entry["seeds"].values())
         metric, margin = metric_of(score), entry["test_margin"] if score == "test_error" else None
         low, high = metric.text(seeds[0]), metric.text(seeds[-1])
         rows.append(
@@ -189,8 +189,69 @@ def reproduced(runs: dict[str, Run]) -> dict[str, Run]:
     return {name: with_parts(name, runs) for name in REPRODUCTIONS if name in runs}
 
 
-def setting(name: str, runs: dict[str, Run]) -> Setting:
-    return Setting(SETTINGS[name], {key: run.metrics for key, run in runs.items()})
+def judged(suite: str, tables: Tables) -> Json:
+    """By today's rules, from the tables' recorded scores."""
+    described = built_in().suites[suite]
+    settings = described.experiment_for(next(iter(described.data_by_table.values())))
+    return suite_metrics(Experiment.model_validate(settings), tables, described.margin)
+
+
+class Setting:
+    """One recipe's two judging suites, apart and pooled."""
+
+    def __init__(self, suffix: str, runs: dict[str, Run]) -> None:
+        self.pmlb, self.mixed = (
+            runs[f"{kind}-judging{suffix}"].metrics for kind in ("pmlb", "mixed")
+        )
+        self.pooled = judged(f"pmlb-judging{suffix}", self.pmlb["tables"] | self.mixed["tables"])
+
+    def ratio(self, entry: str, against: str = REFERENCE) -> str:
+        """Over all the tables, with the interval of its claim if it has one."""
+        for claim in self.pooled["verdicts"].values():
+            if claim.get("against") == against and entry in claim["evidence"]:
+                return as_ratio(claim["evidence"][entry])
+        return as_ratio(between(self.pooled, entry, self.pooled, against))
+
+    @property
+    def table(self) -> str:
+        columns = {"Mixed": self.mixed, "PMLB": self.pmlb, "Pooled": self.pooled}
+        rows = [
+            {"Claim": claim} | {name: _cell(suite, claim) for name, suite in columns.items()}
+            for claim in CLAIMS
+        ]
+        if MASKED in self.pooled["methods"]:
+            rows.append({"Claim": MASKED_QUESTION} | {k: _masked(v) for k, v in columns.items()})
+        return as_markdown(pd.DataFrame(rows)).replace(r"\*\*", "**")
+
+
+def between(first: Json, entry: str, second: Json, against: str) -> Json:
+    """Of two entries, in one suite or in two on the same tables."""
+    ours, theirs = (
+        log_scores(np.array([suite["tables"][name]["scores"][key] for name in first["tables"]]))
+        for suite, key in ((first, entry), (second, against))
+    )
+    return ratio_of(ours - theirs, 1)
+
+
+def _cell(metrics: Json, statement: str) -> str:
+    judgement = metrics["verdicts"][statement]
+    if not (evidence := judgement["evidence"]):
+        return "cannot be measured"
+    if CLAIMS[statement]:
+        kept_start = ranked_rows(metrics)["kept_start"]
+        lines = [
+            f"{marked(title_of(key), kept_start[key])} {as_ratio(evidence[key])}"
+            for key in evidence
+        ]
+    else:
+        lines = [f"{key} {as_share(evidence[key])}" for key in ("kept", "lead")]
+    return "<br>".join([f"**{judgement['verdict']}**", *lines])
+
+
+def _masked(metrics: Json) -> str:
+    ratio = between(metrics, MASKED, metrics, REFERENCE)
+    ends = np.log([ratio["low"], ratio["high"], 1 + metrics["margin"]])
+    return f"**{Claim((MASKED,), 'better').of_one(*ends)}**<br>{as_ratio(ratio)}"
 
 
 def pages(runs: dict[str, Run]) -> dict[Path, str]:
@@ -201,7 +262,8 @@ def pages(runs: dict[str, Run]) -> dict[Path, str]:
         keep_trailing_newline=True,
     )
     templates.filters["percent"] = ERROR.text
-    compared, suites = reproduced(runs), {name: setting(name, runs) for name in SETTINGS}
+    compared = reproduced(runs)
+    suites = {name: Setting(suffix, runs) for name, suffix in SETTINGS.items()}
     page = templates.get_template("page.md.jinja").render(
         **suites,
         runs=runs,
@@ -221,7 +283,7 @@ def pages(runs: dict[str, Run]) -> dict[Path, str]:
 
 
 def figures(runs: dict[str, Run]) -> dict[Path, bytes]:
-    pooled = setting("paper", runs).pooled
+    pooled = Setting(SETTINGS["paper"], runs).pooled
     svgs = {
         "differences": differences_figure(reproduced(runs)),
         **{f"{name}-delta-path": drawn.delta_path(runs[name].results) for name in WITH_DELTA_PATH},

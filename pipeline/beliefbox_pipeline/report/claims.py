@@ -1,6 +1,6 @@
 """The paper's own figures, and what one experiment says of its claims, from metrics.json alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,6 +46,22 @@ class Finding:
     #: For the CSV file, a line for each comparison that the verdict rests on.
     lines: Sequence[Json]
 
+    def withheld(self, reason: str) -> "Finding":
+        return Finding("undecided", f"{reason} {self.evidence}", self.lines)
+
+
+def finding_on(
+    claim: Claim, verdict: Verdict, names: Names, tested: Mapping[str, tuple[str, Json]]
+) -> Finding:
+    """`tested` has a sentence and the numbers for those of the claim's methods that were run."""
+    untested = f"was not tested against {names.name(claim.reference)}."
+    sentences = [
+        tested[method][0] if method in tested else f"{names.name(method)} {untested}"
+        for method in claim.methods
+    ]
+    lines = [{"method": key, "against": claim.reference, **tested[key][1]} for key in tested]
+    return Finding(verdict, " ".join(sentences), lines)
+
 
 def claims_table(findings: dict[str, Finding], title: str, note: str) -> Table:
     """An experiment's or a suite's findings."""
@@ -57,10 +73,6 @@ def claims_table(findings: dict[str, Finding], title: str, note: str) -> Table:
     ]
     frames = pd.DataFrame(shown, columns=["Claim", "Verdict", "Evidence"]), pd.DataFrame(lines)
     return Table("claims", title, *frames, note, is_prose=True)
-
-
-def not_tested(names: Names, method: str, against: str) -> str:
-    return f"{names.name(method)} was not tested against {names.name(against)}."
 
 
 def claims_of(results: Results, is_of_the_paper: bool) -> list[Table]:
@@ -82,11 +94,9 @@ def judge(results: Results) -> dict[str, Finding]:
     findings = {}
     for statement, claim in CLAIMS.items():
         finding = _compare(results, claim) if claim else _representation(results)
-        if finding and repeats < FEWEST_REPEATS:
-            reason = f"Fewer than {FEWEST_REPEATS} seeds. {finding.evidence}"
-            findings[statement] = Finding("undecided", reason, finding.lines)
-        elif finding:
-            findings[statement] = finding
+        if finding:
+            too_few = finding.withheld(f"Fewer than {FEWEST_REPEATS} seeds.")
+            findings[statement] = finding if repeats >= FEWEST_REPEATS else too_few
     return findings
 
 
@@ -109,33 +119,28 @@ def about_the_margin(results: Results) -> str:
 
 
 def _compare(results: Results, claim: Claim) -> Finding | None:
-    differences, scores = results.against(claim.reference), results.scores
-    if not differences.index.isin(claim.methods).any():
+    names, metric, scores = Names(results.metrics), results.metric, results.scores
+    differences = results.against(claim.reference).filter(claim.methods, axis=0)
+    if differences.empty:
         return None
-    names, metric = Names(results.metrics), results.metric
-    intervals, evidence, lines = {}, [], []
-    for method in claim.methods:
-        if method not in differences.index:
-            evidence.append(not_tested(names, method, claim.reference))
-            continue
+    intervals, tested = {}, {}
+    for method in differences.index:
         line = {key: differences[key][method] for key in ("difference", "margin", "low", "high")}
-        lines.append({"method": method, "against": claim.reference, **line})
         kept, seeds = scores["seeds_that_kept_start"][method], scores["seeds"][method]
-        title = marked(names.name(method), kept)
         if flaw := flaw_of(scores, method, names.entries[method]["start"]):
-            evidence.append(f"{title} tests nothing: {flaw}.")
-            continue
-        loss = metric.sign * line["difference"]
-        intervals[method] = (loss - line["margin"], loss + line["margin"])
-        difference = metric.difference_text(line["difference"], line["margin"])
-        if kept == seeds and not line["margin"]:
-            difference = "gained nothing"
-        ending = f", and kept its start in {kept} of {seeds} seeds." if kept else "."
-        evidence.append(f"{title} {difference}{ending}")
+            outcome = f"tests nothing: {flaw}"
+        else:
+            loss = metric.sign * line["difference"]
+            intervals[method] = (loss - line["margin"], loss + line["margin"])
+            outcome = metric.difference_text(line["difference"], line["margin"])
+            if kept == seeds and not line["margin"]:
+                outcome = "gained nothing"
+            outcome += f", and kept its start in {kept} of {seeds} seeds" if kept else ""
+        tested[method] = (f"{marked(names.name(method), kept)} {outcome}.", line)
     margin = _margin(results, claim.reference)
     if claim.relation == "no worse":
         margin = results.metrics["tolerance"]
-    return Finding(claim.verdict(intervals, margin), " ".join(evidence), lines)
+    return finding_on(claim, claim.verdict(intervals, margin), names, tested)
 
 
 def flaw_of(scores: pd.DataFrame, row: str, start: str | None) -> str | None:

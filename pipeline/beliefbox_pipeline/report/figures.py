@@ -278,13 +278,8 @@ def _plot_scores(
 def delta_path(results: Results) -> Figure:
     path = results.metrics["delta_path"]
     points, places = score_table(path["points"]), np.arange(len(path["points"]))
-    needed = [
-        "share_at_wall",
-        "log_likelihood",
-        "log_likelihood_error",
-        "independent_log_likelihood",
-    ]
-    at_bound, likelihood, error, independent = points.reindex(columns=needed).to_numpy().T
+    names = ["share_at_wall", "log_likelihood", "log_likelihood_error"]
+    at_bound, likelihood, error = points.reindex(columns=names).to_numpy().T
     figure, colour = Figure(figsize=(WIDTH, 4.8)), Names(results.metrics).colour(path["method"])
     panels = figure.subplots(3, sharex=True)
     _plot_scores(panels[0], results, places, points, color=colour)
@@ -297,7 +292,8 @@ def delta_path(results: Results) -> Figure:
     for panel, title in zip(panels, titles, strict=True):
         panel.axvline(list(points.index).index(path["delta"]), color=RULE, zorder=0)
         panel.set_title(title, loc="left")
-    panels[2].axhline(independent[0], color=INK, linestyle=":")
+    independent = points.iloc[0].get("independent_log_likelihood", np.nan)
+    panels[2].axhline(independent, color=INK, linestyle=":")
     panels[2].set_title("Dotted: independent inputs", loc="right")
     panels[2].set_xticks(places, points.index.str.replace("inf", "∞"))
     panels[2].set_xlabel("δ")

@@ -11,8 +11,8 @@ import pandas as pd
 
 from beliefbox.core.metrics import METRICS
 from beliefbox_pipeline.report import figures
-from beliefbox_pipeline.report.claims import Finding, claims_table, not_tested
-from beliefbox_pipeline.report.page import Figure, Section, Table
+from beliefbox_pipeline.report.claims import Finding, claims_table, finding_on
+from beliefbox_pipeline.report.page import Figure, Section, Table, view
 from beliefbox_pipeline.report.words import (
     KEPT_START,
     Names,
@@ -27,13 +27,14 @@ from beliefbox_pipeline.workspace.claims import CLAIMS, FEWEST_TABLES, standing
 from beliefbox_pipeline.workspace.suites import Suite
 
 _RATIO = ["ratio", "low", "high", "wins", "ties", "losses"]
+_COUNTS = "{wins}/{ties}/{losses}"
 _DIVERGED = "‡"
 # The mark needs half of the runs, as it would otherwise be on nearly every row.
 _OFTEN, _OFTEN_IN_WORDS = 0.5, "in half of its runs or more"
 
 
 def suite_section(name: str, suite: Suite, metrics: Json) -> Section:
-    names, rows, findings = Names(metrics), ranked_rows(metrics), suite_findings(metrics)
+    names, rows, findings = Names(metrics), ranked_rows(metrics), _findings(metrics)
     best, reference, tables = rows.iloc[0], names.name(metrics["reference"]), len(metrics["tables"])
     counts = Counter(finding.verdict for finding in findings.values()).most_common()
     claims = "Claims: " + ", ".join(f"{count} {verdict}" for verdict, count in counts) + "."
@@ -46,7 +47,7 @@ def suite_section(name: str, suite: Suite, metrics: Json) -> Section:
     if best.name != metrics["reference"]:
         score = f"{_loss_of(metrics)} ratio {as_ratio(dict(best))}"
         against = f"Against {reference}: {best['verdict']}."
-    blocks: list[Table | Figure] = [ratio_table(metrics)]
+    blocks: list[Table | Figure] = [_ratio_table(metrics, rows)]
     if findings:
         note = (
             "The figures are ratios to DBN-FFN, and for the control of extra epochs to DBN-FFN, "
@@ -81,7 +82,7 @@ def suite_section(name: str, suite: Suite, metrics: Json) -> Section:
             "low": best["low"],
             "high": best["high"],
         },
-        blocks=[*blocks, training_table(metrics), score_table(metrics)],
+        blocks=[*blocks, _training_table(metrics), _score_table(metrics)],
         lead=Figure("forest-plot", "Forest plot", forest_plot(metrics), note),
         standings=verdict_sentences(dict(rows.set_index("title")["verdict"]), reference, most=6)
         + ([claims] if findings else []),
@@ -140,95 +141,85 @@ def as_ratio(ratio: Mapping[Any, Any]) -> str:
     return f"{ratio['ratio']:.3f} ({ratio['low']:.3f} to {ratio['high']:.3f})"
 
 
-def _counts(ratio: Mapping[Any, Any]) -> str:
-    return f"{ratio['wins']}/{ratio['ties']}/{ratio['losses']}"
+def as_share(interval: Json) -> str:
+    return with_minus("{mean:z.0%} ({low:z.0%} to {high:z.0%})".format_map(interval))
 
 
-def suite_findings(metrics: Json) -> dict[str, Finding]:
+def _findings(metrics: Json) -> dict[str, Finding]:
     """On those claims that an entry bears on."""
     names, kept_start, findings = Names(metrics), ranked_rows(metrics)["kept_start"], {}
     for statement, claim in CLAIMS.items():
         verdict, evidence = (metrics["verdicts"][statement][key] for key in ("verdict", "evidence"))
         if evidence and claim:
-            sentences = (
-                ["Too few tables to decide."] if len(metrics["tables"]) < FEWEST_TABLES else []
-            )
-            for method in claim.methods:
-                if ratio := evidence.get(method):
-                    title = marked(names.name(method), kept_start[method])
-                    sentences.append(f"{title} {as_ratio(ratio)}, {_counts(ratio)}.")
-                else:
-                    sentences.append(not_tested(names, method, claim.reference))
-            lines = [
-                {"method": method, "against": claim.reference} | {key: ratio[key] for key in _RATIO}
-                for method, ratio in evidence.items()
-            ]
-            findings[statement] = Finding(verdict, " ".join(sentences), lines)
+            tested = {}
+            for method, ratio in evidence.items():
+                title = marked(names.name(method), kept_start[method])
+                sentence = f"{title} {as_ratio(ratio)}, {_COUNTS.format_map(ratio)}."
+                tested[method] = (sentence, {key: ratio[key] for key in _RATIO})
+            findings[statement] = finding_on(claim, verdict, names, tested)
+            if len(metrics["tables"]) < FEWEST_TABLES:
+                findings[statement] = findings[statement].withheld("Too few tables to decide.")
         elif evidence:
             line = {
                 f"{key}_{end}": at for key in ("kept", "lead") for end, at in evidence[key].items()
             }
-            form = "{mean:z.0%} ({low:z.0%} to {high:z.0%})"
-            kept, lead = (with_minus(form.format(**evidence[key])) for key in ("kept", "lead"))
             sentence = (
-                f"On {evidence['tables']} tables the box keeps {kept} of the start's gain in "
-                f"likelihood. Its lead over no box is {lead}."
+                f"On {evidence['tables']} tables the box keeps {as_share(evidence['kept'])} of the "
+                f"start's gain in likelihood. Its lead over no box is {as_share(evidence['lead'])}."
             )
             findings[statement] = Finding(verdict, sentence, [line])
     return findings
 
 
-def ratio_table(metrics: Json) -> Table:
-    names, rows, lines = Names(metrics), ranked_rows(metrics), []
-    for key, row in rows.to_dict("index").items():
-        path = f", mean of {len(row['entries'])} δ" if len(row["entries"]) > 1 else ""
-        is_rival = key != metrics["reference"]
-        lines.append(
-            {
-                "Method": marked(names.title(str(key)) + path, row["kept_start"]),
-                "Ratio": as_ratio(row) if is_rival else "1",
-                "Wins, ties, losses": _counts(row) if is_rival else "",
-                "Worst table": f"{row['worst']:.2f}" if is_rival and "worst" in row else "",
-                "Mean rank": f"{row['rank']:.1f}",
-                "Verdict": row["verdict"],
-            }
-        )
-    data = rows.filter(["title", *_RATIO, "worst", "rank", "verdict"]).reset_index(names="method")
+def _ratio_table(metrics: Json, rows: pd.DataFrame) -> Table:
+    names, reference = Names(metrics), metrics["reference"]
+    data = rows.filter(["title", *_RATIO, "worst", "rank", "verdict"])
+    paths = [f", mean of {len(path)} δ" if len(path) > 1 else "" for path in rows["entries"]]
+    columns = {
+        "Method": list(map(marked, rows.index.map(names.title) + paths, rows["kept_start"])),
+        "Ratio": list(map(as_ratio, data.to_dict("records"))),
+        "Wins, ties, losses": _COUNTS,
+        "Worst table": "{worst:.2f}",
+        "Mean rank": "{rank:.1f}",
+        "Verdict": data["verdict"],
+    }
+    shown = view(data, columns)
+    shown.loc[reference, ["Ratio", "Wins, ties, losses", "Worst table"]] = ["1", "", ""]
     note = (
         "A few tables cannot sway a ratio, so look at the worst table too. "
         f"{METRICS[metrics['metric']].text(metrics['floor'])} is added to both sides of a ratio, "
         "so that two errors against one on an easy table do not count as twice as bad. Entries "
         "that differ only in `relative_delta` share a row, and are judged by their mean."
     )
-    frames = pd.DataFrame(lines), data.rename(columns={"rank": "mean_rank"})
-    title = f"Ratios to {names.name(metrics['reference'])}"
-    table = Table("ratios", title, *frames, note, list(rows["colour"]), words=["Verdict"])
+    data = data.rename(columns={"rank": "mean_rank"}).reset_index(names="method")
+    title = f"Ratios to {names.name(reference)}"
+    table = Table("ratios", title, shown, data, note, list(rows["colour"]), words=["Verdict"])
     return table.with_mark_explained(_OFTEN_IN_WORDS)
 
 
-def training_table(metrics: Json) -> Table:
+def _training_table(metrics: Json) -> Table:
     names = Names(metrics)
     entries = {key: entry | metrics["methods"][key] for key, entry in names.entries.items()}
     columns = ["title", "kept_start", "never_bound", "diverged", "relative_delta", *_RATIO]
     data = pd.DataFrame.from_dict(entries, orient="index").reindex(columns=columns)
     shown = {
         "Entry": list(map(marked, data.index.map(names.title), data["kept_start"] >= _OFTEN)),
-        "Kept its start": data["kept_start"].map("{:.0%}".format, na_action="ignore"),
-        "Never at the bound": data["never_bound"].map("{:.0%}".format, na_action="ignore"),
+        "Kept its start": "{kept_start:.0%}",
+        "Never at the bound": "{never_bound:.0%}",
         "Diverged": data["diverged"],
-        "Relative δ": data["relative_delta"].map("{:g}".format, na_action="ignore"),
-        "Ratio": data["ratio"].map("{:.3f}".format),
+        "Relative δ": "{relative_delta:g}",
+        "Ratio": "{ratio:.3f}",
     }
     note = (
         "The share of an entry’s runs that kept their start, which counts as no gain, and in which "
         "no weight reached the bound. “Diverged” counts tables."
     )
-    frames = pd.DataFrame(shown), data.reset_index(names="entry")
+    frames = view(data, shown), data.reset_index(names="entry")
     table = Table("training", "Training", *frames, note, list(map(names.colour, entries)))
     return table.with_mark_explained(_OFTEN_IN_WORDS)
 
 
-def score_table(metrics: Json) -> Table:
+def _score_table(metrics: Json) -> Table:
     """Its CSV file has a line for each table and entry."""
     names, metric, shown, lines = Names(metrics), METRICS[metrics["metric"]], [], []
     for name, table in metrics["tables"].items():
