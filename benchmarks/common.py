@@ -19,7 +19,7 @@ from beliefbox.study.settings import SplitSettings
 from beliefbox.study.splits import FittedSplit, Sides
 from beliefbox_pipeline.commands.init import init
 from beliefbox_pipeline.commands.select import save_selection
-from beliefbox_pipeline.report.page import as_markdown
+from beliefbox_pipeline.report.words import as_markdown
 from beliefbox_pipeline.stored import split_files
 from beliefbox_pipeline.workspace.paths import Workspace
 

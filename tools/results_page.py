@@ -18,9 +18,8 @@ from beliefbox.statistics.paired import one_of, plot_intervals
 from beliefbox_pipeline.evaluation.suite import Tables, ratio_of, suite_metrics
 from beliefbox_pipeline.report import figures as drawn
 from beliefbox_pipeline.report.claims import PAPER_ERRORS, judge
-from beliefbox_pipeline.report.page import as_markdown
 from beliefbox_pipeline.report.suite import as_ratio, as_share, forest_plot, ranked_rows
-from beliefbox_pipeline.report.words import Names, marked, seed_count, title_of
+from beliefbox_pipeline.report.words import Names, as_markdown, marked, seed_count, title_of
 from beliefbox_pipeline.stored.results import Json, Results
 from beliefbox_pipeline.workspace.claims import CLAIMS, REPRESENTATION, Claim
 from beliefbox_pipeline.workspace.params import Experiment

@@ -10,13 +10,7 @@ from beliefbox.methods import PRETRAINED
 from beliefbox.study.entries import Repeat
 from beliefbox_pipeline.report import conclusions, figures, tables
 from beliefbox_pipeline.report.claims import claims_of
-from beliefbox_pipeline.report.page import (
-    Caution,
-    Figure,
-    Section,
-    Table,
-    view,
-)
+from beliefbox_pipeline.report.page import Caution, Figure, Section, Table, view
 from beliefbox_pipeline.report.pictures import picture_figures
 from beliefbox_pipeline.report.words import Names, command, how_to_read, listed, marked
 from beliefbox_pipeline.stored.results import Results, read_results
@@ -36,14 +30,14 @@ def experiment_section(workspace: Workspace, name: str, experiment: Experiment) 
     beaten = [caution.problem for caution in cautions if caution.kind == conclusions.BEATEN]
     entry = results.entries[results.selected]
     score, margin = entry[results.score_name], entry.get("test_margin")
+    score_text = metric.text(score, margin)
     low, high = (None, None) if margin is None else metric.ends(score, margin)
     title, baselines = names.name(results.selected), conclusions.against_baselines(results)
     kept_start = results.scores["seeds_that_kept_start"][results.selected]
     commands = [command("score", model)]
     if data.file:
-        commands = [
-            command("predict", model, *_file_arguments(data), "--output", "predictions.csv")
-        ]
+        file = _file_arguments(data)
+        commands = [command("predict", model, *file, "--output", "predictions.csv")]
     if results.details.get("handover") and (results.folder / "details" / "drawn.npy").is_file():
         given = f"label={results.details['classes'][0]}"
         commands.append(command("sample", model, "--given", given, "--output", "sheet.png"))
@@ -53,10 +47,10 @@ def experiment_section(workspace: Workspace, name: str, experiment: Experiment) 
         subject=f"Predicting {predicted} in {_source_of(data)}.",
         setup=_setup(results, experiment),
         title="The best DBN" if beaten else "The model to use",
-        headline=f"{title}: {metric.title} {metric.text(score, margin)}",
+        headline=f"{title}: {metric.title} {score_text}",
         summary={
             "Method": marked(title, kept_start),
-            "Score": f"{metric.title} {metric.text(score, margin)}",
+            "Score": f"{metric.title} {score_text}",
             "Findings": " ".join(beaten + baselines) or "No baseline was tested.",
             "method": results.selected,
             "measure": results.score_name,
@@ -67,7 +61,7 @@ def experiment_section(workspace: Workspace, name: str, experiment: Experiment) 
         blocks=list(_blocks(workspace, results, experiment)),
         lead=_lead(results),
         model=model,
-        selected=f"{title} for {name}, with a {metric.title} of {metric.text(score, margin)}",
+        selected=f"{title} for {name}, with a {metric.title} of {score_text}",
         commands=commands,
         explanation=conclusions.why_selected(results) + conclusions.about_the_model(results),
         standings=[

@@ -85,29 +85,31 @@ class Table:
     def as_latex(self) -> str:
         """It needs no package but booktabs. Sentences share the line's width."""
         sides = ["l" if self.is_worded(at) else "r" for at in range(self.shown.shape[1])]
-        headings = [
-            rf"\shortstack[{side}]{{"
-            + r"\\".join(
-                map(_escaped, textwrap.wrap(title, _HEADING_LETTERS, break_long_words=False))
-            )
-            + r"\strut}"
-            for title, side in zip(self.shown.columns, sides, strict=True)
-        ]
+        headings = list(map(_stacked, self.shown.columns, sides))
         if self.is_prose:
             weights = self.shown.map(len).max().clip(_HEADING_LETTERS) ** 0.5
             sides = [f"p{{{share:.2f}\\linewidth}}" for share in 0.9 * weights / weights.sum()]
-        cells = self.shown.reset_index(drop=True).set_axis(range(len(sides)), axis=1)
-        style = (
-            cells.style.hide()
-            .format(_escaped)
-            .format_index(lambda at: headings[int(str(at))], axis=1)
-        )
-        tabular = style.to_latex(column_format=f"@{{}}{''.join(sides)}@{{}}", hrules=True)
-        notes = "".join(f"\\par\\smallskip\\noindent {_escaped(note)}\n" for note in self.footnotes)
-        return (
-            "% Needs \\usepackage{booktabs}\n\\begingroup\\footnotesize\\tabcolsep=4pt\n"
-            f"\\noindent{tabular}{notes}\\par\\endgroup\n"
-        )
+        rows = [headings, *self.shown.map(_escaped).to_numpy()]
+        head, *body = (" & ".join(cells) + r" \\" for cells in rows)
+        lines = [
+            r"% Needs \usepackage{booktabs}",
+            r"\begingroup\footnotesize\tabcolsep=4pt",
+            r"\noindent\begin{tabular}{@{}" + "".join(sides) + "@{}}",
+            *(r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"),
+            *(rf"\par\smallskip\noindent {_escaped(note)}" for note in self.footnotes),
+            r"\par\endgroup",
+        ]
+        return "\n".join(lines) + "\n"
+
+
+def _stacked(title: str, side: str) -> str:
+    """A heading in LaTeX, on as many lines as keep its column narrow."""
+    lines = textwrap.wrap(title, _HEADING_LETTERS, break_long_words=False)
+    return rf"\shortstack[{side}]{{" + r"\\".join(map(_escaped, lines)) + r"\strut}"
+
+
+def _escaped(text: str) -> str:
+    return text.translate(_LATEX)
 
 
 def view(data: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
@@ -118,24 +120,14 @@ def view(data: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
 
     def cell(form: str, row: "pd.Series[Any]") -> str | None:
         try:
-            return with_minus(form.format_map(row.dropna()))
+            return with_minus(form.format_map(row))
         except KeyError:
             return None
 
-    shown, rows = pd.DataFrame(index=data.index), [row for _, row in data.iterrows()]
+    shown, rows = pd.DataFrame(index=data.index), [row.dropna() for _, row in data.iterrows()]
     for title, cells in columns.items():
         shown[title] = [cell(cells, row) for row in rows] if isinstance(cells, str) else cells
     return shown
-
-
-def _escaped(text: object) -> str:
-    return str(text).translate(_LATEX)
-
-
-def as_markdown(table: pd.DataFrame) -> str:
-    """For the project's own text: only the star of θ* is escaped."""
-    lines = [list(table.columns), ["---"] * table.shape[1], *table.astype(str).to_numpy().tolist()]
-    return "\n".join("| " + " | ".join(line).replace("*", r"\*") + " |" for line in lines)
 
 
 @dataclass(frozen=True)

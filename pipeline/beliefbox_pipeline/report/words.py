@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import pandas as pd
+
 from beliefbox.core.baselines import BASELINES
 from beliefbox.core.metrics import Metric, metric_of
 from beliefbox.methods import METHODS, PRETRAINED, Method
@@ -158,3 +160,9 @@ def verdict_sentences(verdicts: Mapping[str, str], other: str, most: int = 4) ->
         if names := [name for name in verdicts if verdicts[name] == verdict]:
             sentences.append(f"{are(names, most)} {relation} {other}.")
     return sentences
+
+
+def as_markdown(table: pd.DataFrame) -> str:
+    """For the project's own text: only the star of θ* is escaped."""
+    lines = [list(table.columns), ["---"] * table.shape[1], *table.astype(str).to_numpy().tolist()]
+    return "\n".join("| " + " | ".join(line).replace("*", r"\*") + " |" for line in lines)
