@@ -1,10 +1,13 @@
 """How entries, lists and differences are written. A `Metric` writes its own numbers."""
 
 import re
+import shlex
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+
+import pandas as pd
 
 from beliefbox.core.baselines import BASELINES
 from beliefbox.core.metrics import Metric, metric_of
@@ -125,6 +128,10 @@ def seed_count(count: int) -> str:
     return "one seed" if count == 1 else f"{count} seeds"
 
 
+def command(*words: str) -> str:
+    return shlex.join(["beliefbox", *words])
+
+
 def with_minus(number: str) -> str:
     return number.replace("-", "−")
 
@@ -153,3 +160,9 @@ def verdict_sentences(verdicts: Mapping[str, str], other: str, most: int = 4) ->
         if names := [name for name in verdicts if verdicts[name] == verdict]:
             sentences.append(f"{are(names, most)} {relation} {other}.")
     return sentences
+
+
+def as_markdown(table: pd.DataFrame) -> str:
+    """For the project's own text: only the star of θ* is escaped."""
+    lines = [list(table.columns), ["---"] * table.shape[1], *table.astype(str).to_numpy().tolist()]
+    return "\n".join("| " + " | ".join(line).replace("*", r"\*") + " |" for line in lines)
