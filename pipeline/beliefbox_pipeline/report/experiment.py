@@ -86,7 +86,7 @@ def _setup(results: Results, experiment: Experiment) -> str:
     if len(seeds) > 1:
         lines.append(f"Scores are means over the seeds {', '.join(map(str, seeds))}.")
     if folds := results.metrics.get("folds"):
-        lines.append(f"Each row is tested in one of {folds} folds.")
+        lines.append(f"The test rows are those of {folds} folds together.")
     elif experiment.data.test_file:
         lines.append(f"The test rows are those of {experiment.data.test_file}.")
     if details["unlabelled_rows"]:
