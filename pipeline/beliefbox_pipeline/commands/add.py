@@ -23,7 +23,7 @@ from beliefbox_pipeline.commands.select import save_selection
 from beliefbox_pipeline.commands.table_summary import describe_classes, describe_images
 from beliefbox_pipeline.datasets.own_images import read_image_dataset
 from beliefbox_pipeline.datasets.split_checks import split_notices, with_origin
-from beliefbox_pipeline.readers.options import ReadOptions
+from beliefbox_pipeline.readers.files import ReadOptions
 from beliefbox_pipeline.terminal import say, warn
 from beliefbox_pipeline.workspace.data_settings import SIZE, DataSettings, take_schema
 from beliefbox_pipeline.workspace.own_files import files_under

@@ -12,8 +12,8 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.study.rows import Dataset
 from beliefbox.study.splits import FittedSplit
 from beliefbox.training.recipes import Task
-from beliefbox_pipeline.readers.options import ReadOptions
-from beliefbox_pipeline.readers.typed import read_arrays
+from beliefbox_pipeline.readers.files import ReadOptions
+from beliefbox_pipeline.readers.typed import array_names
 from beliefbox_pipeline.workspace.paths import Workspace
 
 
@@ -101,7 +101,7 @@ class Request:
     def arrays(self) -> list[str]:
         """The names in an .npz file."""
         is_npz = self.file.suffix.lower() == ".npz" and self.file.is_file()
-        return list(map(str.lower, read_arrays(self.file))) if is_npz else []
+        return list(map(str.lower, array_names(self.file))) if is_npz else []
 
     @property
     def task(self) -> Task:

@@ -22,7 +22,7 @@ from beliefbox_pipeline.arguments import CheckInputs, ModelFile, OutputTable, Se
 from beliefbox_pipeline.commands.output import TableOutput
 from beliefbox_pipeline.commands.sheet import draw_sheet
 from beliefbox_pipeline.datasets.model_rows import Chunk, ModelRows
-from beliefbox_pipeline.readers.options import ReadOptions
+from beliefbox_pipeline.readers.files import ReadOptions
 from beliefbox_pipeline.terminal import warn
 
 

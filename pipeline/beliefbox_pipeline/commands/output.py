@@ -13,7 +13,7 @@ from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import output_stream
 from beliefbox.trained.drift import Drift
-from beliefbox_pipeline.readers import spreadsheet
+from beliefbox_pipeline.readers.records import guarded
 from beliefbox_pipeline.terminal import say, show_class_table, warn
 
 _OTHER_FORMATS = (".xlsx", ".xls", ".jsonl", ".npz", ".gz", ".tsv")
@@ -91,9 +91,9 @@ class TableOutput:
 
     def _guard(self, cells: "pd.Series[Any]") -> "pd.Series[str]":
         cells = cells.astype("str").fillna("")
-        guarded = cells.map({text: spreadsheet.guarded(text) for text in cells.unique()})
-        self._guarded += int((guarded != cells).sum())
-        return guarded
+        safe = cells.map({text: guarded(text) for text in cells.unique()})
+        self._guarded += int((safe != cells).sum())
+        return safe
 
     def _write_parquet(self, stream: IO[bytes], pieces: Iterable[pd.DataFrame]) -> None:
         import pyarrow as pa

@@ -15,8 +15,8 @@ from beliefbox.trained.serving import novelty_table, prediction_table, reasons_t
 from beliefbox_pipeline.arguments import CheckInputs, ModelFile, OutputTable, TableOrImages
 from beliefbox_pipeline.commands.output import TableOutput, show_drift
 from beliefbox_pipeline.datasets.model_rows import Chunk, ModelRows
+from beliefbox_pipeline.readers.files import ReadOptions
 from beliefbox_pipeline.readers.images import FILE
-from beliefbox_pipeline.readers.options import ReadOptions
 from beliefbox_pipeline.terminal import warn
 
 _OUTPUT_CELLS = 2**20

@@ -34,7 +34,7 @@ from beliefbox.trained.serving import prediction_table
 from beliefbox_pipeline.arguments import CheckInputs, ModelFile
 from beliefbox_pipeline.commands.output import show_classes, show_drift
 from beliefbox_pipeline.datasets.model_rows import Chunk, ModelRows
-from beliefbox_pipeline.readers.options import ReadOptions
+from beliefbox_pipeline.readers.files import ReadOptions
 from beliefbox_pipeline.report.card import card_lines
 from beliefbox_pipeline.report.words import listed
 from beliefbox_pipeline.terminal import say, warn

@@ -11,9 +11,9 @@ from beliefbox.inputs.preprocessing import TableReading, check_columns
 from beliefbox.inputs.unusual import BatchCheck, UnusualCounts
 from beliefbox.trained.model import Model
 from beliefbox_pipeline.datasets.labels import known_labels, require_a_known_class
+from beliefbox_pipeline.readers.files import ReadOptions
 from beliefbox_pipeline.readers.images import holds_images, require_labels
 from beliefbox_pipeline.readers.layout import is_numbered, position_name
-from beliefbox_pipeline.readers.options import ReadOptions
 from beliefbox_pipeline.readers.reading import open_table, require_columns
 from beliefbox_pipeline.readers.workbook import naming_other_sheets
 

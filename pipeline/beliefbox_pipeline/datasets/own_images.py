@@ -20,7 +20,7 @@ from beliefbox_pipeline.datasets.labels import (
     require_a_known_class,
     training_labels,
 )
-from beliefbox_pipeline.readers.folders import is_litter
+from beliefbox_pipeline.readers.files import is_litter
 from beliefbox_pipeline.readers.images import (
     FILE,
     ImageArrays,
@@ -73,7 +73,7 @@ def _training_images(root: Path, settings: DataSettings) -> tuple[Images, tuple[
     path = root / str(settings.file)
     if not path.is_dir():
         labels = root / settings.labels_file if settings.labels_file else None
-        arrays = ImageArrays.at(path, ("train",), None, settings.height_and_width, labels)
+        arrays = ImageArrays.at(path, None, settings.height_and_width, labels)
         if LABEL not in arrays.notes:
             raise BeliefboxError(f"{path}: has no labels. Name their .npy file with --labels")
         return arrays, ()

@@ -15,7 +15,7 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.inputs.images import ImageFormat
 from beliefbox.inputs.preprocessing import TableReading
 from beliefbox.study.rows import Dataset, Rows
-from beliefbox_pipeline.readers.packing import open_bounded, read_compress
+from beliefbox_pipeline.readers.files import naming_damage, open_bounded, read_compress
 
 _UNSIGNED_BYTES = b"\0\0\x08"
 
@@ -122,12 +122,10 @@ def read_idx(path: Path, dimensions: int) -> Array:
 
 def _isolet_rows(path: Path) -> Rows:
     unpacked = read_compress(path)
-    try:
+    with naming_damage(path, "not an ISOLET file", ValueError):
         values = np.loadtxt(unpacked, np.float32, delimiter=",", ndmin=2)
         letters = values[:, -1].astype(int) - 1
         labels = pd.Categorical.from_codes(letters, _LETTERS)
-    except ValueError as error:
-        raise BeliefboxError(f"{path}: not an ISOLET file ({error})") from None
     names = [f"feature_{number}" for number in range(1, values.shape[1])]
     return Rows(pd.DataFrame(values[:, :-1], columns=names), labels, groups=_speakers(letters))
 
@@ -148,13 +146,8 @@ def read_kdd(path: Path) -> "tuple[Rows, pd.Series[str]]":
     kinds = {
         name: "category" if name in (*KDD_TEXT_COLUMNS, "label") else "float32" for name in names
     }
-    with open_bounded(path) as stream:
-        try:
-            table = pd.read_csv(stream, names=names, dtype=kinds, na_filter=False)
-        except BeliefboxError:
-            raise
-        except ValueError as error:
-            raise BeliefboxError(f"{path}: not a KDD Cup file ({error})") from None
+    with open_bounded(path) as stream, naming_damage(path, "not a KDD Cup file", ValueError):
+        table = pd.read_csv(stream, names=names, dtype=kinds, na_filter=False)
     types = table.pop("label")
     attacks = types.cat
     if unknown := sorted(set(attacks.categories) - set(_CLASS_OF)):

@@ -7,26 +7,29 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from beliefbox.core import limits
 from beliefbox.core.data import Array, chunks
 from beliefbox.core.errors import BeliefboxError, in_file
 from beliefbox.inputs.images import LABEL, WHITE_BYTE, ImageFormat, as_pictures
 from beliefbox.inputs.reader import as_text
-from beliefbox_pipeline.readers.folders import visible_files
-from beliefbox_pipeline.readers.typed import Typed, read_arrays
+from beliefbox_pipeline.readers.files import visible_files
+from beliefbox_pipeline.readers.typed import Typed, array_names, read_array
+
+if TYPE_CHECKING:  # Pillow is imported where it is used, so that a table does not wait for it
+    from PIL import Image
 
 #: The column that names a folder's images.
 FILE = "file"
-ARRAY_SUFFIXES = (".npy", ".npz")
+_ARRAY_SUFFIXES = (".npy", ".npz")
 _PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
 _WHITE_OF_16_BITS = 65535
-# The values of EXIF's orientation that exchange height and width.
-_ON_ITS_SIDE = range(5, 9)
+# EXIF's tag for the orientation, and the values of it that exchange height and width.
+_ORIENTATION, _ON_ITS_SIDE = 0x0112, range(5, 9)
 
 
 @dataclass(frozen=True)
@@ -61,12 +64,14 @@ class ImageFiles:
         sizes = []
         for file in self.files:
             with _opened(self.folder / file) as image:
-                is_turned = image.getexif().get(ExifTags.Base.Orientation) in _ON_ITS_SIDE
+                is_turned = image.getexif().get(_ORIENTATION) in _ON_ITS_SIDE
                 sizes.append(image.size if is_turned else image.size[::-1])
         return np.array(sizes)
 
     def pixels(self, shape: tuple[int, ...], rows: slice = slice(None)) -> Array:
         """From 0 to 1, in this shape."""
+        from PIL import ImageOps
+
         files = self.files[rows]
         pixels = np.empty((len(files), *shape), np.float32)
         for place, file in enumerate(files):
@@ -90,25 +95,26 @@ class ImageArrays:
     def at(
         cls,
         path: Path,
-        parts: tuple[str, ...],
         usual: ImageFormat | None = None,
         flat_size: tuple[int, int] | None = None,
         labels_file: Path | None = None,
     ) -> "ImageArrays":
-        """Of the file's one array or, among Keras's, of the first of these `parts` that it has."""
-        arrays = {name.lower(): array for name, array in read_arrays(path).items()}
-        part = next((part for part in parts if f"x_{part}" in arrays), None)
-        if part is None and len(arrays) != 1:
-            raise BeliefboxError(f"{path}: has no array x_{parts[0]}. It has: {', '.join(arrays)}")
-        images = arrays[f"x_{part}"] if part else next(iter(arrays.values()))
+        """Of the file's one array, or of Keras's. With a `usual` format, test images go first."""
+        names = {name.lower(): name for name in array_names(path)}
+        parts = ("test", "train") if usual else ("train",)
+        part = next((part for part in parts if f"x_{part}" in names), None)
+        if part is None and len(names) != 1:
+            raise BeliefboxError(f"{path}: has no array x_{parts[0]}. It has: {', '.join(names)}")
+        images = read_array(path, names[f"x_{part}"]) if part else _only_array(path)
         with in_file(path):
             images = _unflattened(images, usual.image_shape[:2] if usual else flat_size)
             scale = usual or ImageFormat.of(images)
             images = scale.scaled(images)
-        labels, notes = arrays.get(f"y_{part}"), pd.DataFrame(index=range(len(images)))
-        if labels_file:
-            labels = _only_array(labels_file)
-        if labels is not None:
+        notes = pd.DataFrame(index=range(len(images)))
+        if labels_file or f"y_{part}" in names:
+            labels = (
+                _only_array(labels_file) if labels_file else read_array(path, names[f"y_{part}"])
+            )
             with in_file(labels_file or f"{path}, array y_{part}"):
                 notes[LABEL] = _as_labels(labels, len(images))
         return cls(path, images, scale.white, notes)
@@ -126,7 +132,7 @@ class ImageArrays:
             return images
         if np.isnan(images).any():
             raise BeliefboxError(f"{self.path}: has NaN pixels, so it needs the shape {shape}")
-        return np.array([_fitted(_as_image(image), shape) for image in images], np.float32)
+        return np.array([_fitted(image, shape) for image in images], np.float32)
 
 
 Images = ImageFiles | ImageArrays
@@ -134,14 +140,14 @@ Images = ImageFiles | ImageArrays
 
 def holds_images(path: Path) -> bool:
     """For a model of images, which also takes a table of pixels."""
-    return path.is_dir() or path.suffix.lower() in (*_PICTURE_SUFFIXES, *ARRAY_SUFFIXES)
+    return path.is_dir() or path.suffix.lower() in (*_PICTURE_SUFFIXES, *_ARRAY_SUFFIXES)
 
 
 def later_images(path: Path, usual: ImageFormat) -> Images:
     """Those to be tested or predicted."""
-    if path.is_dir() or path.suffix.lower() not in ARRAY_SUFFIXES:
+    if path.is_dir() or path.suffix.lower() not in _ARRAY_SUFFIXES:
         return ImageFiles.at(path)
-    return ImageArrays.at(path, ("test", "train"), usual)
+    return ImageArrays.at(path, usual)
 
 
 def require_labels(path: Path, columns: Collection[str]) -> None:
@@ -166,8 +172,10 @@ def as_table(images: Images, usual: ImageFormat) -> Typed:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(path: Path) -> Iterator["Image.Image"]:
     """With only its header read."""
+    from PIL import Image, UnidentifiedImageError
+
     if not path.is_file():
         raise BeliefboxError(f"{path}: no such file")
     try:
@@ -188,8 +196,12 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise BeliefboxError(f"{path}: is cut short or damaged ({error})") from None
 
 
-def _fitted(image: Image.Image, shape: tuple[int, ...]) -> Array:
-    """From 0 to 1. What is transparent lies on white."""
+def _fitted(image: "Image.Image | Array", shape: tuple[int, ...]) -> Array:
+    """From 0 to 1, as an array must be too. What is transparent lies on white."""
+    from PIL import Image
+
+    if isinstance(image, np.ndarray):
+        image = Image.fromarray(np.round(WHITE_BYTE * image).astype(np.uint8))
     size = (shape[1], shape[0])
     if image.mode.startswith("I"):  # Pillow would clip 16 bits to 8, and not scale them
         levels = np.asarray(image)
@@ -202,10 +214,6 @@ def _fitted(image: Image.Image, shape: tuple[int, ...]) -> Array:
     image = image.convert({(): "L", (3,): "RGB", (4,): "RGBA"}[shape[2:]])
     pixels: Array = np.asarray(image.resize(size, Image.Resampling.BILINEAR)) / WHITE_BYTE
     return pixels
-
-
-def _as_image(pixels: Array) -> Image.Image:
-    return Image.fromarray(np.round(WHITE_BYTE * pixels).astype(np.uint8))
 
 
 def _unflattened(images: Array, size: tuple[int, ...] | None) -> Array:
@@ -221,9 +229,10 @@ def _unflattened(images: Array, size: tuple[int, ...] | None) -> Array:
 
 
 def _only_array(path: Path) -> Array:
-    if len(arrays := read_arrays(path)) != 1:
-        raise BeliefboxError(f"{path}: should hold one array, and has: {', '.join(arrays)}")
-    return next(iter(arrays.values()))
+    names = array_names(path)
+    if len(names) != 1:
+        raise BeliefboxError(f"{path}: should hold one array, and has: {', '.join(names)}")
+    return read_array(path, names[0])
 
 
 def _as_labels(labels: Array, images: int) -> "pd.Series[str]":

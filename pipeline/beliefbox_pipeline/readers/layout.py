@@ -5,6 +5,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, zip_longest
 from pathlib import Path
+from statistics import mode
 
 import numpy as np
 import pandas as pd
@@ -82,44 +83,20 @@ class Layout:
             raise BeliefboxError(f"{path}: is empty")
         widest = max(_used_width(cells) for _, cells in head)
         limits.check_limit(path, widest, "columns", limits.MAX_COLUMNS)
-        start = table_start(head)
-        if start and _lacks_a_name_for_row_names(
-            *(cells for _, cells in head[start - 1 : start + 2])
-        ):
-            start -= 1
-            head[start][1].insert(0, "")
-        while lower := _names_under_group_titles([cells for _, cells in head[start:]]):
-            start += 1
-            head[start] = head[start][0], lower
-        first, body = head[start][1], [cells for _, cells in head[start + 1 :]]
-        self.has_header = has_header(first, body)
-        while (
-            start
-            and not self.has_header
-            and self._is_row_with_missing_values(head[start - 1][1], [first, *body])
-        ):
-            start -= 1
-            first, body = head[start][1], [first, *body]
+        start, self.has_header = _first_row(head, has_header, ragged)
+        first, *body = (cells for _, cells in head[start:])
         #: The rows above the table.
         self.titles = [number for number, _ in head[:start]]
-        self._top = head[start][0] if self.has_header else max(self.titles, default=0)
-        if not self.has_header and (self.titles or ragged):
-            self._top = head[start][0]  # the empty rows above it are a margin
-        usual = Counter(map(_used_width, [first, *body]))
-        # Separators at the ends of lines make no column, and a cell past the header is an error.
-        length = Counter(map(len, [first, *body])).most_common(1)[0][0]
-        whole = (cells for cells in (first, *body) if ragged or len(cells) == length)
-        width = _used_width(first) if self.has_header else max(map(_used_width, whole))
-        self._header = first[:width]
-        if self.has_header and usual.most_common(1)[0][0] > width:
-            width = len(first)  # the last columns have values but no name
-        limits.check_limit(path, width, "columns", limits.MAX_COLUMNS)
-        given = first[:width] if self.has_header else [""] * width
+        # Empty rows above this one are a margin.
+        self._top = head[start][0] if self.has_header or self.titles or ragged else 0
+        self._header = first[: _used_width(first)] if self.has_header else None
+        self._width = _width([first, *body], self.has_header, ragged)
+        limits.check_limit(path, self._width, "columns", limits.MAX_COLUMNS)
+        given = first[: self._width] if self.has_header else [""] * self._width
         names = [name or position_name(place) for place, name in enumerate(given, start=1)]
         # A sheet's table may start some columns in. A text file's empty column is one of its own.
-        has_margin = ragged and self.has_header
-        self._margin = min(_margin(cells) for cells in (first, *body)) if has_margin else 0
-        self._width, self.names = width, self._numbered(names)[self._margin :]
+        self._margin = min(map(_margin, [first, *body])) if ragged and self.has_header else 0
+        self.names = self._numbered(names)[self._margin :]
         below = head[start + self.has_header :]
         if self.has_header and len(below) > 1 and _holds_units(_some_columns(body[0], body[1:])):
             number, cells = below.pop(0)
@@ -143,21 +120,6 @@ class Layout:
                 yield number, stripped
             else:
                 self._empty.append((number, len(cells)))
-
-    def _is_row_with_missing_values(self, cells: list[str], body: list[list[str]]) -> bool:
-        """Whether what looked like a title, above rows with no header, is one of those rows."""
-        if len(cells) != len(body[0]) and not self._ragged:
-            return False
-        for place, cell in enumerate(cells[:_COLUMNS_TO_JUDGE]):
-            below = pd.Series([row[place] for row in body if place < len(row)], dtype="str")
-            word = (
-                cell.lower() not in MISSING_MARKS and not is_number(cell) and cell not in set(below)
-            )
-            if word and (
-                holds_numbers(below) or (" " in cell and not below.str.contains(" ").any())
-            ):
-                return False
-        return True
 
     def _numbered(self, names: list[str]) -> list[str]:
         """A repeated name becomes name.1, name.2 and so on, as in pandas."""
@@ -232,9 +194,48 @@ class Layout:
                     f"{width} columns. Look for a cut line or an unquoted separator{SKIP_ADVICE}"
                 )
             cells = cells[:width] + [""] * (width - len(cells))
-        if self.has_header and cells == self._header:
+        if cells == self._header:
             raise BeliefboxError(f"{self._path}, row {number}: repeats the header{SKIP_ADVICE}")
         return cells
+
+
+def _first_row(head: list[Record], has_header: HeaderRule, ragged: bool) -> tuple[int, bool]:
+    """Where the table starts, and whether with a header. That is completed in `head` itself."""
+    start, rows = table_start(head), [cells for _, cells in head]
+    if start and _lacks_a_name_for_row_names(*rows[start - 1 : start + 2]):
+        start -= 1
+        rows[start].insert(0, "")
+    while names := _names_under_group_titles(rows[start:]):
+        start += 1
+        rows[start][:] = names
+    if has_header(rows[start], rows[start + 1 :]):
+        return start, True
+    while start and _is_row_with_missing_values(rows[start - 1], rows[start:], ragged):
+        start -= 1
+    return start, False
+
+
+def _is_row_with_missing_values(cells: list[str], body: list[list[str]], ragged: bool) -> bool:
+    """Whether what looked like a title, above rows with no header, is one of those rows."""
+    if len(cells) != len(body[0]) and not ragged:
+        return False
+    for place, cell in enumerate(cells[:_COLUMNS_TO_JUDGE]):
+        below = pd.Series([row[place] for row in body if place < len(row)], dtype="str")
+        if cell.lower() in MISSING_MARKS or is_number(cell) or cell in set(below):
+            continue
+        if holds_numbers(below) or (" " in cell and not below.str.contains(" ").any()):
+            return False
+    return True
+
+
+def _width(rows: list[list[str]], has_header: bool, ragged: bool) -> int:
+    """Separators at the ends of lines make no column, and a cell past the header is an error."""
+    if not has_header:
+        length = mode(map(len, rows))
+        return max(_used_width(cells) for cells in rows if ragged or len(cells) == length)
+    named = _used_width(rows[0])
+    # The last columns may have values but no name.
+    return len(rows[0]) if mode(map(_used_width, rows)) > named else named
 
 
 def names_number_columns(first: list[str], body: list[list[str]]) -> bool | None:

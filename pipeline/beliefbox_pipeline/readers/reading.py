@@ -14,13 +14,10 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.inputs.preprocessing import TableReading
 from beliefbox.inputs.reader import CellReader, Remedies
 from beliefbox.inputs.spelling import match_names, match_spellings
-from beliefbox_pipeline.readers import images, spreadsheet, typed, workbook
-from beliefbox_pipeline.readers.json_objects import read_json
+from beliefbox_pipeline.readers import images, typed, workbook
+from beliefbox_pipeline.readers.files import ReadOptions, table_suffix, text_lines, unfenced
 from beliefbox_pipeline.readers.layout import SKIP_ADVICE, HeaderRule, Layout
-from beliefbox_pipeline.readers.options import ReadOptions
-from beliefbox_pipeline.readers.packing import table_suffix, text_lines, unfenced
-from beliefbox_pipeline.readers.records import Record, text_records
-from beliefbox_pipeline.readers.weka import read_arff
+from beliefbox_pipeline.readers.records import Record, text_records, unguarded
 
 _UNSUPPORTED = (".ods", ".numbers", ".zip", ".tar", ".npy", ".pkl", ".pickle")
 _PLAINLY = ReadOptions()
@@ -58,7 +55,7 @@ class TableFile:
     def with_names(self, wanted: Sequence[str]) -> "TableFile":
         """With the names that differ only in case or padding spelt as they are wanted."""
         # Before format version 4, a name was stored with the apostrophe that guarded it.
-        guarded = {spreadsheet.unguarded(name): name for name in wanted}
+        guarded = {unguarded(name): name for name in wanted}
         guarded |= {name: name for name in wanted}
         names = match_names([guarded.get(name, name) for name in self.names], wanted)
         chunks = (chunk.set_axis(names, axis=1) for chunk in self.chunks)
@@ -150,12 +147,12 @@ def _declared_table(
     if suffix in typed.ARRAY_READERS:
         return TableFile(path, *typed.ARRAY_READERS[suffix](path, needed), reader)
     if suffix in (".json", ".jsonl", ".ndjson"):
-        return TableFile(path, *read_json(path, encoding, reader), reader)
+        return TableFile(path, *typed.read_json(path, encoding, reader), reader)
     rest = text_lines(path, encoding)
     top = list(islice(rest, 1))
     # KEEL shares the suffix .dat with plain tables.
     if suffix == ".arff" or "".join(top).lower().startswith("@relation "):
-        table, nominal = read_arff(path, unfenced(chain(top, rest)))
+        table, nominal = typed.read_arff(path, unfenced(chain(top, rest)))
         reader.decimal = "."
         return TableFile(path, *table, reader, categories=nominal)
     return None

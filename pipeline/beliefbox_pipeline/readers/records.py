@@ -1,4 +1,4 @@
-"""The rows of a text file, as lists of text."""
+"""The rows of a text file as lists of text, and the guard that a cell may have in one."""
 
 import csv
 import re
@@ -10,8 +10,7 @@ from pathlib import Path
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.inputs.numerals import is_number
 from beliefbox.inputs.reader import CellReader
-from beliefbox_pipeline.readers.packing import CODE_FENCE, text_lines, unfenced
-from beliefbox_pipeline.readers.spreadsheet import unguarded
+from beliefbox_pipeline.readers.files import CODE_FENCE, text_lines, unfenced
 
 #: A row's number, as an editor or a spreadsheet shows it, and its cells.
 Record = tuple[int, list[str]]
@@ -22,6 +21,7 @@ _SEPARATORS = "\t;|,"
 _SINGLY_QUOTED = re.compile(r"(?:^|[\t;|, ])'[^']*'(?:[\t;|, ]|\r?$)")
 _QUOTED = re.compile(r"""(?:^|[\t;|,]) *["]""")
 _ALL_QUOTED = re.compile(r'(?:"[^"]*")+([\t;|,])(?:"[^"]*")+(?:\1(?:"[^"]*")+)*')
+_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?")
 
 
 def text_records(
@@ -126,3 +126,21 @@ def _commonest_width(head: list[str], separator: str, quote: str) -> tuple[int, 
     except csv.Error:
         pass  # reading names the row
     return widths.most_common(1)[0] if widths else (0, 0)
+
+
+def guarded(cell: object) -> str:
+    """The cell's text, after an apostrophe if a spreadsheet would run it as a formula."""
+    text = str(cell)
+    return f"'{text}" if _needs_guard(text) else text
+
+
+def unguarded(text: str) -> str:
+    """The inverse of `guarded`."""
+    return text[1:] if text.startswith("'") and _needs_guard(text) else text
+
+
+def _needs_guard(text: str) -> bool:
+    # Text that looks guarded already is guarded once more, or reading would take its apostrophe.
+    text = text.lstrip("'")
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text)
+    return is_formula or text.startswith(("\t", "\r", "\n"))

@@ -1,13 +1,20 @@
-"""Files whose columns have types of their own, each read by a library."""
+"""The formats that declare their columns: Parquet, arrays, JSON and ARFF."""
 
+import csv
+import io
+import json
+import re
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime
 from itertools import chain, islice
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
 
+import arff
 import numpy as np
 import pandas as pd
 
@@ -16,13 +23,16 @@ from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.runtime import check_memory
 from beliefbox.inputs.reader import CellReader, as_text
-from beliefbox_pipeline.readers.layout import chunk_rows, position_name
-from beliefbox_pipeline.readers.packing import (
+from beliefbox_pipeline.readers.files import (
     check_unpacked_size,
+    naming_damage,
     open_bytes,
     seekable,
     table_suffix,
+    text_lines,
+    unfenced,
 )
+from beliefbox_pipeline.readers.layout import chunk_rows, position_name, text_chunks
 from beliefbox_pipeline.readers.records import HEAD_ROWS, Record
 
 #: The columns' names, and the rows in pieces.
@@ -31,6 +41,21 @@ Typed = tuple[list[str], Iterator[pd.DataFrame]]
 _BATCH_CELLS = 2**20
 # A cell is held as text, as a number, and once more while the pieces are joined.
 _BYTES_A_CELL = 48
+# An array is parsed whole, and takes some ten times its size in memory.
+_LONGEST_ARRAY = 2**28
+_JSON_FORMS = (
+    "The file must have an object for each row, one on each line or all in one array, as pandas "
+    'writes with orient="records"'
+)
+_ARFF_ATTRIBUTE = re.compile(
+    r"""@attribute\s+(?:(['"])(.*?)(?<!\\)\1|([^\s{]+))\s*"""
+    r"(?:\{(.*)\}\s*(?:%.*)?$|numeric|real|integer|string|date(?:\s+([^%]+))?)",
+    re.IGNORECASE,
+)
+_DATE_PARTS = {"yyyy": "%Y", "yy": "%y", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d"}
+_DATE_PARTS |= {"HH": "%H", "H": "%H", "mm": "%M", "ss": "%S", "SSS": "%f"}
+_DATE_PARTS |= {"'": "", '"': "", "\\": ""}  # quotes and escapes
+_NOT_PLAIN = re.compile(r"""['"{%]""")
 
 
 def as_written(
@@ -76,13 +101,9 @@ def read_parquet(path: Path) -> tuple[Typed, Iterator[pd.DataFrame]]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    def damaged(error: Exception) -> BeliefboxError:
-        return BeliefboxError(f"{path}: damaged, or not a Parquet file ({error})")
-
-    try:
+    damage = ("damaged, or not a Parquet file", pa.ArrowException, OSError, UnicodeDecodeError)
+    with naming_damage(path, *damage):
         file = pq.ParquetFile(seekable(path))
-    except (pa.ArrowException, OSError) as error:
-        raise damaged(error) from None
     # pandas stores an unnamed index as a column.
     names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
     limits.check_limit(path, file.metadata.num_rows, "rows", limits.MAX_ROWS)
@@ -100,7 +121,7 @@ def read_parquet(path: Path) -> tuple[Typed, Iterator[pd.DataFrame]]:
         row = 1
         # A null makes pandas turn integers into floats, which lose the last digits of 64 bits.
         wide = [f.name for f in file.schema_arrow if f.type in (pa.int64(), pa.uint64())]
-        try:
+        with naming_damage(path, *damage):
             with_nulls = {
                 name
                 for batch in file.iter_batches(size, columns=wide)
@@ -113,8 +134,6 @@ def read_parquet(path: Path) -> tuple[Typed, Iterator[pd.DataFrame]]:
                     table[name] = batch[name].cast(pa.string()).to_pandas()
                 yield _typed(table, row)
                 row += len(batch)
-        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-            raise damaged(error) from None
 
     return ([name.strip() for name in names], pieces()), stored()
 
@@ -123,12 +142,10 @@ def read_libsvm(path: Path, needed: Sequence[str]) -> Typed:
     """Columns feature_<index>, then `label`. A needed feature that no row mentions is 0."""
     from sklearn.datasets import load_svmlight_file
 
-    with open_bytes(path) as stream:
-        try:
-            # Indices are kept as written, since a guess at their base could differ between files.
-            matrix, labels = load_svmlight_file(stream, zero_based=True)
-        except (ValueError, OverflowError) as error:
-            raise BeliefboxError(f"{path}: cannot be read as libsvm ({error})") from None
+    fault = "cannot be read as libsvm"
+    with open_bytes(path) as stream, naming_damage(path, fault, ValueError, OverflowError):
+        # Indices are kept as written, since a guess at their base could differ between files.
+        matrix, labels = load_svmlight_file(stream, zero_based=True)
     check_size(path, *matrix.shape)
     first = 0 if 0 in matrix.indices else 1
     features = enumerate(matrix[:, first:].toarray().T, start=first)
@@ -160,23 +177,34 @@ def read_mat(path: Path, needed: Sequence[str]) -> Typed:
 
 
 def read_npz(path: Path, needed: Sequence[str]) -> Typed:
-    return _of_arrays(path, _with_rows(read_arrays(path), needed))
+    with _stored_arrays(path) as stored:
+        arrays = {name: _native(stored[name]) for name in stored}
+    return _of_arrays(path, _with_rows(arrays, needed))
 
 
-def read_arrays(path: Path) -> dict[str, Array]:
-    """Those of an .npz file by name, or that of an .npy file."""
-    suffix = table_suffix(path)
-    try:
+def array_names(path: Path) -> list[str]:
+    """Those in an .npz file, or one for an .npy file. No array is read."""
+    with _stored_arrays(path) as arrays:
+        return list(arrays)
+
+
+def read_array(path: Path, name: str) -> Array:
+    with _stored_arrays(path) as arrays:
+        return _native(arrays[name])
+
+
+@contextmanager
+def _stored_arrays(path: Path) -> Iterator[Mapping[str, Array]]:
+    kind = ".npz" if table_suffix(path) == ".npz" else ".npy"
+    errors = (zipfile.BadZipFile, zlib.error, ValueError, EOFError, TokenError)
+    with naming_damage(path, f"not an {kind} file of numbers or text", *errors):
         if path.suffix.lower() == ".npy":  # mapped, so that its header cannot claim the memory
-            return {path.stem: _native(np.asarray(np.lib.format.open_memmap(path, "r")))}
-        check_unpacked_size(path, seekable(path))
-        with np.load(seekable(path), allow_pickle=False) as stored:
-            return {name: _native(np.asarray(stored[name])) for name in stored.files}
-    except BeliefboxError:
-        raise
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, TokenError) as error:
-        kind = suffix if suffix == ".npz" else ".npy"
-        raise BeliefboxError(f"{path}: not an {kind} file of numbers or text ({error})") from None
+            yield {path.stem: np.lib.format.open_memmap(path, "r")}
+            return
+        source = seekable(path)
+        check_unpacked_size(path, source)
+        with np.lib.npyio.NpzFile(source, allow_pickle=False) as arrays:  # type: ignore[arg-type]
+            yield arrays
 
 
 def _with_rows(arrays: dict[str, Array], needed: Sequence[str]) -> dict[str, Array]:
@@ -208,7 +236,8 @@ def _of_arrays(path: Path, arrays: dict[str, Array]) -> Typed:
     return list(table.columns), (table.iloc[at : at + size] for at in range(0, rows, size))
 
 
-def _native(array: Array) -> Array:
+def _native(values: Any) -> Array:
+    array = np.asarray(values)
     if array.dtype.kind == "S":
         return np.char.decode(array)
     return array.astype(array.dtype.newbyteorder("="), copy=False)
@@ -220,3 +249,144 @@ ARRAY_READERS = {
     ".mat": read_mat,
     **dict.fromkeys((".libsvm", ".svm", ".svmlight"), read_libsvm),
 }
+
+
+def read_json(path: Path, encoding: str | None, reader: CellReader) -> Typed:
+    """Objects, one on each line or all in one array.
+
+    It reads the file twice, since a key may first appear in the last row.
+    """
+    keys: dict[str, object] = {}
+    for _, cells in _json_objects(path, encoding):
+        keys |= cells
+        limits.check_limit(path, len(keys), "columns", limits.MAX_COLUMNS)
+    names = list(keys)
+    if not names:
+        raise BeliefboxError(f"{path}: is empty")
+    rows = ((row, list(map(cells.get, names))) for row, cells in _json_objects(path, encoding))
+    return names, text_chunks(names, as_written(rows, reader, names))
+
+
+def _json_objects(path: Path, encoding: str | None) -> Iterator[tuple[int, dict[str, object]]]:
+    for row, value in _json_values(path, encoding):
+        if not isinstance(value, dict):
+            raise BeliefboxError(f"{path}, row {row}: is not a JSON object. {_JSON_FORMS}")
+        if row == 1 and _holds_a_whole_table(value):
+            raise BeliefboxError(f"{path}: holds its whole table in one object. {_JSON_FORMS}")
+        yield row, dict(_flat(value))
+
+
+def _holds_a_whole_table(row: dict[str, Any]) -> bool:
+    """By column, by row number, or in lists, as pandas's other orientations do."""
+    parts = list(row.values())
+    is_numbered = "0" in row or any("0" in part for part in parts if isinstance(part, dict))
+    return all(isinstance(part, dict | list) for part in parts) and (
+        is_numbered or isinstance(row.get("data"), list)
+    )
+
+
+def _json_values(path: Path, encoding: str | None) -> Iterator[tuple[int, object]]:
+    """Numbered by line, or by their place in the array."""
+    lines = unfenced(text_lines(path, encoding, _LONGEST_ARRAY))
+    for row, line in enumerate(lines, start=1):
+        if line.lstrip().startswith("["):
+            text = io.StringIO()
+            for later in chain([line], lines):
+                text.write(later)
+                limits.check_limit(path, text.tell(), "characters in an array", _LONGEST_ARRAY)
+            yield from enumerate(_parsed_json(path, row, text.getvalue()), start=1)
+        elif line.strip():
+            yield row, _parsed_json(path, row, line)
+
+
+def _parsed_json(path: Path, row: int, text: str) -> Any:
+    try:
+        return json.loads(text.rstrip())
+    except (ValueError, RecursionError) as error:
+        row += getattr(error, "lineno", 1) - 1
+        cause = getattr(error, "msg", error)
+        raise BeliefboxError(
+            f"{path}, row {row}: cannot be read ({cause}). {_JSON_FORMS}"
+        ) from None
+
+
+def _flat(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
+    """The key `b` inside the key `a` is the column `a.b`, as in pandas."""
+    for key, value in fields.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key.strip()}.")
+        else:
+            yield prefix + key.strip(), value
+
+
+def read_arff(path: Path, lines: Iterable[str]) -> tuple[Typed, list[str]]:
+    """The table and its nominal attributes, in Weka's format or in KEEL's, which extends it."""
+    decoder = _ArffDecoder()
+    with _naming_the_line(path, decoder):
+        relation = decoder.decode(map(_standard_arff, lines), return_type=arff.DENSE_GEN)
+    names = [name for name, _ in relation["attributes"]]
+    limits.check_limit(path, len(names), "columns", limits.MAX_COLUMNS)
+
+    def rows() -> Iterator[tuple[int, list[str]]]:
+        with _naming_the_line(path, decoder):
+            for row in relation["data"]:
+                cells = ["" if cell in (None, "?") else cell.strip() for cell in row]
+                for place, form in decoder.dates.items():
+                    with suppress(ValueError, re.error):  # it is then read as any file's date is
+                        moment = datetime.strptime(cells[place], form)
+                        cells[place] = str(moment if "%H" in form else moment.date())
+                yield decoder._current_line, cells
+
+    nominal = [name for name, kind in relation["attributes"] if isinstance(kind, list)]
+    return (names, text_chunks(names, rows())), nominal
+
+
+class _ArffDecoder(arff.ArffDecoder):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        #: The declared formats of dates, as `strptime` writes them, by column.
+        self.dates: dict[int, str] = {}
+
+    def _decode_relation(self, line: str) -> str:
+        return line  # the table's title, which is not used
+
+    def _decode_attribute(self, line: str) -> tuple[str, Any]:
+        """Values stay text, since the library refuses dates and rounds long integers."""
+        match = _ARFF_ATTRIBUTE.match(line)
+        if not match:
+            raise arff.BadAttributeType
+        _, quoted, bare, values, form = match.groups()
+        if form:
+            form = re.sub(r"(.)\1*", lambda part: _DATE_PARTS.get(part[0], part[0]), form.strip())
+            self.dates[len(self._conversors)] = form
+        kind = "STRING" if values is None else arff._parse_values(_standard_arff(values))
+        return (bare or quoted).strip(), kind or [""]
+
+
+def _standard_arff(line: str) -> str:
+    """Files part their values with tabs too, and leave values with spaces unquoted."""
+    line = line.strip()
+    if line.startswith("@"):
+        return line
+    line = line if "," in line else line.replace("\t", ",")
+    if " " not in line or _NOT_PLAIN.search(line):
+        return line
+    return ",".join(arff.encode_string(cell.strip()) for cell in line.split(","))
+
+
+@contextmanager
+def _naming_the_line(path: Path, decoder: _ArffDecoder) -> Iterator[None]:
+    try:
+        yield
+    except BeliefboxError:
+        raise
+    except (arff.ArffException, ValueError, csv.Error) as error:
+        if isinstance(error, arff.BadLayout) and not decoder._conversors:
+            raise BeliefboxError(
+                f"{path}: does not start with ARFF's @relation and @attribute lines"
+            ) from None
+        # The library's `str` fails on a value with a percent sign.
+        template = getattr(error, "message", None) or str(error)
+        cause = re.sub(r",? (at|in) line %d", "", template).strip(".")[:200]
+        place = f"{path}, row {decoder._current_line}"
+        raise BeliefboxError(f"{place}: cannot be read as ARFF ({cause})") from None

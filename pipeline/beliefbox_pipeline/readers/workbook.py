@@ -20,13 +20,14 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.inputs.numerals import is_number
 from beliefbox.inputs.reader import CellReader
 from beliefbox.inputs.spelling import match_names
-from beliefbox_pipeline.readers.layout import table_start
-from beliefbox_pipeline.readers.packing import (
+from beliefbox_pipeline.readers.files import (
     check_unpacked_size,
+    naming_damage,
     open_bounded,
     seekable,
     table_suffix,
 )
+from beliefbox_pipeline.readers.layout import table_start
 from beliefbox_pipeline.readers.records import HEAD_ROWS, Record
 from beliefbox_pipeline.readers.typed import as_written
 
@@ -121,20 +122,9 @@ def _opened(path: Path) -> Iterator["_Xlsx | _Xls"]:
     from xlrd.compdoc import CompDocError
 
     suffix = table_suffix(path)
-    try:
-        with ExitStack() as stack:
-            yield _Xls(path) if suffix == ".xls" else _Xlsx(path, stack)
-    except BeliefboxError:
-        raise
-    except (
-        *_DAMAGE,
-        XLRDError,
-        CompDocError,
-        struct.error,
-        AssertionError,
-        OverflowError,
-    ) as error:
-        raise BeliefboxError(f"{path}: damaged, or not an {suffix} file ({error})") from None
+    errors = (*_DAMAGE, XLRDError, CompDocError, struct.error, AssertionError, OverflowError)
+    with naming_damage(path, f"damaged, or not an {suffix} file", *errors), ExitStack() as stack:
+        yield _Xls(path) if suffix == ".xls" else _Xlsx(path, stack)
 
 
 class _Xlsx:

@@ -19,7 +19,7 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.metrics import Metric, confusion_matrix, metric_of
 from beliefbox.methods import REFERENCE
 from beliefbox.study.entries import Repeat
-from beliefbox_pipeline.readers.spreadsheet import guarded, unguarded
+from beliefbox_pipeline.readers.records import guarded, unguarded
 from beliefbox_pipeline.stored.training_records import Side, validation_side
 from beliefbox_pipeline.workspace.paths import Workspace
 

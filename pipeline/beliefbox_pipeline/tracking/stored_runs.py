@@ -13,7 +13,7 @@ from beliefbox.core.files import digest, file_digest
 from beliefbox.core.metrics import metric_of
 from beliefbox.study.entries import Repeat
 from beliefbox.trained.model_file import load_model
-from beliefbox_pipeline.readers.spreadsheet import guarded
+from beliefbox_pipeline.readers.records import guarded
 from beliefbox_pipeline.stored.results import Results, read_results, read_suite_metrics
 from beliefbox_pipeline.stored.training_records import Side, TrainingRecord
 from beliefbox_pipeline.tracking.run import (

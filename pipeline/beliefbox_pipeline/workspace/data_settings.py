@@ -11,7 +11,7 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.metrics import Costs
 from beliefbox.core.settings import SettingError, Settings
 from beliefbox.study.settings import SplitSettings
-from beliefbox_pipeline.readers.options import ReadOptions
+from beliefbox_pipeline.readers.files import ReadOptions
 
 # A schema file's words for the settings that list columns. A later one overrules an earlier one.
 _LISTS = {"number": "columns", "date": "dates", "text": "text", "drop": "drop"}

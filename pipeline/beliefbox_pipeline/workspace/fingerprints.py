@@ -17,7 +17,7 @@ import beliefbox_pipeline
 from beliefbox.core.files import digest, file_digest
 from beliefbox.methods import PRETRAINED
 from beliefbox.study.entries import is_stack
-from beliefbox_pipeline.readers.folders import visible_files
+from beliefbox_pipeline.readers.files import visible_files
 from beliefbox_pipeline.workspace.params import Experiment, Params
 from beliefbox_pipeline.workspace.parser_lock import parser_lock
 from beliefbox_pipeline.workspace.plan import derive_plan, entries_by_stage

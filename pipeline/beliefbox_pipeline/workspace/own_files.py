@@ -18,7 +18,7 @@ from safetensors import SafetensorError, safe_open
 
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import PARTIAL, write_whole
-from beliefbox_pipeline.readers.folders import is_litter
+from beliefbox_pipeline.readers.files import is_litter
 from beliefbox_pipeline.workspace.dvc_lock import deselected_outputs, locked_stages
 from beliefbox_pipeline.workspace.params import Params
 from beliefbox_pipeline.workspace.params_file import read_params, read_yaml

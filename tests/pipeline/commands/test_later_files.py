@@ -16,7 +16,7 @@ from beliefbox.inputs.column_fitting import fit_preprocessing
 from beliefbox.inputs.preprocessing import TableReading
 from beliefbox_pipeline.datasets.model_rows import ModelRows
 from beliefbox_pipeline.export.mlflow_model import configure_mlflow
-from beliefbox_pipeline.readers.options import ReadOptions
+from beliefbox_pipeline.readers.files import ReadOptions
 from studies import FIXTURES, cli
 
 TABLE = pd.DataFrame(

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from beliefbox import DBNImputer, load_model, save_model
 from beliefbox_pipeline.commands.output import TableOutput
-from beliefbox_pipeline.readers import layout, spreadsheet, typed
+from beliefbox_pipeline.readers import layout, records, typed
 from beliefbox_pipeline.readers.reading import open_table
 from studies import FIXTURES, cli
 
@@ -45,7 +45,7 @@ def model(tmp_path_factory):
 @settings(derandomize=True, max_examples=500)
 @given(TEXT | st.text())
 def test_the_guard_is_undone_exactly(text):
-    assert spreadsheet.unguarded(spreadsheet.guarded(text)) == text
+    assert records.unguarded(records.guarded(text)) == text
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)

@@ -16,7 +16,7 @@ from beliefbox.core import limits
 from beliefbox.core.errors import BeliefboxError
 from beliefbox_pipeline.datasets.own_table import read_table_dataset
 from beliefbox_pipeline.datasets.public import read_idx, read_kdd, read_public
-from beliefbox_pipeline.readers.packing import read_compress
+from beliefbox_pipeline.readers.files import read_compress
 from beliefbox_pipeline.workspace.data_settings import DataSettings
 from beliefbox_pipeline.workspace.params_file import built_in
 from studies import cli

@@ -11,7 +11,7 @@ from openpyxl.chart import BarChart
 
 from beliefbox import BeliefboxError, DBNClassifier, load_model, save_model
 from beliefbox_pipeline.datasets.own_table import read_table_dataset
-from beliefbox_pipeline.readers.options import ReadOptions
+from beliefbox_pipeline.readers.files import ReadOptions
 from beliefbox_pipeline.readers.reading import open_table
 from beliefbox_pipeline.workspace.params_file import read_params
 from studies import FIXTURES, cli

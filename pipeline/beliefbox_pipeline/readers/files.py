@@ -1,4 +1,7 @@
-"""A file's bytes and lines, whether it is plain, gzipped or alone in a zip."""
+"""Opening what a user gives: a folder, or a file that is plain, gzipped or alone in a zip.
+
+`beliefbox prepare` imports this module, so it must not import pandas.
+"""
 
 import gzip
 import io
@@ -6,16 +9,99 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePath
-from typing import IO, Any
+from typing import IO, Annotated, Any, Literal
+
+from typer import Option
 
 from beliefbox.core import limits
 from beliefbox.core.errors import BeliefboxError
 
+_RANGE = re.compile(r"\s*([1-9][0-9]{0,8})(?:-([1-9][0-9]{0,8}))?\s*")
+_MOST_SKIPPED = 10_000
+_LITTER = ("thumbs.db", "desktop.ini", "__macosx", "icon\r")
 _MAX_LINE_CHARACTERS = 2**24
 #: It comes with a table that was copied from Markdown.
 CODE_FENCE = re.compile(r"```\w*\s*")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a user may say about how to read a file, in every command that reads one."""
+
+    sheet: Annotated[
+        str | None, Option(help="The Excel sheet to read, if not the first with a table.")
+    ] = None
+    decimal: Annotated[
+        Literal["auto", ".", ","], Option(help="The decimal mark of numbers in text files.")
+    ] = "auto"
+    encoding: Annotated[
+        str | None, Option(help="A text file's encoding, such as cp1252 or utf-16.")
+    ] = None
+    skip_rows: Annotated[
+        str | None, Option(help="Rows to leave out, by their numbers, such as 2 or 1-3,5.")
+    ] = None
+    #: If it is None, a row of totals is looked for.
+    skip_footer: Annotated[
+        int | None, Option(min=0, help="How many rows to leave out at the end of the file.")
+    ] = None
+    day_first: Annotated[
+        bool | None,
+        Option("--day-first/--month-first", help="How to read a date such as 01/02/2024."),
+    ] = None
+
+    @cached_property
+    def skipped_rows(self) -> set[int]:
+        numbers: set[int] = set()
+        for part in self.skip_rows.split(",") if self.skip_rows else ():
+            match = _RANGE.fullmatch(part)
+            rows = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
+            if not 0 < len(rows) <= _MOST_SKIPPED:
+                raise BeliefboxError(
+                    f"--skip-rows {self.skip_rows}: should list rows by their numbers from 1, as "
+                    f"in 2 or 1-3,5, with at most {_MOST_SKIPPED:,} in a range"
+                )
+            numbers.update(rows)
+        return numbers
+
+    @property
+    def skipped(self) -> str:
+        """The rows that are left out, in words."""
+        numbers = sorted(self.skipped_rows)
+        parts = [f"row {number}" for number in numbers]
+        if len(numbers) > 3:
+            parts = [f"{len(numbers):,} rows from row {numbers[0]} to row {numbers[-1]}"]
+        if footer := self.skip_footer:
+            parts.append("its last row" if footer == 1 else f"its last {footer:,} rows")
+        return " and ".join(parts)
+
+
+def is_litter(name: str) -> bool:
+    """File managers leave such files in any folder that they show."""
+    return name.startswith(".") or name.lower() in _LITTER
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """Those that a person sees, at any depth, from the folder. Its subfolders may be links."""
+    paths: list[Path] = []
+    for child in folder.iterdir():
+        paths += child.rglob("*") if child.is_dir() else [child]
+    names = (path.relative_to(folder) for path in paths if not path.is_dir())
+    return sorted(name for name in names if not any(map(is_litter, name.parts)))
+
+
+@contextmanager
+def naming_damage(path: Path, fault: str, *errors: type[Exception]) -> Iterator[None]:
+    """Turns the `errors` of a library that reads the file into one message."""
+    try:
+        yield
+    except BeliefboxError:
+        raise
+    except errors as error:
+        raise BeliefboxError(f"{path}: {fault} ({error})") from None
 
 
 def table_suffix(path: Path) -> str:
@@ -52,12 +138,8 @@ def read_compress(path: Path) -> IO[bytes]:
     import ncompress
 
     unpacked = io.BytesIO()
-    try:
+    with naming_damage(path, "not a .Z file", ValueError):
         ncompress.decompress(path.read_bytes(), _Bounded(unpacked, path))
-    except BeliefboxError:
-        raise
-    except ValueError as error:
-        raise BeliefboxError(f"{path}: not a .Z file ({error})") from None
     unpacked.seek(0)
     return unpacked
 
@@ -122,13 +204,10 @@ class _Bounded(io.RawIOBase):
         return count
 
 
-@contextmanager
-def _unpacking(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (gzip.BadGzipFile, zipfile.BadZipFile, EOFError, zlib.error, RuntimeError) as error:
-        kind = "gzip" if path.suffix.lower() == ".gz" else "zip"
-        raise BeliefboxError(f"{path}: cut short, or not a {kind} file ({error})") from None
+def _unpacking(path: Path) -> AbstractContextManager[None]:
+    kind = "gzip" if path.suffix.lower() == ".gz" else "zip"
+    errors = (gzip.BadGzipFile, zipfile.BadZipFile, EOFError, zlib.error, RuntimeError)
+    return naming_damage(path, f"cut short, or not a {kind} file", *errors)
 
 
 def _only_member(path: Path, archive: zipfile.ZipFile) -> str:
