@@ -11,7 +11,7 @@ import onnx
 import pandas as pd
 from onnx import TensorProto, helper, numpy_helper
 
-from beliefbox.core.data import Parameters
+from beliefbox.core.data import Array, Parameters
 from beliefbox.core.decision import Decision
 from beliefbox.core.rbm import input_weights, stack_of
 from beliefbox.core.target import COVERAGE, LEAST_PROBABILITY, Target
@@ -22,6 +22,9 @@ from beliefbox.inputs.spelling import is_missing_category, usual_respellings
 from beliefbox.inputs.times import waves_of
 from beliefbox.trained.model import Model
 from beliefbox.trained.novelty import UsualClass
+
+#: Each text column, with the name of its level as `CategoryColumn.levels` gives it.
+Ranks = list[tuple[CategoryColumn, str]]
 
 _OPSETS = (helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 2))
 # The oldest version that has these operators, so that older runtimes open the file.
@@ -71,39 +74,18 @@ def onnx_model(model: Model, per_column: bool = False) -> onnx.ModelProto:
             graph.add("Concat", *parts, axis=1, output=name)
         elif group:
             inputs.append(describe(name, kind, ["rows", len(group)]))
-    parts = [_numbers(graph, numbers, model.preprocessing)] if numbers else []
     ranks = [(column, _ranks(graph, index, column)) for index, column in enumerate(texts)]
-    parts += [_categories(graph, *ranked) for ranked in ranks]
-    add_unusual(graph, numbers, ranks, model.preprocessing.brightness)
-    hidden = graph.add("Concat", *parts, axis=1)
-
-    # The inputs now come numbers first, so the first layer's rows are put in that order.
-    is_text = np.repeat([c.kind == "category" for c in columns], [c.width for c in columns])
-    order: Any = np.argsort(is_text, kind="stable")
-    if ramps := model.preprocessing.ramps:
-        sources, starts, lengths, centres = ramps.arrays
-        values = graph.add("Gather", hidden, np.argsort(order)[sources], axis=1)
-        values = graph.add("Div", graph.add("Sub", values, starts), lengths)
-        values = graph.add("Sub", graph.add("Clip", values, np.float32(0), np.float32(1)), centres)
-        values = graph.add("Mul", values, np.float32(ramps.height))
-        hidden = graph.add("Concat", hidden, values, axis=1)
-        order = np.concatenate([order, len(order) + np.arange(len(sources))])
-    if model.preprocessing.indicators:
-        hidden = _with_indicators(graph, hidden, model.preprocessing, order)
-    elif flagged := model.preprocessing.flagged:
-        among_numbers = np.cumsum([c.kind == "number" for c in columns])[list(flagged)] - 1
-        missing = graph.add("Cast", _missing_numbers(graph), to=TensorProto.FLOAT)
-        flags = graph.add("Gather", missing, among_numbers, axis=1)
-        hidden = graph.add("Concat", hidden, flags, axis=1)
-    order = np.concatenate([order, np.arange(len(order), model.preprocessing.width)])
-    encoded, rule = hidden, model.decision
-    by_network = [_scores(graph, model, network, encoded, order) for network in model.networks]
+    _add_unusual(graph, numbers, ranks, model.preprocessing.brightness)
+    encoded = _encoded(graph, model.preprocessing, numbers, ranks)
+    by_network = [_scores(graph, model, network, encoded) for network in model.networks]
     scores = graph.add("Mean", *by_network)
     if usual := model.usual_class:
-        penalties = graph.add("Mul", _excess(graph, usual, encoded, order), usual.charged)
+        penalties = graph.add("Mul", _excess(graph, usual, encoded), usual.charged)
         scores = graph.add("Sub", scores, penalties)
     outputs = (
-        _number(graph, model.target, rule, scores) if model.target else _class(graph, model, scores)
+        _number(graph, model.target, model.decision, scores)
+        if model.target
+        else _class(graph, model, scores)
     )
     outputs.append(describe("unusual", TensorProto.BOOL, ["rows"]))
     whole = helper.make_graph(graph.nodes, "beliefbox", inputs, outputs, graph.constants)
@@ -150,40 +132,63 @@ def _number(graph: Graph, target: Target, rule: Decision, scores: str) -> list[o
     ]
 
 
-def _scores(graph: Graph, model: Model, network: Parameters, hidden: str, order: Any) -> str:
-    for layer, rbm in stack_of(network, model.units).items():
-        weights = input_weights(rbm)[slice(None) if layer else order]
-        total = graph.add("Gemm", hidden, weights, rbm.hidden_bias)
+def _scores(graph: Graph, model: Model, network: Parameters, hidden: str) -> str:
+    for rbm in stack_of(network, model.units).values():
+        total = graph.add("Gemm", hidden, input_weights(rbm), rbm.hidden_bias)
         hidden = graph.add(_ACTIVATIONS[model.hidden_units], total)
     return graph.add("Gemm", hidden, network["head.weights"], network["head.bias"])
 
 
-def _with_indicators(graph: Graph, inputs: str, fitted: Preprocessing, order: Any) -> str:
-    """An unknown column's inputs become 0, and an input for each column says if it is unknown."""
-    is_text = np.array([c.kind == "category" for c in fitted.columns])
-    was_empty = [c.missing_share == 1 for c in fitted.columns if c.kind == "number"]
-    parts = [] if is_text.all() else [graph.add("Or", _missing_numbers(graph), was_empty)]
-    texts = (column for column in fitted.columns if isinstance(column, CategoryColumn))
-    for index, column in enumerate(texts):
-        ranks = _ranks(graph, index, column, lambda text: not is_missing_category(text))
-        parts.append(graph.add("Equal", ranks, np.int64(0)))
-    unknown = graph.add("Cast", graph.add("Concat", *parts, axis=1), to=TensorProto.FLOAT)
-    unknown = graph.add("Gather", unknown, np.argsort(np.argsort(is_text, kind="stable")), axis=1)
-    by_input = graph.add("Gather", unknown, np.array(fitted.input_columns, np.int64)[order], axis=1)
-    inputs = graph.add("Mul", inputs, graph.add("Sub", np.float32(1), by_input))
-    return graph.add("Concat", inputs, unknown, axis=1)
+def _encoded(graph: Graph, fitted: Preprocessing, numbers: list[NumberColumn], ranks: Ranks) -> str:
+    """The network's inputs, as `Preprocessing.transform` gives them."""
+    parts = [_numbers(graph, numbers, fitted)] if numbers else []
+    parts += [_categories(graph, *ranked) for ranked in ranks]
+    is_text = np.array([column.kind == "category" for column in fitted.columns])
+    inputs = _in_order(graph, parts, np.repeat(is_text, [c.width for c in fitted.columns]))
+    if ramps := fitted.ramps:
+        sources, starts, lengths, centres = ramps.arrays
+        values = graph.add("Gather", inputs, sources, axis=1)
+        values = graph.add("Div", graph.add("Sub", values, starts), lengths)
+        values = graph.add("Sub", graph.add("Clip", values, np.float32(0), np.float32(1)), centres)
+        values = graph.add("Mul", values, np.float32(ramps.height))
+        inputs = graph.add("Concat", inputs, values, axis=1)
+    if fitted.indicators:
+        # An unknown column's inputs become 0, and an input for each column says if it is unknown.
+        was_empty = [column.missing_share == 1 for column in numbers]
+        parts = [graph.add("Or", _missing_numbers(graph), was_empty)] if numbers else []
+        for index, (column, _) in enumerate(ranks):
+            known = _ranks(graph, index, column, lambda text: not is_missing_category(text))
+            parts.append(graph.add("Equal", known, np.int64(0)))
+        unknown = graph.add("Cast", _in_order(graph, parts, is_text), to=TensorProto.FLOAT)
+        owners = np.array(fitted.input_columns[: -len(is_text)], np.int64)  # but for the indicators
+        by_input = graph.add("Gather", unknown, owners, axis=1)
+        inputs = graph.add("Mul", inputs, graph.add("Sub", np.float32(1), by_input))
+        return graph.add("Concat", inputs, unknown, axis=1)
+    if fitted.flagged:
+        among_numbers = np.cumsum(~is_text)[list(fitted.flagged)] - 1
+        missing = graph.add("Cast", _missing_numbers(graph), to=TensorProto.FLOAT)
+        flags = graph.add("Gather", missing, among_numbers, axis=1)
+        return graph.add("Concat", inputs, flags, axis=1)
+    return inputs
+
+
+def _in_order(graph: Graph, parts: list[str], is_text: Array) -> str:
+    """Joins parts that have the numbers first, in the order that the table's columns have."""
+    joined = graph.add("Concat", *parts, axis=1)
+    places = np.argsort(np.argsort(is_text, kind="stable"))
+    return graph.add("Gather", joined, places, axis=1) if (np.diff(places) < 0).any() else joined
 
 
 def _missing_numbers(graph: Graph) -> str:
     return graph.add("Or", graph.add("IsNaN", "numbers"), graph.add("IsInf", "numbers"))
 
 
-def _excess(graph: Graph, usual: UsualClass, encoded: str, order: Any) -> str:
+def _excess(graph: Graph, usual: UsualClass, encoded: str) -> str:
     """The novelty score above its limit, (rows, 1). It subtracts large sums, so it uses float64."""
     means, factors, axes, _ = (array.astype(np.float64) for array in usual.density)
-    centred = graph.add("Sub", graph.add("Cast", encoded, to=TensorProto.DOUBLE), means[order])
-    centred = graph.add("Mul", centred, factors[order])
-    along = graph.add("MatMul", centred, axes.T[order])
+    centred = graph.add("Sub", graph.add("Cast", encoded, to=TensorProto.DOUBLE), means)
+    centred = graph.add("Mul", centred, factors)
+    along = graph.add("MatMul", centred, axes.T)
     sums = [
         graph.add("MatMul", graph.add("Mul", values, values), weights[:, None])
         for values, weights in zip((centred, along), usual.density.square_weights, strict=True)
@@ -276,13 +281,9 @@ def _categories(graph: Graph, column: CategoryColumn, ranked: str) -> str:
     return graph.add("Div", graph.add("Cast", ranked, to=TensorProto.FLOAT), np.float32(len(ranks)))
 
 
-def add_unusual(
-    graph: Graph,
-    numbers: list[NumberColumn],
-    ranks: list[tuple[CategoryColumn, str]],
-    brightness: tuple[float, float] | None,
+def _add_unusual(
+    graph: Graph, numbers: list[NumberColumn], ranks: Ranks, brightness: tuple[float, float] | None
 ) -> None:
-    """`ranks` names each text column's level, as `CategoryColumn.levels` gives it."""
     parts = [_unusual_numbers(graph, numbers)] if numbers else []
     if brightness:
         means = graph.add("ReduceMean", "numbers", axes=[1])
