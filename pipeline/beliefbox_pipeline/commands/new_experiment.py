@@ -1,17 +1,35 @@
-"""The experiment that `beliefbox add` writes: the default recipe, and what its table changes."""
+"""The experiment that `beliefbox add` writes: its recipe, its split and its commented YAML."""
 
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
 from typing import Any
 
 from ruamel.yaml import YAML
 
-from beliefbox.core.data import Array, is_imbalanced
+from beliefbox.core.data import is_imbalanced
+from beliefbox.core.errors import BeliefboxError
+from beliefbox.core.files import write_whole
 from beliefbox.core.settings import DescentSettings
 from beliefbox.methods import METHODS
-from beliefbox.training.recipes import RECIPES, Recipe
-from beliefbox_pipeline.workspace.params_file import built_in_text
+from beliefbox.study.rows import Dataset
+from beliefbox.study.splits import FittedSplit, Sides, Splitter
+from beliefbox.training.recipes import RECIPES, Recipe, Task, default_recipe
+from beliefbox_pipeline.commands.select import save_selection
+from beliefbox_pipeline.datasets.split_checks import with_origin
+from beliefbox_pipeline.terminal import say
+from beliefbox_pipeline.workspace.data_settings import DataSettings, take_schema
+from beliefbox_pipeline.workspace.own_files import files_under
+from beliefbox_pipeline.workspace.params import Params
+from beliefbox_pipeline.workspace.params_file import EXAMPLE, built_in, built_in_text, read_yaml
+from beliefbox_pipeline.workspace.paths import Workspace
 
+# A wider table's columns go into a file of their own, so that params.yaml stays short.
+_MOST_COLUMNS_LISTED = 50
 _SMALL_TABLE_ROWS = 5_000
 _FOLDS = 5
+# For a small table that can have no folds.
+_FOR_EACH_SEED = {"validation_fraction": 0.2, "validation_per_seed": True}
 # These are written even where the recipe has them, since users and `dvc exp run -S` change them.
 _LISTED = ("epochs", "updates_per_epoch", "learning_rate", "dropout", "delta", "rho", "mu")
 
@@ -55,7 +73,85 @@ _OF_METHODS = """\
 _OF_NO_METHODS = "    methods: {{}}  # none, as there is no label\n"
 
 
-def own_comments() -> str:
+def choose_recipe(dataset: Dataset, data: dict[str, Any], task: Task, metric: str | None) -> Recipe:
+    """The default one for these rows. `data` gets its encoding, and how to split and weigh them."""
+    labels = dataset.rows.codes[dataset.rows.codes >= 0]
+    if task != "columns":
+        data["validation_fraction"] = 0.1
+        if len(labels) < _SMALL_TABLE_ROWS:
+            data |= _FOR_EACH_SEED if "test_file" in data else {"folds": _FOLDS}
+        # Class weights trade plain error and log loss away.
+        may_weigh = is_imbalanced(labels) and metric in (None, "roc_auc")
+        if task != "number":
+            data["class_weights"] = (
+                "balanced" if may_weigh or metric == "balanced_error" else "none"
+            )
+    unlabelled, width = len(dataset.rows.table) - len(labels), dataset.rows.table.shape[1]
+    is_weighted = data.get("class_weights") == "balanced"
+    recipe = default_recipe(task, len(labels), width, unlabelled, is_weighted)
+    data |= dict(recipe.encoding)
+    return recipe
+
+
+def try_split(dataset: Dataset, data: dict[str, Any]) -> tuple[Splitter, FittedSplit]:
+    """That of the last fold, which shows now if the study could not run."""
+    try:
+        splitter, sides = _last_sides(dataset, data)
+        split = FittedSplit.fit(splitter.rows, sides, splitter.settings)
+        split.preprocessing.check_usable()
+    except BeliefboxError as error:
+        raise with_origin(error, dataset.rows, DataSettings.model_validate(data)) from None
+    return splitter, replace(split, sides=sides)
+
+
+def _last_sides(dataset: Dataset, data: dict[str, Any]) -> tuple[Splitter, Sides]:
+    """Too few groups or moments for folds get one split, in `data`."""
+    if "folds" in data:
+        with suppress(BeliefboxError):
+            splitter = Splitter(dataset, DataSettings.model_validate(data))
+            return splitter, [splitter.sides(0, fold) for fold in range(1, _FOLDS + 1)][-1]
+        del data["folds"]
+        data |= _FOR_EACH_SEED
+    splitter = Splitter(dataset, DataSettings.model_validate(data))
+    return splitter, splitter.sides(0)
+
+
+def save_experiment(
+    workspace: Workspace,
+    params: Params,
+    name: str,
+    data: dict[str, Any],
+    recipe: Recipe,
+    methods: list[str],
+    metric: str | None,
+) -> None:
+    """Write it into params.yaml, and select it beside the others on a user's own data."""
+    data, schema = dict(data), None
+    if len(data.get("columns", ())) > _MOST_COLUMNS_LISTED:
+        schema, data["schema_file"] = take_schema(data), _schema_path(workspace, params, name)
+    document = read_yaml(workspace.params, keep_comments=True)
+    document.setdefault("experiments", {})[name] = _experiment(data, recipe, methods, metric)
+    is_untouched = params.experiments.get(EXAMPLE) == built_in().experiments[EXAMPLE]
+    if is_untouched and name != EXAMPLE and not files_under(workspace.splits(EXAMPLE)):
+        del document["experiments"][EXAMPLE]  # `beliefbox select` brings it back
+    of_tables = [key for key, other in params.selected_experiments.items() if other.data.file]
+    save_selection(workspace, document, [*of_tables, name], _own_comments())
+    if schema:
+        write_whole(workspace.root / data["schema_file"], schema)
+        say(f"The columns' kinds are in {data['schema_file']}. Keep it with params.yaml.")
+
+
+def _schema_path(workspace: Workspace, params: Params, name: str) -> str:
+    """The file of the experiment that is replaced, unless another uses it too, or a new one."""
+    paths = {key: experiment.data.schema_file for key, experiment in params.experiments.items()}
+    replaced = paths.pop(name, None)
+    if replaced and replaced not in paths.values():
+        return replaced
+    choices = (f"schemas/{name}{f'-{n}' if n > 1 else ''}.json" for n in count(1))
+    return next(path for path in choices if not (workspace.root / path).exists())
+
+
+def _own_comments() -> str:
     """Text with the comments that Beliefbox itself puts into an experiment."""
     of_data = "".join(f"# {comment}\n" for comment in _DATA_COMMENTS.values())
     of_data += "# names the rows in wrong_rows.csv\n"  # in stored experiments, as is the next
@@ -63,21 +159,8 @@ def own_comments() -> str:
     return built_in_text() + _TEMPLATE + _OF_METHODS + _OF_NO_METHODS + of_data
 
 
-def split_settings(labels: Array, has_test_file: bool, metric: str | None = None) -> dict[str, Any]:
-    small, imbalanced = len(labels) < _SMALL_TABLE_ROWS, is_imbalanced(labels)
-    held_out: dict[str, Any] = {"validation_fraction": 0.1}
-    if small and has_test_file:
-        held_out = {"validation_fraction": 0.2, "validation_per_seed": True}
-    elif small:
-        held_out["folds"] = _FOLDS
-    # Class weights trade plain error and log loss away.
-    is_weighted = metric == "balanced_error" or (imbalanced and metric in (None, "roc_auc"))
-    weights = {"class_weights": "balanced" if is_weighted else "none"}
-    return held_out | weights
-
-
-def experiment_for(
-    data: dict[str, Any], recipe: Recipe, methods: list[str], metric: str | None = None
+def _experiment(
+    data: dict[str, Any], recipe: Recipe, methods: list[str], metric: str | None
 ) -> Any:
     """A commented YAML mapping. Users' text goes in as values, never through the template."""
     named = RECIPES[recipe.name]()  # what the name gives by itself

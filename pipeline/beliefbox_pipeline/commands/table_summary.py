@@ -1,6 +1,5 @@
 """What `beliefbox add` says of the table or the images that it has read."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,32 +13,30 @@ from beliefbox_pipeline.terminal import say, show_class_table
 _NAMES_SHOWN = 8
 
 
-def describe_images(path: Path, split: FittedSplit) -> None:
-    assert split.preprocessing.images
-    height, width, *colours = split.preprocessing.images.image_shape
-    kind = "colour" if colours else "grey"
-    say(f"{path}: {len(split.rows.table):,} images, read in {kind} at {width}x{height} pixels.")
-
-
-def describe_file(file: TableFile, read: Rows, data: dict[str, Any]) -> None:
+def file_summary(file: TableFile, read: Rows, data: dict[str, Any]) -> list[str]:
     unlabelled = int((read.codes == UNLABELLED).sum())
     rows = f"{len(read.table):,} rows" + (f" ({unlabelled:,} unlabelled)" if unlabelled else "")
     label = "There is no --label, so the model will learn to predict each column from the others"
     label = next((f"The {k} is {data[k]!r}" for k in ("label", "target") if k in data), label)
-    say(f"{file.path}: {rows}, {len(file.names):,} columns. {label}.")
+    lines = [f"{file.path}: {rows}, {len(file.names):,} columns. {label}."]
     if file.layout and file.layout.titles:
-        say(f"Skipped a title, which ends at row {file.layout.titles[-1]}.")
+        lines.append(f"Skipped a title, which ends at row {file.layout.titles[-1]}.")
     if "header" in data:
-        say("There is no header, so the columns are named column_1, column_2 and so on.")
+        lines.append("There is no header, so the columns are named column_1, column_2 and so on.")
     if "unlabelled" in data:
         marks = " or ".join(map(repr, data["unlabelled"]))
-        say(f"A label {marks} marks an unlabelled row. If it is a class, edit `unlabelled`.")
+        lines.append(
+            f"A label {marks} marks an unlabelled row. If it is a class, edit `unlabelled`."
+        )
     if "identical_rows" in data:
-        say("Identical rows are taken for separate observations, and may fall on both sides.")
+        lines.append(
+            "Identical rows are taken for separate observations, and may fall on both sides."
+        )
     if "group" in data:
-        say(f"Rows with the same {data['group']!r} stay on one side of each split.")
+        lines.append(f"Rows with the same {data['group']!r} stay on one side of each split.")
     if "time" in data:
-        say(f"The latest rows by {data['time']!r} are held out.")
+        lines.append(f"The latest rows by {data['time']!r} are held out.")
+    return lines
 
 
 def describe_columns(split: FittedSplit, text: list[str], left_out: dict[str, str]) -> None:

@@ -1,1 +1,1 @@
-"""Public sources and users' tables, as one kind of thing. A source's module has `read`."""
+"""Public data sets, and users' tables and images, as labelled rows."""

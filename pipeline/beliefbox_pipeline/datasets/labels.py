@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from beliefbox.core import limits
+from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.inputs.numerals import holds_numbers, parse_numbers
 from beliefbox.inputs.reader import as_text
@@ -23,14 +24,10 @@ from beliefbox.inputs.spelling import (
     usual_spellings,
     why_quantity,
 )
+from beliefbox.study.rows import Rows
 
 #: What tools write for a missing label. `None` and `-` are as often classes.
 NO_LABEL = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "?")
-
-
-def marks_of_no_label(cells: "pd.Series[Any]") -> list[str]:
-    present = set(as_text(cells).unique())
-    return [mark for mark in NO_LABEL if mark in present]
 
 
 def training_labels(
@@ -47,9 +44,9 @@ def training_labels(
     text = text.map(names)
     respelt = {} if as_written else usual_spellings(Counter(text[text != ""].tolist()))
     if not respelt:
-        return as_classes(path, text), []
+        return _as_classes(path, text), []
     notice = spelling_notice(respelt, "also name the column with --text (`text:` in params.yaml)")
-    return as_classes(path, text.replace(respelt)), [f"{path}, column {cells.name!r}: {notice}"]
+    return _as_classes(path, text.replace(respelt)), [f"{path}, column {cells.name!r}: {notice}"]
 
 
 def refuse_a_quantity(path: Path, cells: "pd.Series[Any]") -> None:
@@ -81,6 +78,18 @@ def known_labels(cells: "pd.Series[Any]", classes: Sequence[str]) -> "pd.Series[
     return text.map(names).astype("str")
 
 
+def labels_to_score(
+    path: Path, cells: "pd.Series[Any]", training: Rows, unlabelled: Collection[str] = ()
+) -> tuple[Array, "pd.Categorical[str]"]:
+    """Which rows of a test file have a label, as only those can be scored, and their classes."""
+    classes = list(training.labels.categories)
+    names = known_labels(cells, classes)
+    is_labelled = ~names.isin(["", *unlabelled]).to_numpy()
+    labels = _as_classes(path, names[is_labelled])
+    require_a_known_class(path, str(cells.name), list(labels.categories), classes)
+    return is_labelled, labels
+
+
 def require_a_known_class(
     path: Path, column: str, labels: Collection[str], classes: Sequence[str]
 ) -> None:
@@ -91,7 +100,7 @@ def require_a_known_class(
         )
 
 
-def as_classes(path: Path, text: "pd.Series[str]") -> "pd.Categorical[str]":
+def _as_classes(path: Path, text: "pd.Series[str]") -> "pd.Categorical[str]":
     names = sorted(set(text.unique()) - {""})
     if not names:
         raise BeliefboxError(f"{path}: column {text.name!r} has no labels")

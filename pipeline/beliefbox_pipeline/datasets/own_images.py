@@ -14,12 +14,7 @@ from beliefbox.core.runtime import check_memory
 from beliefbox.inputs.images import LABEL, WHITE_BYTE, ImageFormat
 from beliefbox.inputs.preprocessing import TableReading
 from beliefbox.study.rows import Dataset, Rows
-from beliefbox_pipeline.datasets.labels import (
-    as_classes,
-    known_labels,
-    require_a_known_class,
-    training_labels,
-)
+from beliefbox_pipeline.datasets.labels import labels_to_score, training_labels
 from beliefbox_pipeline.readers.files import is_litter
 from beliefbox_pipeline.readers.images import (
     FILE,
@@ -58,15 +53,12 @@ def read_image_dataset(root: Path, settings: DataSettings) -> Dataset:
         return Dataset(rows, None, notices)
 
     path = root / settings.test_file
-    images, classes = later_images(path, usual), list(labels.categories)
+    images = later_images(path, usual)
     notes = images.notes
     require_labels(path, notes.columns)
-    names = known_labels(notes[LABEL], classes)
-    is_labelled = (names != "").to_numpy()  # an unlabelled image cannot be scored
-    require_a_known_class(path, LABEL, set(names[is_labelled]), classes)
+    is_labelled, labels = labels_to_score(path, notes[LABEL], rows)
     table = usual.table(images.pixels(usual.image_shape)[is_labelled])
-    test = _rows(table, as_classes(path, names[is_labelled]), notes[is_labelled])
-    return Dataset(rows, test, notices)
+    return Dataset(rows, _rows(table, labels, notes[is_labelled]), notices)
 
 
 def _training_images(root: Path, settings: DataSettings) -> tuple[Images, tuple[str, ...]]:

@@ -1,6 +1,5 @@
 """A user's own table, read as its experiment's data settings say."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,11 +19,9 @@ from beliefbox.inputs.spelling import plain_spelling
 from beliefbox.inputs.splitting import identical_rows
 from beliefbox.study.rows import Dataset, Rows, no_labels, strata_of
 from beliefbox_pipeline.datasets.labels import (
-    as_classes,
-    known_labels,
-    marks_of_no_label,
+    NO_LABEL,
+    labels_to_score,
     refuse_a_quantity,
-    require_a_known_class,
     training_labels,
 )
 from beliefbox_pipeline.readers.reading import TableFile, open_table, require_columns
@@ -42,34 +39,34 @@ def read_table_dataset(root: Path, settings: DataSettings, guess: bool = False) 
     file = open_table(path, lambda *_: settings.header, options, needed=settings.roles[:1])
     file = file.with_names([*(settings.columns or ()), *settings.listed])
     table = file.read_all()
-    return table_dataset(root, file, table, _guessed(file, table, settings) if guess else settings)
+    if guess:
+        lists, left_out = guess_lists(file, table, settings)
+        settings = settings.model_copy(update=lists)
+        for name, reason in left_out.items():
+            warn(f"{file.path}: column {name!r} is left out: {reason}")
+    return table_dataset(root, file, table, settings)
 
 
-def guess_columns(file: TableFile, table: pd.DataFrame, settled: Collection[str | None]) -> Schema:
-    """The schema of the columns whose part is not `settled` yet."""
-    schema = Schema.infer(table.drop(columns=list(settled), errors="ignore"), file.categories)
+def guess_lists(
+    file: TableFile, table: pd.DataFrame, settings: DataSettings
+) -> tuple[dict[str, list[str]], dict[str, str]]:
+    """The settings' lists, completed from the cells, and why each further column is dropped."""
+    require_columns(file.path, file.names, settings.roles)
+    schema = Schema.infer(table.drop(columns=settings.listed, errors="ignore"), file.categories)
     for name in schema.categories:
         if name not in file.categories and looks_like_measurements(table[name]):
             warn(
                 f"column {name!r} mixes numbers with words or units, so it is read as "
                 "categories. Clean it if it is a measurement"
             )
-    return schema
-
-
-def _guessed(file: TableFile, table: pd.DataFrame, settings: DataSettings) -> DataSettings:
-    require_columns(file.path, file.names, settings.roles)
-    schema = guess_columns(file, table, settings.listed)
-    for name, reason in schema.left_out.items():
-        warn(f"{file.path}: column {name!r} is left out: {reason}")
-    marks = marks_of_no_label(table[settings.label]) if settings.label else []
-    guesses = {
+    labels = set(as_text(table[settings.label]).unique()) if settings.label else set()
+    lists = {
         "text": settings.text + schema.categories,
         "dates": settings.dates + schema.dates,
         "drop": [*settings.drop, *schema.left_out],
-        "unlabelled": settings.unlabelled or marks,
+        "unlabelled": settings.unlabelled or [mark for mark in NO_LABEL if mark in labels],
     }
-    return settings.model_copy(update=guesses)
+    return lists, schema.left_out
 
 
 def table_dataset(
@@ -79,61 +76,58 @@ def table_dataset(
     roles, label = settings.roles, settings.label
     named = [*roles, *settings.text, *settings.dates, *filter(None, [settings.shown_id])]
     require_columns(file.path, file.names, named)
-    inputs, notices = _inputs(file, table, settings, roles)
+    inputs, notices = _inputs(file, table, settings)
     file.require_saved_values(table, [*inputs, *roles])
-    labels = no_labels(len(table))
+    labels, targets = no_labels(len(table)), None
     if label:
-        if label not in settings.text:
+        as_written = label in settings.text
+        if not as_written:
             refuse_a_quantity(file.path, table[label])
-        labels, said = training_labels(
-            file.path, table[label], settings.unlabelled, label in settings.text
-        )
-        notices += said
+        labels, respelt = training_labels(file.path, table[label], settings.unlabelled, as_written)
+        notices += respelt
     elif settings.target:
-        labels = strata_of(_targets(file, table, settings))
+        targets = _targets(file, table, settings.target)
+        labels, where = strata_of(targets), f"{file.path}, column {settings.target!r}"
+        notices += [f"{where}: {n}" for n in outlier_notices(targets, table.index.to_numpy())]
     schema = Schema.listed(table[inputs], settings.text, settings.dates)
-    rows = _rows(file, table, labels, schema, settings)
-    if rows.targets is not None:
-        where = f"{file.path}, column {settings.target!r}"
-        notices += [f"{where}: {n}" for n in outlier_notices(rows.targets, table.index.to_numpy())]
-    notices += file.notices()
+    rows = _rows(file, table, labels, targets, schema, settings)
     reading = file.reader.reading(
         label=settings.predicted, sheet=file.sheet, encoding=settings.encoding
     )
-    rows = replace(rows, reading=reading)
-    if settings.test_file is None:
-        return Dataset(rows, None, tuple(notices))
+    dataset = Dataset(replace(rows, reading=reading), None, (*notices, *file.notices()))
+    return (
+        _with_test(dataset, root / settings.test_file, settings) if settings.test_file else dataset
+    )
 
+
+def _with_test(dataset: Dataset, path: Path, settings: DataSettings) -> Dataset:
+    training, inputs = dataset.rows, list(dataset.rows.table.columns)
     # Its sheet and its order of day and month are the training table's only if it shows no other.
     options = replace(settings.read_options, sheet=None, day_first=None)
-    file = open_table(
-        root / settings.test_file, lambda *_: settings.header, options, reading, inputs
-    )
+    file = open_table(path, lambda *_: settings.header, options, training.reading, inputs)
     file = file.with_names([*inputs, *settings.listed])
-    schema = Schema.of_table(rows.table, reading)
-    require_columns(file.path, file.names, [*schema.needed, *roles])
-    test, classes = file.read_all(), list(labels.categories)
-    file.require_saved_values(test, [*schema.needed, *roles])
-    labels = no_labels(len(test))
-    if label:
-        names = known_labels(test[label], classes)
-        labelled = ~names.isin(["", *settings.unlabelled])  # an unlabelled row cannot be scored
-        test, labels = test[labelled], as_classes(file.path, names[labelled])
-        require_a_known_class(file.path, label, list(labels.categories), classes)
+    schema = Schema.of_table(training.table, training.reading)
+    require_columns(path, file.names, [*schema.needed, *settings.roles])
+    table = file.read_all()
+    file.require_saved_values(table, [*schema.needed, *settings.roles])
+    labels, targets = no_labels(len(table)), None
+    if settings.label:
+        known, labels = labels_to_score(path, table[settings.label], training, settings.unlabelled)
+        table = table[known]
     elif settings.target:
-        targets = _targets(file, test, settings)
+        targets = _targets(file, table, settings.target)
         known = ~np.isnan(targets)
-        test, labels = test[known], strata_of(targets[known])
-    test_rows = _rows(file, test, labels, schema, settings)
-    return Dataset(rows, test_rows, (*notices, *file.notices()))
+        table, targets, labels = table[known], targets[known], strata_of(targets[known])
+    test = _rows(file, table, labels, targets, schema, settings)
+    return Dataset(training, test, (*dataset.notices, *file.notices()))
 
 
 def _inputs(
-    file: TableFile, table: pd.DataFrame, settings: DataSettings, roles: list[str]
+    file: TableFile, table: pd.DataFrame, settings: DataSettings
 ) -> tuple[list[str], list[str]]:
     """The columns to learn from, and a notice for each other that the settings do not drop."""
     # The column that orders the rows is an input too, if it is listed as dates.
-    apart = (name for name in roles if name != settings.time or name not in settings.dates)
+    apart = (name for name in settings.roles if name != settings.time or name not in settings.dates)
     unused = {*apart, *settings.drop, settings.id}
     known = {*(settings.columns or file.names), *settings.text, *settings.dates}
     candidates = [name for name in file.names if name not in unused]
@@ -141,7 +135,7 @@ def _inputs(
     personal = dict.fromkeys(name for name in text if holds_addresses(table[name]))
     inputs = [name for name in candidates if name in known and name not in personal]
     if not inputs:
-        left_out = Schema.infer(table.drop(columns=roles)).left_out
+        left_out = Schema.infer(table.drop(columns=settings.roles)).left_out
         raise BeliefboxError(f"{file.path}: {why_nothing_is_left(left_out)}")
     notices = [f"{file.path}: column {name!r} is left out: {ADDRESSES}" for name in personal]
     return inputs, notices + [
@@ -156,6 +150,7 @@ def _rows(
     file: TableFile,
     table: pd.DataFrame,
     labels: "pd.Categorical[str]",
+    targets: Array | None,
     schema: Schema,
     settings: DataSettings,
 ) -> Rows:
@@ -164,24 +159,17 @@ def _rows(
     if settings.group:
         names = _filled(file.path, table[settings.group]).map(plain_spelling)
         groups = identical_rows(names.to_frame())
-    ids: dict[str, Any] = {"row": table.index.to_numpy()}
+    ids = pd.DataFrame({"row": table.index.to_numpy()})
     if settings.shown_id in table:
         ids["id"] = as_text(table[settings.shown_id]).array
-    return Rows(
-        inputs,
-        labels,
-        groups=groups,
-        ids=pd.DataFrame(ids),
-        left_out=table.drop(
-            columns=[*schema.names, settings.predicted or ""], errors="ignore"
-        ).reset_index(drop=True),
-        times=_times(file, table, settings.time) if settings.time else None,
-        targets=_targets(file, table, settings) if settings.target else None,
-    )
+    times = _times(file, table, settings.time) if settings.time else None
+    left_out = table.drop(columns=[*schema.names, settings.predicted], errors="ignore")
+    left_out = left_out.reset_index(drop=True)
+    return Rows(inputs, labels, groups, times, ids=ids, left_out=left_out, targets=targets)
 
 
-def _targets(file: TableFile, table: pd.DataFrame, settings: DataSettings) -> Array:
-    name, advice = str(settings.target), ". If it holds classes, name it with --label"
+def _targets(file: TableFile, table: pd.DataFrame, name: str) -> Array:
+    advice = ". If it holds classes, name it with --label"
     targets = file.reader.numbers(table, [name], advice)[name]
     if len(np.unique(targets[~np.isnan(targets)])) < 2:
         raise BeliefboxError(f"{file.path}, column {name!r}: has no two different numbers to learn")

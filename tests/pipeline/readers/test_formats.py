@@ -7,8 +7,9 @@ import pytest
 from scipy.io import savemat
 
 from beliefbox import BeliefboxError
-from beliefbox_pipeline.datasets.own_table import guess_columns
+from beliefbox_pipeline.datasets.own_table import guess_lists
 from beliefbox_pipeline.readers.reading import open_table
+from beliefbox_pipeline.workspace.data_settings import DataSettings
 
 HEAD = "@relation t\n@attribute heat numeric\n@attribute shelf {low,'top shelf'}\n@data\n"
 
@@ -51,8 +52,8 @@ def test_arff_attributes(tmp_path):
     assert list(table) == ["x", "lot name", "day", "glaze", "y"]
     assert table.iloc[0].tolist() == ["1.250", "it's, 5%", "2024-02-01 14:30:00", "9200", "grün"]
     assert file.reader.numbers(table, ["x"])["x"] == 1.25
-    found = guess_columns(file, table, {"y", "day", "lot name"})
-    assert found.categories == ["glaze"]
+    settings = DataSettings(source="table", file="t.arff", label="y", drop=["day", "lot name"])
+    assert guess_lists(file, table, settings)[0]["text"] == ["glaze"]
 
 
 @pytest.mark.parametrize(

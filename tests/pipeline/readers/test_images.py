@@ -151,6 +151,20 @@ def workspace(tmp_path):
     return tmp_path
 
 
+def test_add_unpacks_each_array_once(workspace, monkeypatch):
+    parts = {"x_train": IMAGES, "y_train": LABELS, "x_test": IMAGES[::-1] // 2, "y_test": LABELS}
+    np.savez(workspace / "all.npz", **parts)
+    read, unpack = [], np.lib.npyio.NpzFile.__getitem__
+
+    def counted(archive, name):
+        read.append(name)
+        return unpack(archive, name)
+
+    monkeypatch.setattr(np.lib.npyio.NpzFile, "__getitem__", counted)
+    cli(workspace, "add", "all.npz")
+    assert read == list(parts)
+
+
 def refusal(workspace, words):
     before = (workspace / "params.yaml").read_bytes()
     message = " ".join(cli(workspace, "add", *words.split(), fails=True).split())

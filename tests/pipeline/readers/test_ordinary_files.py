@@ -105,6 +105,11 @@ def test_infinity_is_a_gap_and_a_repeated_name_is_numbered(folder):
     np.testing.assert_allclose(table[["len.1", "len.2"]], [[np.nan] * 2, *NUMBERS])
 
 
+def test_an_infinite_target_is_counted_once(folder):
+    TABLE.assign(b=[np.inf, *NUMBERS[1:, 1]]).to_csv(folder / "t.csv", index=False)
+    assert "'b': 1 cells hold infinity" in cli(folder, "add", "t.csv", "--target", "b")
+
+
 def test_numbers_mixed_with_words_are_an_identifier_or_categories(folder):
     statuses = [f"{'' if row % 4 else 'QX '}{row * 7919 % 9973}" for row in range(40)]
     mixed = TABLE.assign(ticket=statuses, doors=["2", "3", "4", "more"] * 10)
