@@ -1,5 +1,6 @@
 """`beliefbox impute` and `beliefbox sample`. They stream, and never import TensorFlow."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
@@ -10,8 +11,9 @@ import typer
 
 from beliefbox.core.data import chunks
 from beliefbox.core.errors import BeliefboxError, in_file
-from beliefbox.core.limits import MAX_ROWS
+from beliefbox.core.limits import MAX_ROWS, check_limit
 from beliefbox.inputs.filling import filled
+from beliefbox.inputs.images import is_picture, sheet_of
 from beliefbox.inputs.reader import as_text
 from beliefbox.inputs.schema import with_columns
 from beliefbox.trained.image_model import ImageModel, can_draw
@@ -19,11 +21,12 @@ from beliefbox.trained.imputation import fills
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import load_model, unpack, unpacked_model
 from beliefbox_pipeline.arguments import CheckInputs, ModelFile, OutputTable, Seed, TableToUse
-from beliefbox_pipeline.commands.output import TableOutput
-from beliefbox_pipeline.commands.sheet import draw_sheet
+from beliefbox_pipeline.commands.output import TableOutput, check_output, open_output
 from beliefbox_pipeline.datasets.model_rows import Chunk, ModelRows
 from beliefbox_pipeline.readers.files import ReadOptions
-from beliefbox_pipeline.terminal import warn
+from beliefbox_pipeline.terminal import say, warn
+
+_MOST_IMAGES = 10_000
 
 
 def impute(
@@ -107,7 +110,7 @@ def sample(
     tensors, header = unpack(path)
     if can_draw(tensors, header):
         values = dict(_column_and_value(pair, []) for pair in given or ())
-        draw_sheet(ImageModel.unpacked(tensors, header, path), path, rows, values, output, random)
+        _draw_sheet(ImageModel.unpacked(tensors, header, path), path, rows, values, output, random)
         return
     model = unpacked_model(tensors, header, path)
     names = model.preprocessing.names
@@ -131,3 +134,33 @@ def _column_and_value(given: str, names: list[str]) -> tuple[str, str]:
     starts = [name for name in names if given.startswith(f"{name}=")]
     name = max(starts, key=len, default=given.partition("=")[0])
     return name.strip(), given[len(name) + 1 :]
+
+
+def _draw_sheet(
+    model: ImageModel,
+    path: Path,
+    count: int,
+    given: dict[str, str],
+    output: Path,
+    random: np.random.Generator,
+) -> None:
+    """A PNG sheet of the images that a generator draws."""
+    from PIL import Image
+
+    shape = model.header.image_shape
+    check_limit("--rows", count, "images on a sheet", _MOST_IMAGES)
+    check_output(output, path)
+    if output.suffix.lower() != ".png":
+        raise BeliefboxError(f"{path}: draws images, so give an --output that ends in .png")
+    if set(given) - {"label"}:
+        raise BeliefboxError(f"{path}: draws images, so --given takes only label=CLASS")
+    if not is_picture(shape):
+        raise BeliefboxError(
+            f"{path}: its images have shape {shape}, which is no picture. Fit the generator on an "
+            "array of (images, height, width), with a last axis of 3 for colour"
+        )
+    with in_file(path):
+        images = model.sample(count, given.get("label"), random).reshape(count, *shape)
+    with open_output(output) as stream:
+        Image.fromarray(sheet_of(images, math.ceil(math.sqrt(count)))).save(stream, "PNG")
+    say(f"Wrote {count:,} images to {output}")

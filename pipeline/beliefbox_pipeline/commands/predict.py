@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, Any
 
+import numpy as np
 import pandas as pd
 import typer
 
@@ -72,6 +73,8 @@ def predict(
     if model.preprocessing.images and FILE in source.names:
         keep = [FILE, *keep]
     names = {heading: source.name_of(heading) for heading in keep}
+    # Parquet has types, so a class such as 7 stays a number there, as in `Model.predict`.
+    classes = pd.Series(np.asarray(model.classes), np.array(model.classes, str))
 
     def pieces() -> Iterator[pd.DataFrame]:
         for chunk in source:
@@ -84,6 +87,8 @@ def predict(
                     if explain:
                         reasons = reasons_table(model, inputs, chunk.raw.iloc[rows])
                         table = table.join(reasons.round(_decimals(model)))
+                if writer.is_parquet and model.has_head and not model.target:
+                    table["prediction"] = table["prediction"].map(classes)
                 # Last, so that the other columns keep their places whatever is asked for.
                 table["unusual"] = table.pop("unusual")
                 marked.append(int(table["unusual"].sum()))

@@ -82,6 +82,7 @@ def score(
 
     source = ModelRows(model, file, options, label, [group] if group else [], check_inputs)
     group = group or (model.card["data"].get("group") if model.card else None)
+    group = group and source.name_of(group)
     drift, parts = model.drift_counter(), []
     for chunk, groups in _grouped(source, group):
         drift.add(chunk.inputs)
@@ -151,13 +152,12 @@ def _scored_rows(model: Model, chunk: Chunk, judge: Model) -> pd.DataFrame:
     most there is. If the judge has an AUC, the log-probability of each of its classes is under
     that class's number.
     """
-    if chunk.targets is not None:
-        targets = chunk.targets.dropna()
-        predicted = prediction_table(model, chunk.inputs.loc[targets.index])
-        return predicted.set_axis(targets.index).assign(label=targets)
-    assert chunk.labels is not None
-    labels = chunk.labels[chunk.labels != ""]
-    probabilities = model.predict_proba(chunk.inputs.loc[labels.index], check_inputs=False)
+    labels = chunk.labels
+    assert labels is not None
+    inputs = chunk.inputs.loc[labels.index]
+    if model.target:
+        return prediction_table(model, inputs).set_axis(labels.index).assign(label=labels)
+    probabilities = model.predict_proba(inputs, check_inputs=False)
     predictions = _class_names(model)[model.decision.decide(probabilities)]
     # An unknown class has the number −1, and so the row or column that is padded on.
     logs = np.log(np.pad(probabilities, ((0, 0), (0, 1))).clip(np.exp(LOG_FLOOR)))

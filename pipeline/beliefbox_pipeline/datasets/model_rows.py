@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -26,12 +27,10 @@ class Chunk:
     inputs: pd.DataFrame
     #: Every column, as the file holds it.
     raw: pd.DataFrame
-    #: Spelt as `str` spells the model's classes, with "" for an unlabelled row.
-    labels: "pd.Series[str] | None"
-    #: In regression they replace the labels, with NaN for an unlabelled row.
-    targets: "pd.Series[float] | None" = None
+    #: Of the rows that have one: a target, or a class as `str` spells the model's.
+    labels: "pd.Series[Any] | None"
     #: If it is asked for and the file is Parquet, every column in its own type.
-    stored: pd.DataFrame | None = None
+    stored: pd.DataFrame | None
 
 
 class ModelRows:
@@ -49,11 +48,10 @@ class ModelRows:
         stored: bool = False,
     ) -> None:
         """The file must have the column `label`, and those in `keep`."""
-        self._fitted, self._classes = model.preprocessing, list(map(str, model.classes))
-        self._schema, self._is_number = model.schema, model.target is not None
-        self._label, self._unusual = label, UnusualCounts(model.expected_inputs)
+        self._model, self._label = model, label
+        self._unusual = UnusualCounts(model.expected_inputs)
         self._check = BatchCheck(model.expected_inputs, may_be_empty) if check_inputs else None
-        needed, usual = self._fitted.names, self._fitted.reading or TableReading()
+        needed, usual = model.preprocessing.names, model.schema.reading
         extra = [*keep, *([label] if label else [])]
         self._used = [*needed, *extra]
         by_position = all(name.startswith(position_name(0)[:-1]) for name in needed)
@@ -72,7 +70,7 @@ class ModelRows:
             #: The names of the columns of `Chunk.raw`.
             self.names = self._placed_names() if by_position else self._file.names
             with in_file(path):
-                check_columns(self._schema.needed, set(self.names))
+                check_columns(model.schema.needed, set(self.names))
             if label and usual.images and holds_images(path):
                 require_labels(path, self.names)
             require_columns(path, [*self.names, *self.headers.values()], extra)
@@ -90,32 +88,34 @@ class ModelRows:
         yield last
 
     def _chunks(self) -> Iterator[Chunk]:
-        file, schema, rows, seen = self._file, self._schema, 0, set[str]()
-        label, present, has_target = self._label, set(self.names), False
+        file, model, label = self._file, self._model, self._label
+        present, classes = set(self.names), list(map(str, model.classes))
+        rows, labelled, seen = 0, 0, set[str]()
         for chunk in file.chunks:
             raw = chunk.set_axis(self.names, axis=1)
             file.require_saved_values(raw, [name for name in self._used if name in present])
-            inputs = schema.read(raw, file.reader)
+            inputs = model.schema.read(raw, file.reader)
             with in_file(file.path):
                 self._unusual.count(inputs)
             if self._check:
                 self._check.add(inputs)
-            labels = targets = None
-            if label and self._is_number:
-                targets = pd.Series(file.reader.numbers(raw, [label])[label], raw.index)
-                has_target |= bool(targets.notna().any())
+            labels: pd.Series[Any] | None = None
+            if label and model.target:
+                labels = pd.Series(file.reader.numbers(raw, [label])[label], raw.index).dropna()
+                labelled += len(labels)
             elif label:
-                labels = known_labels(raw[label], self._classes)
+                labels = known_labels(raw[label], classes)
+                labels = labels[labels != ""]
                 seen.update(labels.unique())
             rows += len(raw)
             stored = next(self._stored).set_axis(self.names, axis=1) if self._stored else None
-            yield Chunk(inputs, raw, labels, targets, stored)
+            yield Chunk(inputs, raw, labels, stored)
         if not rows:
             raise BeliefboxError(f"{file.path}: has no rows")
-        if label and self._is_number and not has_target:
+        if label and model.target and not labelled:
             raise BeliefboxError(f"{file.path}, column {label!r}: has no number to score")
-        if label and not self._is_number:
-            require_a_known_class(file.path, label, seen - {""}, self._classes)
+        if label and not model.target:
+            require_a_known_class(file.path, label, seen, classes)
 
     @property
     def reading(self) -> TableReading:
@@ -131,7 +131,7 @@ class ModelRows:
 
     def _placed_names(self) -> list[str]:
         """The file's columns, for a model that knows them by position."""
-        file, needed = self._file, self._fitted.names
+        file, needed = self._file, self._model.preprocessing.names
         if not file.layout or (file.layout.has_header and {*file.names} & {*needed}):
             return file.names
         places = [position_name(place) for place in range(1, len(file.names) + 1)]

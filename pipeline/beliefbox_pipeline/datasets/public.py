@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from beliefbox.core import limits
 from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.inputs.images import ImageFormat
@@ -100,23 +99,12 @@ def _image_rows(images: Array, labels: Array) -> Rows:
 def read_idx(path: Path, dimensions: int) -> Array:
     """A gzipped IDX array of bytes: a magic number, each dimension's size, then the values."""
     with open_bounded(path) as stream:
-        magic, sizes = stream.read(4), stream.read(4 * dimensions)
-        if magic != _UNSIGNED_BYTES + bytes([dimensions]) or len(sizes) < 4 * dimensions:
-            raise BeliefboxError(f"{path}: not an IDX file of bytes in {dimensions} dimensions")
-        shape = struct.unpack(f">{dimensions}I", sizes)
-        size = math.prod(shape)
-        if size == 0:
-            raise BeliefboxError(f"{path}: holds no values")
-        limits.check_limit(path, shape[0], "rows", limits.MAX_ROWS)
-        limits.check_limit(path, size // shape[0], "columns", limits.MAX_COLUMNS)
-        limits.check_limit(path, size, "unpacked bytes", limits.MAX_UNPACKED_BYTES)
-        # In pieces, so that memory follows what the file holds and not what it promises.
-        values = bytearray()
-        while len(values) <= size and (piece := stream.read(2**20)):
-            values += piece
-    if len(values) != size:
-        amount = "fewer" if len(values) < size else "more"
-        raise BeliefboxError(f"{path}: holds {amount} than the {size:,} values in its header")
+        magic, sizes, values = stream.read(4), stream.read(4 * dimensions), stream.read()
+    if magic != _UNSIGNED_BYTES + bytes([dimensions]) or len(sizes) < 4 * dimensions:
+        raise BeliefboxError(f"{path}: not an IDX file of bytes in {dimensions} dimensions")
+    shape = struct.unpack(f">{dimensions}I", sizes)
+    if not values or len(values) != math.prod(shape):
+        raise BeliefboxError(f"{path}: holds {len(values):,} values, and its header says {shape}")
     return np.frombuffer(values, np.uint8).reshape(shape)
 
 

@@ -211,8 +211,8 @@ def _unpacking(path: Path) -> AbstractContextManager[None]:
 
 
 def _only_member(path: Path, archive: zipfile.ZipFile) -> str:
-    # macOS adds hidden files of its own.
-    names = [name for name in archive.namelist() if name[-1:] != "/" and "/." not in f"/{name}"]
+    files = (member.filename for member in archive.infolist() if not member.is_dir())
+    names = [name for name in files if not any(map(is_litter, name.split("/")))]
     if len(names) != 1:
         raise BeliefboxError(f"{path}: holds {len(names)} files, not one table. Unpack it first")
     return names[0]

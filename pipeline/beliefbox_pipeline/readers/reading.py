@@ -103,13 +103,14 @@ def open_table(
         remedies=Remedies(_GIVE_THE_MARK, _GIVE_THE_ORDER),
     )
     encoding = options.encoding or reader.usual.encoding
-    file = _declared_table(path, suffix, encoding, reader, needed)
+    is_workbook = suffix in workbook.SUFFIXES
+    file = None if is_workbook else _declared_table(path, suffix, encoding, reader, needed)
     if file and options.skipped:
         raise BeliefboxError(f"{path}: only a text file or a workbook has rows to skip")
     if file:
         return file
 
-    notices, sheet, is_workbook = [], options.sheet, suffix in workbook.SUFFIXES
+    notices, sheet = [], options.sheet
     if is_workbook:
         name, others = workbook.choose_sheet(path, sheet, reader.usual.sheet, needed)
         records = partial(workbook.sheet_records, path, name, reader)
@@ -139,8 +140,6 @@ def _declared_table(
     path: Path, suffix: str, encoding: str | None, reader: CellReader, needed: Sequence[str]
 ) -> TableFile | None:
     """The table, if its format leaves no doubt about where its header and its rows are."""
-    if suffix in workbook.SUFFIXES:
-        return None
     if suffix in (".parquet", ".pq"):
         table, stored = typed.read_parquet(path)
         return TableFile(path, *table, reader, stored=stored)

@@ -243,13 +243,7 @@ def _unmerged(records: Iterator[Record], ranges: list[Range]) -> Iterator[Record
     """With each range filled by its value. `records` has every row, even the empty ones."""
     # Downwards first, since a title that filled its row would look like the header.
     records = _filled_down(records, ranges)
-    head: list[Record] = []
-    for number, cells in records:
-        stripped = [cell.strip() for cell in cells]
-        if any(stripped):
-            head.append((number, stripped))
-        if len(head) == HEAD_ROWS:
-            break
+    head = list(islice((record for record in records if any(record[1])), HEAD_ROWS))
     if not head:
         return
     start = upper = table_start(head)

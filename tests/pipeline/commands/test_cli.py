@@ -60,3 +60,9 @@ def test_add_names_balanced_error_only_if_that_is_the_metric(tmp_path):
     assert "the metric is balanced error" in cli(tmp_path, *add)
     output = cli(tmp_path, *add, "--metric", "roc_auc")
     assert "balanced error" not in output and "rare classes weigh more" in output
+
+
+def test_the_commands_of_tables_do_not_import_pillow(tmp_path):
+    modules = ("add", "predict", "generative", "score")
+    imports = ", ".join(f"beliefbox_pipeline.commands.{name}" for name in modules)
+    run(tmp_path, sys.executable, "-c", f"import sys, {imports}; assert 'PIL' not in sys.modules")

@@ -124,7 +124,7 @@ def test_model_rows_come_with_their_other_columns_and_their_labels(tmp_path):
     TABLE.assign(id=["007", "8", "9", "10"], y=["fine.", "ＷＯＲＮ", "NA", "new"]).to_csv(path)
     (chunk,) = ModelRows(model, path, ReadOptions(), label="y", keep=["id"])
     assert chunk.raw["id"].tolist() == ["007", "8", "9", "10"]
-    assert chunk.labels.tolist() == ["fine", "worn", "", "new"]
+    assert chunk.labels.to_dict() == {2: "fine", 3: "worn", 5: "new"}  # by row number
     with pytest.raises(BeliefboxError, match="has no known class"):
         list(ModelRows(model, path, ReadOptions(), label="id"))
 

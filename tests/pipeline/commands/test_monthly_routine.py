@@ -92,6 +92,12 @@ def test_rows_of_a_group_and_copies_count_as_one(score):
     assert "name their column with --group" in score(good, poor, visits.drop(columns="id"))
 
 
+def test_a_group_may_be_an_input_that_the_file_spells_otherwise(score):
+    table = TABLE.assign(heat=TABLE["heat"].round()).rename(columns={"heat": "HEAT"})
+    output = score(sign_of("heat"), sign_of("guess"), table, "--group", "HEAT")
+    assert "groups by 'heat'" in output and "has no column" not in output
+
+
 def test_classes_are_matched_by_name_and_both_pay_the_new_models_costs(score):
     costs = Decision(costs=[[0, 1, 1], [1, 0, 1], [5, 3, 0]])
     new = sign_of("heat", ("cold", "hot", "off"), decision=costs)

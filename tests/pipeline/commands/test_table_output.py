@@ -130,3 +130,14 @@ def test_predictions_are_the_same_in_either_format(tmp_path):
         cli(tmp_path, *command, "--keep", "mode", "-o", name)
     expected = pd.read_csv(tmp_path / "out.csv", dtype={f"value_{n}": "str" for n in (1, 2, 3)})
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), expected)
+
+
+@pytest.mark.parametrize("classes", [[7, 10, -1], [0.5, 1.0, 2.0], ["007", "1", "2"]])
+def test_a_predicted_class_keeps_its_type_in_parquet(tmp_path, classes):
+    model = replace(load_model(FIXTURES / "model.safetensors"), classes=classes)
+    save_model(model, tmp_path / "model")
+    cli(tmp_path, "predict", "model", FIXTURES / "rows.csv", "-o", "out.parquet")
+    expected = pd.Series(model.predict(pd.read_csv(FIXTURES / "rows.csv")), name="prediction")
+    pd.testing.assert_series_equal(
+        pd.read_parquet(tmp_path / "out.parquet")["prediction"], expected
+    )
