@@ -9,13 +9,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from beliefbox.core import limits
 from beliefbox.core.data import Array
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.inputs.images import ImageFormat
 from beliefbox.inputs.preprocessing import TableReading
 from beliefbox.study.rows import Dataset, Rows
-from beliefbox_pipeline.readers.packing import open_bounded, read_compress
+from beliefbox_pipeline.readers.files import naming_damage, open_bounded, read_compress
 
 _UNSIGNED_BYTES = b"\0\0\x08"
 
@@ -100,34 +99,21 @@ def _image_rows(images: Array, labels: Array) -> Rows:
 def read_idx(path: Path, dimensions: int) -> Array:
     """A gzipped IDX array of bytes: a magic number, each dimension's size, then the values."""
     with open_bounded(path) as stream:
-        magic, sizes = stream.read(4), stream.read(4 * dimensions)
-        if magic != _UNSIGNED_BYTES + bytes([dimensions]) or len(sizes) < 4 * dimensions:
-            raise BeliefboxError(f"{path}: not an IDX file of bytes in {dimensions} dimensions")
-        shape = struct.unpack(f">{dimensions}I", sizes)
-        size = math.prod(shape)
-        if size == 0:
-            raise BeliefboxError(f"{path}: holds no values")
-        limits.check_limit(path, shape[0], "rows", limits.MAX_ROWS)
-        limits.check_limit(path, size // shape[0], "columns", limits.MAX_COLUMNS)
-        limits.check_limit(path, size, "unpacked bytes", limits.MAX_UNPACKED_BYTES)
-        # In pieces, so that memory follows what the file holds and not what it promises.
-        values = bytearray()
-        while len(values) <= size and (piece := stream.read(2**20)):
-            values += piece
-    if len(values) != size:
-        amount = "fewer" if len(values) < size else "more"
-        raise BeliefboxError(f"{path}: holds {amount} than the {size:,} values in its header")
+        magic, sizes, values = stream.read(4), stream.read(4 * dimensions), stream.read()
+    if magic != _UNSIGNED_BYTES + bytes([dimensions]) or len(sizes) < 4 * dimensions:
+        raise BeliefboxError(f"{path}: not an IDX file of bytes in {dimensions} dimensions")
+    shape = struct.unpack(f">{dimensions}I", sizes)
+    if not values or len(values) != math.prod(shape):
+        raise BeliefboxError(f"{path}: holds {len(values):,} values, and its header says {shape}")
     return np.frombuffer(values, np.uint8).reshape(shape)
 
 
 def _isolet_rows(path: Path) -> Rows:
     unpacked = read_compress(path)
-    try:
+    with naming_damage(path, "not an ISOLET file", ValueError):
         values = np.loadtxt(unpacked, np.float32, delimiter=",", ndmin=2)
         letters = values[:, -1].astype(int) - 1
         labels = pd.Categorical.from_codes(letters, _LETTERS)
-    except ValueError as error:
-        raise BeliefboxError(f"{path}: not an ISOLET file ({error})") from None
     names = [f"feature_{number}" for number in range(1, values.shape[1])]
     return Rows(pd.DataFrame(values[:, :-1], columns=names), labels, groups=_speakers(letters))
 
@@ -148,13 +134,8 @@ def read_kdd(path: Path) -> "tuple[Rows, pd.Series[str]]":
     kinds = {
         name: "category" if name in (*KDD_TEXT_COLUMNS, "label") else "float32" for name in names
     }
-    with open_bounded(path) as stream:
-        try:
-            table = pd.read_csv(stream, names=names, dtype=kinds, na_filter=False)
-        except BeliefboxError:
-            raise
-        except ValueError as error:
-            raise BeliefboxError(f"{path}: not a KDD Cup file ({error})") from None
+    with open_bounded(path) as stream, naming_damage(path, "not a KDD Cup file", ValueError):
+        table = pd.read_csv(stream, names=names, dtype=kinds, na_filter=False)
     types = table.pop("label")
     attacks = types.cat
     if unknown := sorted(set(attacks.categories) - set(_CLASS_OF)):

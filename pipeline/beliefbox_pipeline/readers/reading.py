@@ -14,13 +14,10 @@ from beliefbox.core.errors import BeliefboxError
 from beliefbox.inputs.preprocessing import TableReading
 from beliefbox.inputs.reader import CellReader, Remedies
 from beliefbox.inputs.spelling import match_names, match_spellings
-from beliefbox_pipeline.readers import images, spreadsheet, typed, workbook
-from beliefbox_pipeline.readers.json_objects import read_json
+from beliefbox_pipeline.readers import images, typed, workbook
+from beliefbox_pipeline.readers.files import ReadOptions, table_suffix, text_lines, unfenced
 from beliefbox_pipeline.readers.layout import SKIP_ADVICE, HeaderRule, Layout
-from beliefbox_pipeline.readers.options import ReadOptions
-from beliefbox_pipeline.readers.packing import table_suffix, text_lines, unfenced
-from beliefbox_pipeline.readers.records import Record, text_records
-from beliefbox_pipeline.readers.weka import read_arff
+from beliefbox_pipeline.readers.records import Record, text_records, unguarded
 
 _UNSUPPORTED = (".ods", ".numbers", ".zip", ".tar", ".npy", ".pkl", ".pickle")
 _PLAINLY = ReadOptions()
@@ -58,7 +55,7 @@ class TableFile:
     def with_names(self, wanted: Sequence[str]) -> "TableFile":
         """With the names that differ only in case or padding spelt as they are wanted."""
         # Before format version 4, a name was stored with the apostrophe that guarded it.
-        guarded = {spreadsheet.unguarded(name): name for name in wanted}
+        guarded = {unguarded(name): name for name in wanted}
         guarded |= {name: name for name in wanted}
         names = match_names([guarded.get(name, name) for name in self.names], wanted)
         chunks = (chunk.set_axis(names, axis=1) for chunk in self.chunks)
@@ -106,13 +103,14 @@ def open_table(
         remedies=Remedies(_GIVE_THE_MARK, _GIVE_THE_ORDER),
     )
     encoding = options.encoding or reader.usual.encoding
-    file = _declared_table(path, suffix, encoding, reader, needed)
+    is_workbook = suffix in workbook.SUFFIXES
+    file = None if is_workbook else _declared_table(path, suffix, encoding, reader, needed)
     if file and options.skipped:
         raise BeliefboxError(f"{path}: only a text file or a workbook has rows to skip")
     if file:
         return file
 
-    notices, sheet, is_workbook = [], options.sheet, suffix in workbook.SUFFIXES
+    notices, sheet = [], options.sheet
     if is_workbook:
         name, others = workbook.choose_sheet(path, sheet, reader.usual.sheet, needed)
         records = partial(workbook.sheet_records, path, name, reader)
@@ -142,20 +140,18 @@ def _declared_table(
     path: Path, suffix: str, encoding: str | None, reader: CellReader, needed: Sequence[str]
 ) -> TableFile | None:
     """The table, if its format leaves no doubt about where its header and its rows are."""
-    if suffix in workbook.SUFFIXES:
-        return None
     if suffix in (".parquet", ".pq"):
         table, stored = typed.read_parquet(path)
         return TableFile(path, *table, reader, stored=stored)
     if suffix in typed.ARRAY_READERS:
         return TableFile(path, *typed.ARRAY_READERS[suffix](path, needed), reader)
     if suffix in (".json", ".jsonl", ".ndjson"):
-        return TableFile(path, *read_json(path, encoding, reader), reader)
+        return TableFile(path, *typed.read_json(path, encoding, reader), reader)
     rest = text_lines(path, encoding)
     top = list(islice(rest, 1))
     # KEEL shares the suffix .dat with plain tables.
     if suffix == ".arff" or "".join(top).lower().startswith("@relation "):
-        table, nominal = read_arff(path, unfenced(chain(top, rest)))
+        table, nominal = typed.read_arff(path, unfenced(chain(top, rest)))
         reader.decimal = "."
         return TableFile(path, *table, reader, categories=nominal)
     return None

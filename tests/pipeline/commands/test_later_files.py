@@ -16,7 +16,7 @@ from beliefbox.inputs.column_fitting import fit_preprocessing
 from beliefbox.inputs.preprocessing import TableReading
 from beliefbox_pipeline.datasets.model_rows import ModelRows
 from beliefbox_pipeline.export.mlflow_model import configure_mlflow
-from beliefbox_pipeline.readers.options import ReadOptions
+from beliefbox_pipeline.readers.files import ReadOptions
 from studies import FIXTURES, cli
 
 TABLE = pd.DataFrame(
@@ -124,7 +124,7 @@ def test_model_rows_come_with_their_other_columns_and_their_labels(tmp_path):
     TABLE.assign(id=["007", "8", "9", "10"], y=["fine.", "ＷＯＲＮ", "NA", "new"]).to_csv(path)
     (chunk,) = ModelRows(model, path, ReadOptions(), label="y", keep=["id"])
     assert chunk.raw["id"].tolist() == ["007", "8", "9", "10"]
-    assert chunk.labels.tolist() == ["fine", "worn", "", "new"]
+    assert chunk.labels.to_dict() == {2: "fine", 3: "worn", 5: "new"}  # by row number
     with pytest.raises(BeliefboxError, match="has no known class"):
         list(ModelRows(model, path, ReadOptions(), label="id"))
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from beliefbox import DBNImputer, load_model, save_model
 from beliefbox_pipeline.commands.output import TableOutput
-from beliefbox_pipeline.readers import layout, spreadsheet, typed
+from beliefbox_pipeline.readers import layout, records, typed
 from beliefbox_pipeline.readers.reading import open_table
 from studies import FIXTURES, cli
 
@@ -45,7 +45,7 @@ def model(tmp_path_factory):
 @settings(derandomize=True, max_examples=500)
 @given(TEXT | st.text())
 def test_the_guard_is_undone_exactly(text):
-    assert spreadsheet.unguarded(spreadsheet.guarded(text)) == text
+    assert records.unguarded(records.guarded(text)) == text
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)
@@ -130,3 +130,14 @@ def test_predictions_are_the_same_in_either_format(tmp_path):
         cli(tmp_path, *command, "--keep", "mode", "-o", name)
     expected = pd.read_csv(tmp_path / "out.csv", dtype={f"value_{n}": "str" for n in (1, 2, 3)})
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), expected)
+
+
+@pytest.mark.parametrize("classes", [[7, 10, -1], [0.5, 1.0, 2.0], ["007", "1", "2"]])
+def test_a_predicted_class_keeps_its_type_in_parquet(tmp_path, classes):
+    model = replace(load_model(FIXTURES / "model.safetensors"), classes=classes)
+    save_model(model, tmp_path / "model")
+    cli(tmp_path, "predict", "model", FIXTURES / "rows.csv", "-o", "out.parquet")
+    expected = pd.Series(model.predict(pd.read_csv(FIXTURES / "rows.csv")), name="prediction")
+    pd.testing.assert_series_equal(
+        pd.read_parquet(tmp_path / "out.parquet")["prediction"], expected
+    )
