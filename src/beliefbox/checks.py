@@ -70,8 +70,8 @@ def _batch(random: np.random.Generator) -> Data:
 
 
 def _evaluator(phase: Phase, random: np.random.Generator) -> _Evaluate:
+    from beliefbox.graph.arithmetic import Noise
     from beliefbox.graph.network import Network
-    from beliefbox.graph.noise import Noise
     from beliefbox.objectives import Sampler, Step, loss_of
 
     rates = {key: tf.constant(value, tf.float64) for key, value in phase.rates(0).items()}

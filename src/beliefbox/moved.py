@@ -8,6 +8,7 @@ from types import ModuleType
 
 MOVED = {
     "beliefbox.core.mixed_units": "beliefbox.core.units",
+    "beliefbox.core.target": "beliefbox.core.decision",
     "beliefbox.inputs.ramps": "beliefbox.inputs.bins",
     "beliefbox.model": "beliefbox.trained.model",
     "beliefbox.preprocessing": "beliefbox.inputs.preprocessing",

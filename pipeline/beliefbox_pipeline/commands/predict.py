@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import typer
 
+from beliefbox.core.decision import COVERAGE
 from beliefbox.core.errors import BeliefboxError, in_file
-from beliefbox.core.target import COVERAGE
 from beliefbox.inputs.reader import as_text
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import load_model

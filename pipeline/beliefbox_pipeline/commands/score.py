@@ -13,6 +13,7 @@ import pandas as pd
 import typer
 
 from beliefbox.core.data import Array
+from beliefbox.core.decision import COVERAGE
 from beliefbox.core.errors import BeliefboxError, in_file
 from beliefbox.core.metrics import (
     LOG_FLOOR,
@@ -24,7 +25,6 @@ from beliefbox.core.metrics import (
     regression_scores,
     row_losses,
 )
-from beliefbox.core.target import COVERAGE
 from beliefbox.inputs.reader import as_text
 from beliefbox.inputs.spelling import match_spellings, plain_spelling
 from beliefbox.inputs.splitting import has_few_patterns, identical_rows

@@ -12,9 +12,8 @@ import pandas as pd
 from onnx import TensorProto, helper, numpy_helper
 
 from beliefbox.core.data import Array, Parameters
-from beliefbox.core.decision import Decision
+from beliefbox.core.decision import COVERAGE, LEAST_PROBABILITY, Decision, Target
 from beliefbox.core.rbm import input_weights, stack_of
-from beliefbox.core.target import COVERAGE, LEAST_PROBABILITY, Target
 from beliefbox.inputs import unusual
 from beliefbox.inputs.columns import CategoryColumn, NumberColumn
 from beliefbox.inputs.preprocessing import Preprocessing

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from beliefbox.core.baselines import BASELINES, MAJORITY
+from beliefbox.core.decision import COVERAGE
 from beliefbox.core.metrics import METRICS, metric_of
-from beliefbox.core.target import COVERAGE
 from beliefbox.statistics.paired import FOR_FEW_ROWS, few_rows_notice
 from beliefbox.training.health import NO_BETTER, Majority
 from beliefbox_pipeline.report.claims import FEWEST_REPEATS, NEVER_BOUND

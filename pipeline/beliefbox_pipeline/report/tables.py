@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from beliefbox.core.decision import COVERAGE
 from beliefbox.core.metrics import METRICS, metric_of
-from beliefbox.core.target import COVERAGE
 from beliefbox.study.entries import is_stack
 from beliefbox_pipeline.report.claims import PAPER_ERRORS, PAPER_TITLES, flaw_of
 from beliefbox_pipeline.report.page import Table, view

@@ -7,7 +7,10 @@ column head has an output for each category of a text column, and for each bin o
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 from beliefbox.core.arithmetic import Values, columns
+from beliefbox.core.data import Array, Parameters
 
 #: Starts the names of the column head's tensors.
 COLUMN_HEAD = "columns."
@@ -52,3 +55,12 @@ def column_scores(head: Mapping[str, Values], layout: ColumnLayout, hidden: Valu
     """Logits, (rows, outputs). A column's bins share a slope, as neighbouring bins are alike."""
     slopes = columns(hidden @ head["columns.slopes"], layout.output_columns)
     return hidden @ head["columns.weights"] + head["columns.bias"] + slopes * layout.positions
+
+
+def column_log_probabilities(head: Parameters, layout: ColumnLayout, hidden: Array) -> Array:
+    """In NumPy, from the top hidden layer: (rows, outputs), with a softmax within each column."""
+    scores, owners = column_scores(head, layout, hidden), layout.output_columns
+    starts = np.flatnonzero(np.diff(owners, prepend=-1))
+    places = owners - owners[0]
+    scores -= np.maximum.reduceat(scores, starts, axis=1)[:, places]
+    return np.asarray(scores - np.log(np.add.reduceat(np.exp(scores), starts, axis=1))[:, places])

@@ -1,11 +1,20 @@
 """TensorFlow's side of `core.arithmetic`."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import tensorflow as tf
 
 from beliefbox.core import arithmetic
 from beliefbox.core.data import CodedRows
+
+# Chris Wellons's "lowbias32" shifts and multipliers.
+_ROUNDS = ((16, 0x7FEB352D), (15, 0x846CA68B))
+_GOLDEN_RATIO = 0x9E3779B9
+# With 23 bits, the middle of every interval is exact in float32, so 0 and 1 never occur.
+_BITS = 23
+
 
 arithmetic.sigmoid.register(tf.Tensor, tf.sigmoid)
 arithmetic.softplus.register(tf.Tensor, tf.nn.softplus)
@@ -73,3 +82,40 @@ def as_tensor(rows: tf.Tensor | CodedRows) -> tf.Tensor:
     places = tf.concat([tf.tile(rows.plain[None], [count, 1]), rows.codes], 1)
     places += width * tf.range(count)[:, None]
     return tf.reshape(tf.math.unsorted_segment_sum(rows.values, places, count * width), rows.shape)
+
+
+class Noise(NamedTuple):
+    """Stateless random numbers. The same key gives the same ones: `fork` it for each draw.
+
+    XLA's own generators take as long as an RBM's matrix products on a CPU. Hashing each element's
+    position with a key, by two rounds of xor-shift and multiply, fuses into the arithmetic around
+    it, and gives the same numbers with and without XLA.
+    """
+
+    key: tf.Tensor  # (2,), uint32
+
+    def fork(self, branch: int | tf.Tensor) -> "Noise":
+        offset = tf.cast(branch + 1, tf.uint32) * _word(_GOLDEN_RATIO)
+        return Noise(self.key * _word(_ROUNDS[0][1]) + offset)
+
+    def uniform(self, shape: Sequence[int], dtype: tf.DType) -> tf.Tensor:
+        count = tf.reduce_prod(shape) if tf.is_tensor(shape) else math.prod(shape)
+        bits = tf.cast(tf.reshape(tf.range(count), shape), tf.uint32)
+        words = tf.unstack(tf.cast(self.key, tf.int64))  # a GPU cannot unstack uint32
+        for word, (shift, multiplier) in zip(words, _ROUNDS, strict=True):
+            bits += tf.cast(word, tf.uint32)
+            bits = tf.bitwise.bitwise_xor(bits, tf.bitwise.right_shift(bits, _word(shift)))
+            bits *= _word(multiplier)
+        top = tf.cast(tf.bitwise.right_shift(bits, _word(32 - _BITS)), tf.int32)
+        return (tf.cast(top, dtype) + 0.5) * 2.0**-_BITS
+
+    def normal(self, shape: Sequence[int], dtype: tf.DType) -> tf.Tensor:
+        return tf.math.ndtri(self.uniform(shape, dtype))
+
+    def bernoulli(self, probabilities: tf.Tensor) -> tf.Tensor:
+        draws = self.uniform(probabilities.shape, probabilities.dtype)
+        return tf.cast(draws < probabilities, probabilities.dtype)
+
+
+def _word(value: int) -> tf.Tensor:
+    return tf.constant(value, tf.uint32)

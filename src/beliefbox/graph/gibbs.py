@@ -3,8 +3,8 @@
 import tensorflow as tf
 
 from beliefbox.core.rbm import RBM, hidden_input, sample_visible, visible_means
+from beliefbox.graph.arithmetic import Noise
 from beliefbox.graph.constants import held
-from beliefbox.graph.noise import Noise
 
 
 def gibbs(

@@ -8,7 +8,7 @@ import tensorflow as tf
 from beliefbox.core.masking import COLUMN_HEAD
 from beliefbox.core.rbm import RBM, hidden_means, sample_hidden, stack_of
 from beliefbox.core.units import StackUnits
-from beliefbox.graph.noise import Noise
+from beliefbox.graph.arithmetic import Noise
 
 
 @dataclass(frozen=True)

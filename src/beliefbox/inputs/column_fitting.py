@@ -9,8 +9,8 @@ import pandas as pd
 
 from beliefbox.core import limits
 from beliefbox.core.data import Array, chunks, spread_sample
+from beliefbox.core.decision import Target
 from beliefbox.core.settings import WIDE_COLUMNS, Encoding
-from beliefbox.core.target import Target
 from beliefbox.inputs.bins import cut_points, fit_bins, fit_ramps
 from beliefbox.inputs.columns import (
     Column,

@@ -13,9 +13,9 @@ import pandas as pd
 from pydantic import Field
 
 from beliefbox.core.data import Array, CodedRows, Inputs, chunks
+from beliefbox.core.decision import Target
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.settings import Finite, NonNegative, Pickled
-from beliefbox.core.target import Target
 from beliefbox.core.units import VISIBLE_UNITS, Mixed
 from beliefbox.core.units import Units as UnitKind
 from beliefbox.inputs.bins import Ramps

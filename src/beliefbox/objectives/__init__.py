@@ -10,8 +10,8 @@ import tensorflow as tf
 
 from beliefbox.core.errors import BeliefboxError, fault_in
 from beliefbox.core.masking import ColumnLayout
+from beliefbox.graph.arithmetic import Noise
 from beliefbox.graph.network import Dropout, Network
-from beliefbox.graph.noise import Noise
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ import tensorflow as tf
 from beliefbox.core.arithmetic import columns
 from beliefbox.core.data import CodedRows
 from beliefbox.core.masking import ColumnLayout, column_scores, mask_shares, masked, true_outputs
+from beliefbox.graph.arithmetic import Noise
 from beliefbox.graph.network import top_probabilities
-from beliefbox.graph.noise import Noise
 from beliefbox.objectives import Loss, Step
 
 # Clipped to this, no logit's exponential overflows, and so no column's maximum is needed.

@@ -8,8 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from beliefbox.core.data import Array, Parameters, in_proportion, spread_sample
-from beliefbox.core.decision import Decision, Threshold
-from beliefbox.core.target import Target
+from beliefbox.core.decision import Decision, Target, Threshold
 
 # Where the slope may change, as multiples of 1 / classes. Label smoothing of 0.1 trains no
 # probability to go below the first, so the truly small ones crowd just above it.

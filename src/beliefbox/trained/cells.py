@@ -16,14 +16,13 @@ import pandas as pd
 
 from beliefbox.core.data import Array, Parameters, chunks
 from beliefbox.core.errors import BeliefboxError
-from beliefbox.core.masking import ColumnLayout, true_outputs
+from beliefbox.core.masking import ColumnLayout, column_log_probabilities, true_outputs
 from beliefbox.core.rbm import hidden_input, input_weights, stack_of, upward
 from beliefbox.core.units import StackUnits
 from beliefbox.inputs.columns import CategoryColumn, Column, as_numbers, category_name
 from beliefbox.inputs.preprocessing import Order, Preprocessing, TableReading
 from beliefbox.inputs.schema import Schema
 from beliefbox.inputs.spelling import first_names, is_missing_category, match_spellings
-from beliefbox.trained.forward import column_log_probabilities
 
 _BY_OUTPUT = ("columns.weights", "columns.bias")
 _LEAST_PROBABILITY = 1e-12

@@ -11,8 +11,8 @@ import pandas as pd
 from beliefbox.core import limits
 from beliefbox.core.arithmetic import sigmoid
 from beliefbox.core.data import Array, chunks
+from beliefbox.core.decision import COVERAGE
 from beliefbox.core.errors import BeliefboxError
-from beliefbox.core.target import COVERAGE
 from beliefbox.inputs.filling import filled
 from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.inputs.reader import CellReader

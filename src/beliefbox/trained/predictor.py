@@ -11,15 +11,13 @@ import pandas as pd
 
 from beliefbox.core.arithmetic import log_sum_exp
 from beliefbox.core.data import Array, Inputs, Parameters, chunks
-from beliefbox.core.decision import Decision
+from beliefbox.core.decision import Decision, Target
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.rbm import RBM, stack_of, upward
 from beliefbox.core.settings import HiddenUnits
-from beliefbox.core.target import Target
 from beliefbox.core.units import HIDDEN_UNITS, StackUnits
 from beliefbox.inputs.preprocessing import Preprocessing
 from beliefbox.trained.cells import CellModel
-from beliefbox.trained.forward import log_probabilities
 from beliefbox.trained.novelty import UsualClass
 
 ClassName = str | int | float | bool
@@ -55,6 +53,26 @@ class Card(TypedDict):
     #: The settings of the entry, and of those that it starts from.
     recipe: dict[str, dict[str, Any]]
     expected: Expected
+
+
+def log_probabilities(
+    parameters: Parameters, units: StackUnits, inputs: Inputs, total: Array | None = None
+) -> Array:
+    """log softmax(hV + a): (rows, classes), float64, from preprocessed inputs.
+
+    `total` is the first layer's vW + c, if already known.
+    """
+    rbms, bias = list(stack_of(parameters, units).values()), parameters["head.bias"]
+    if total is not None:
+        inputs, rbms = units.hidden.mean(total), rbms[1:]
+    # A class a row, as NumPy reduces a short last axis slowly.
+    scores = np.empty((len(bias), len(inputs)))
+    for chunk in chunks(len(inputs), max([inputs.shape[1], *(len(e.hidden_bias) for e in rbms)])):
+        scores[:, chunk] = (upward(rbms, inputs[chunk])[-1] @ parameters["head.weights"]).T
+    scores += bias[:, None]
+    scores -= scores.max(axis=0)
+    scores -= np.log(np.exp(scores).sum(axis=0))
+    return scores.T
 
 
 def without_rows(evidence: Parameters | None) -> Parameters | None:

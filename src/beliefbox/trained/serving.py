@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from beliefbox.core.decision import COVERAGE
 from beliefbox.core.errors import BeliefboxError
-from beliefbox.core.target import COVERAGE
 from beliefbox.inputs.columns import category_name
 from beliefbox.trained.model import Model
 from beliefbox.trained.model_file import load_model

@@ -13,11 +13,10 @@ import tensorflow as tf
 from beliefbox.core.data import Array, CodedRows
 from beliefbox.core.masking import ColumnLayout
 from beliefbox.core.units import StackUnits
-from beliefbox.graph.arithmetic import as_tensor
+from beliefbox.graph.arithmetic import Noise, as_tensor
 from beliefbox.graph.box import project
 from beliefbox.graph.devices import padded
 from beliefbox.graph.network import Dropout, Network
-from beliefbox.graph.noise import Noise
 from beliefbox.methods import Objective
 from beliefbox.objectives import Loss, Sampler, Step, centred, loss_of, masked, self_training
 from beliefbox.training.compiling import traced

@@ -4,11 +4,17 @@ import numpy as np
 
 from beliefbox.core.arithmetic import softplus
 from beliefbox.core.data import Array, Data, Inputs, Parameters, in_proportion, spread_sample
-from beliefbox.core.masking import ColumnLayout, mask_shares, masked, true_outputs
+from beliefbox.core.masking import (
+    ColumnLayout,
+    column_log_probabilities,
+    mask_shares,
+    masked,
+    true_outputs,
+)
 from beliefbox.core.metrics import regression_scores, scores
 from beliefbox.core.rbm import RBM, free_energy, hidden_input, stack_of, upward, visible_means
 from beliefbox.core.units import BINARY
-from beliefbox.trained.forward import column_log_probabilities, log_probabilities
+from beliefbox.trained.predictor import log_probabilities
 from beliefbox.training.phases import MaskedPretraining, Phase, Pretraining, Row, Setup, Supervised
 
 _SAMPLE_ROWS = 500

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from beliefbox.core.data import Array, Data, Parameters
-from beliefbox.core.decision import Decision
+from beliefbox.core.decision import Decision, Target
 from beliefbox.core.masking import ColumnLayout
 from beliefbox.core.metrics import Costs, MetricName, rank
 from beliefbox.core.settings import (
@@ -18,7 +18,6 @@ from beliefbox.core.settings import (
     PretrainSettings,
     Schedule,
 )
-from beliefbox.core.target import Target
 from beliefbox.core.units import StackUnits
 from beliefbox.inputs.splitting import labelled_rows
 from beliefbox.methods import METHODS, PRETRAINED, Method

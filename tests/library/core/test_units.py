@@ -12,8 +12,8 @@ import oracle
 from beliefbox.core import rbm
 from beliefbox.core.arithmetic import Draws
 from beliefbox.core.units import BINARY, GAUSSIAN, RECTIFIED, Mixed
+from beliefbox.graph.arithmetic import Noise
 from beliefbox.graph.gibbs import gibbs
-from beliefbox.graph.noise import Noise
 
 NOISE = Noise(tf.constant([12345, 678], tf.uint32))
 # Three categories, one binary input, then two categories.

@@ -12,7 +12,7 @@ from scipy.integrate import quad
 
 from beliefbox import BeliefboxError, DBNClassifier, DBNImputer, DBNRegressor, DBNTransformer
 from beliefbox.core.data import in_proportion
-from beliefbox.core.target import Target
+from beliefbox.core.decision import Target
 from beliefbox.inputs.column_fitting import without_outliers
 from beliefbox.inputs.spelling import usual_spellings
 from beliefbox.inputs.splitting import has_few_patterns

@@ -7,8 +7,8 @@ from scipy import stats
 import oracle
 from beliefbox.core import rbm
 from beliefbox.core.units import GAUSSIAN
+from beliefbox.graph.arithmetic import Noise
 from beliefbox.graph.gibbs import gibbs
-from beliefbox.graph.noise import Noise
 from beliefbox.training.monitoring import pseudo_likelihood
 
 W, B, C = oracle.random_rbm(0)

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import rv_histogram
 
+from beliefbox.core.decision import Target
 from beliefbox.core.metrics import regression_scores, row_losses
-from beliefbox.core.target import Target
 from beliefbox.inputs.column_fitting import fit_target
 from beliefbox.statistics.paired import mean_margin
 from beliefbox.trained.calibration import calibrate_intervals

@@ -5,8 +5,8 @@ import tensorflow as tf
 
 import oracle
 from beliefbox.core.units import BINARY, GAUSSIAN, StackUnits
+from beliefbox.graph.arithmetic import Noise
 from beliefbox.graph.network import Network
-from beliefbox.graph.noise import Noise
 from beliefbox.objectives import Loss, Step, centred
 from beliefbox.objectives.contrastive import contrastive_divergence
 

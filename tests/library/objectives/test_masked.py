@@ -9,8 +9,8 @@ from scipy.special import log_softmax
 from beliefbox.core.masking import ColumnLayout, masked
 from beliefbox.core.settings import Encoding
 from beliefbox.core.units import GAUSSIAN, RECTIFIED, StackUnits
+from beliefbox.graph.arithmetic import Noise
 from beliefbox.graph.network import Network
-from beliefbox.graph.noise import Noise
 from beliefbox.inputs.column_fitting import fit_preprocessing
 from beliefbox.objectives import Step
 from beliefbox.objectives.masked import masked_loss, term

@@ -10,8 +10,8 @@ from scipy.special import logsumexp
 import oracle
 from beliefbox.core import rbm
 from beliefbox.core.units import StackUnits
+from beliefbox.graph.arithmetic import Noise
 from beliefbox.graph.network import Dropout, Network, logits
-from beliefbox.graph.noise import Noise
 from beliefbox.objectives import Sampler, Step, bilevel, contrastive, cross_entropy, expected, joint
 
 NAMES = ["rbm.0.weights", "rbm.0.visible_bias", "rbm.0.hidden_bias", "head.weights", "head.bias"]

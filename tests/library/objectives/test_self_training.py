@@ -12,8 +12,8 @@ from beliefbox.core.data import Data
 from beliefbox.core.settings import MethodSettings
 from beliefbox.core.units import StackUnits
 from beliefbox.estimators.runner import epoch_bar, run_phases
+from beliefbox.graph.arithmetic import Noise
 from beliefbox.graph.network import Network
-from beliefbox.graph.noise import Noise
 from beliefbox.objectives import Step, self_training
 from beliefbox.training.phases import Setup, phases_of
 

@@ -8,8 +8,8 @@ from scipy.stats import norm
 
 import oracle
 from beliefbox.core.units import GAUSSIAN, RECTIFIED, StackUnits
+from beliefbox.graph.arithmetic import Noise
 from beliefbox.graph.network import Network
-from beliefbox.graph.noise import Noise
 from beliefbox.objectives import Sampler, Step, bilevel, contrastive, cross_entropy, expected
 
 NAMES = ["rbm.0.weights", "rbm.0.visible_bias", "rbm.0.hidden_bias", "head.weights", "head.bias"]

@@ -13,7 +13,7 @@ import pytest
 from sklearn.metrics import root_mean_squared_error
 
 from beliefbox import DBNRegressor, load_model, save_model
-from beliefbox.core.target import Target
+from beliefbox.core.decision import Target
 from beliefbox.training.recipes import target_recipe
 from beliefbox_pipeline.workspace.params_file import read_yaml, yaml_text
 from studies import FIXTURES, cli, commit_all, houses, query, run, set_value
