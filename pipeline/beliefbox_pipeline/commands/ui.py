@@ -27,7 +27,7 @@ from beliefbox_pipeline.terminal import console, say
 from beliefbox_pipeline.tracking import store
 from beliefbox_pipeline.tracking.log import WRITTEN_TAG, Log, is_edited
 from beliefbox_pipeline.tracking.run import PLACE, VERDICT, curve_name
-from beliefbox_pipeline.tracking.sync import best_version, sync
+from beliefbox_pipeline.tracking.sync import ALIAS, registered_model, sync
 from beliefbox_pipeline.workspace.params import Params
 from beliefbox_pipeline.workspace.params_file import read_params
 from beliefbox_pipeline.workspace.paths import Workspace
@@ -45,40 +45,37 @@ _VIEW_TAG = f"mlflow.sharedViewState.{_VIEW}"
 
 def ui(workspace: Workspace, port: Annotated[int, typer.Option(min=1, max=65535)] = 5000) -> None:
     """Serve MLflow's table of runs, to this machine only."""
-    params, home = read_params(workspace.params), workspace.tracking_home
-    store.check_connection(home)
-    remote = store.is_server(store.chosen_uri())
-    if not remote and _listening(port):
+    params, log = read_params(workspace.params), Log(workspace)
+    store.check_connection(workspace.tracking_home)
+    if not store.is_server() and _listening(port):
         raise BeliefboxError(f"port {port} is taken. Choose another with --port")
     sync(workspace, force=True)
-    pages = _pages(Log(workspace), params)
-    if remote:
+    pages = _pages(log, params)
+    if store.is_server():
         _show(store.shown_uri().rstrip("/"), pages)
     else:
-        _serve(store.open_store(home), port, pages, workspace.scratch / "ui.log")
+        _serve(log.client.tracking_uri, port, pages, workspace.scratch / "ui.log")
 
 
 def _pages(log: Log, params: Params) -> dict[str, str]:
     """By what they show: those of the selected studies that have runs, or else of another one."""
-    from mlflow.exceptions import MlflowException
-
     pages = {}
     for name in dict.fromkeys([*params.selected, *params.experiments, *params.suites]):
         is_in_use = name in params.selected or log.workspace.has_results(name)
         experiment = log.experiment(name) if is_in_use else None
         if experiment and experiment.lifecycle_stage == "active":
-            with suppress(MlflowException):  # a shared server may let this user only read
-                _save_view(log.client, experiment, *view_of(log.workspace, params, name))
+            _save_view(log.client, experiment, *view_of(log.workspace, params, name))
             pages[name] = f"/#/experiments/{experiment.experiment_id}/runs?{_TRAINING}"
             if log.client.get_experiment(experiment.experiment_id).tags.get(_VIEW_TAG):
                 pages[name] += f"&viewStateShareKey={_VIEW}"
     shown = [name for name in pages if name in params.selected] or [*pages][:1]
-    runs = {f"The runs of {name}": pages[name] for name in shown}
-    models = {
-        f"The model models:/{model}@best and its card": f"/#/models/{model}?{_TRAINING}"
-        for model in (log.prefix + name for name in shown if best_version(log, name))
-    }
-    return runs | models or {"The runs": f"/#/experiments?{_TRAINING}"}
+    links = {f"The runs of {name}": pages[name] for name in shown}
+    for name in shown:
+        model = registered_model(log, name)
+        if model and ALIAS in model.aliases:
+            subject = f"The model models:/{model.name}@{ALIAS} and its card"
+            links[subject] = f"/#/models/{model.name}?{_TRAINING}"
+    return links or {"The runs": f"/#/experiments?{_TRAINING}"}
 
 
 def view_of(workspace: Workspace, params: Params, name: str) -> tuple[str, list[str]]:
@@ -106,6 +103,8 @@ def _save_view(
     client: "MlflowClient", experiment: "Experiment", order: str, metrics: list[str]
 ) -> None:
     """Unless the user has changed or deleted the view."""
+    from mlflow.exceptions import MlflowException
+
     if is_edited(experiment.tags.get(_VIEW_TAG), experiment.tags):
         return
     widths = {f"metrics.`{name}`": 50 + 7 * len(name) for name in metrics}
@@ -123,8 +122,9 @@ def _save_view(
         "state": json.dumps(state),
     }
     text = json.dumps(view)
-    client.set_experiment_tag(experiment.experiment_id, _VIEW_TAG, text)
-    client.set_experiment_tag(experiment.experiment_id, WRITTEN_TAG, digest(text))
+    with suppress(MlflowException):  # a shared server may let this user only read
+        client.set_experiment_tag(experiment.experiment_id, _VIEW_TAG, text)
+        client.set_experiment_tag(experiment.experiment_id, WRITTEN_TAG, digest(text))
 
 
 def _serve(uri: str, port: int, pages: dict[str, str], log: Path) -> None:

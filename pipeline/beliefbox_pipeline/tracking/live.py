@@ -19,7 +19,6 @@ from pydantic import TypeAdapter
 
 from beliefbox.core.files import PARTIAL, write_whole
 from beliefbox_pipeline.stored.training_records import TrainingRecord
-from beliefbox_pipeline.tracking import store
 from beliefbox_pipeline.tracking.log import Log
 from beliefbox_pipeline.tracking.run import Run, Status, stored_run
 from beliefbox_pipeline.workspace.paths import Workspace
@@ -34,12 +33,11 @@ class LiveLog:
     """After one failure it warns and stops uploading, so that MLflow never holds training up."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+        self._workspace, self._log = workspace, Log(workspace)
         self._runs: dict[str, Run] = {}
         self._folders: dict[str, Path] = {}
         self._starts: set[Path] = set()
-        self._log: Log | None = None
-        self._due, self._has_failed = 0.0, False
+        self._due = 0.0
 
     def begin(
         self, record: TrainingRecord, starts: Iterable[Path], tags: Mapping[str, str] | None = None
@@ -89,20 +87,9 @@ class LiveLog:
         write_whole(folder / "run.json", _RUN.dump_json(run))
 
     def _upload(self) -> None:
-        if self._has_failed or not self._folders:
-            return
-        try:
-            with store.writing(self._workspace):
-                self._log = self._log or Log(self._workspace)
+        if self._folders and not self._log.failures:
+            with self._log.writing():
                 send_waiting(self._log, running=[self._folders[key] for key in self._runs])
-            for refusal in self._log.refusals:
-                raise refusal
-        except Exception as error:  # whatever MLflow, its database or its network may raise
-            self._has_failed = True
-            store.warn_of_failure(error)
-        except KeyboardInterrupt:
-            self._log = None  # it may take for sent what has not arrived
-            raise
 
     @cached_property
     def _commit_tag(self) -> dict[str, str]:
@@ -115,16 +102,12 @@ class LiveLog:
         return {}
 
 
-def waiting_folders(workspace: Workspace) -> list[Path]:
-    """The oldest first, and without those that another process is still working on."""
-    _take_over_outbox(workspace)
-    folders = sorted(_waiting(workspace).glob("*-*"))
-    return [path for path in folders if not _is_another_process(int(path.name.partition("-")[2]))]
-
-
 def send_waiting(log: Log, running: Collection[Path] = ()) -> None:
-    """`running` has the folders of the runs that this process is still training."""
-    for folder in waiting_folders(log.workspace):
+    """The oldest first. `running` has the folders of the runs that this process still trains."""
+    _take_over_outbox(log.workspace)
+    for folder in sorted(_waiting(log.workspace).glob("*-*")):
+        if _is_another_process(int(folder.name.partition("-")[2])):
+            continue
         with log.carrying_on():
             if (folder / "run.json").is_file():  # a kill can leave a folder without it
                 _send(log, folder, is_running=folder in running)

@@ -2,22 +2,25 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from beliefbox.core.errors import BeliefboxError
-from beliefbox.core.files import digest
+from beliefbox.core.files import digest, write_whole
+from beliefbox_pipeline.terminal import warn
 from beliefbox_pipeline.tracking import store
-from beliefbox_pipeline.tracking.database import ARTIFACTS, WORKSPACE_TAG
-from beliefbox_pipeline.tracking.run import Run
+from beliefbox_pipeline.tracking.run import Run, Value
+from beliefbox_pipeline.tracking.store import ARTIFACTS, WORKSPACE_TAG
 from beliefbox_pipeline.workspace.params_file import read_params
 from beliefbox_pipeline.workspace.paths import Workspace
 from beliefbox_pipeline.workspace.plan import read_workspace_id
 
 if TYPE_CHECKING:
+    from mlflow import MlflowClient
     from mlflow.entities import Experiment, Metric, RunInfo
 
 # Without this tag the UI asks what kind of experiment it is, or takes it for a GenAI one.
@@ -38,10 +41,8 @@ class Logged:
     info: "RunInfo"
     status: str
     tags: dict[str, str]
-    #: The latest value of each metric.
-    latest: dict[str, float]
-    #: The time of each step of the metrics that have been looked up.
-    steps: dict[str, dict[int, int]] = field(default_factory=dict)
+    #: The last step of each metric. Steps are logged in order, so it has all the earlier ones.
+    latest: dict[str, "Metric"]
 
     @property
     def link(self) -> str:
@@ -54,75 +55,104 @@ class Log:
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self.id = workspace, read_workspace_id(workspace)
+        self.failures: list[Exception] = []
+        self._experiments: dict[str, Experiment] = {}
+        self._runs: dict[str, list[Logged]] = {}
+
+    @cached_property
+    def prefix(self) -> str:
+        return read_params(self.workspace.params).mlflow_prefix
+
+    @cached_property
+    def client(self) -> "MlflowClient":
         if store.chosen_uri() and not self.id:
             raise BeliefboxError(
-                f"{workspace.plan} has no id to mark this workspace's runs. Run `beliefbox select` "
-                "with your experiments' names"
+                f"{self.workspace.plan} has no id to mark this workspace's runs. Run "
+                "`beliefbox select` with your experiments' names"
             )
-        self.prefix = read_params(workspace.params).mlflow_prefix
-        self.client = store.open_client(workspace.tracking_home)
-        #: What the store refused, though it answers.
-        self.refusals: list[Exception] = []
-        self._experiments: dict[str, Experiment] = {}
-        self._known: dict[str, list[Logged]] = {}
-        self._read_whole: set[str] = set()
+        return store.open_client(self.workspace.tracking_home)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the store's lock. A failure is only a warning."""
+        try:
+            with store.lock(self.workspace.tracking_home):
+                yield
+        except Exception as error:  # whatever MLflow, its database or its network may raise
+            self.failures.append(error)
+        if self.failures:
+            first = self.failures[0]
+            cause = first if isinstance(first, BeliefboxError) else store.error_summary(first)
+            warn(
+                f"could not write to MLflow at {store.shown_uri()} ({cause}). Nothing is lost: the "
+                "next run sends what is missing"
+            )
 
     @contextmanager
     def carrying_on(self) -> Iterator[None]:
         """One refusal must not hold up the other runs. A store that is down ends them all."""
+        client = self.client
         try:
             yield
         except Exception as error:  # whatever MLflow, its database or its network may raise
-            self.client.search_experiments(max_results=1)
-            self.refusals.append(error)
-            self._known, self._read_whole = {}, set()  # it is unknown what arrived
+            client.search_experiments(max_results=1)
+            self.failures.append(error)
+            self._runs.clear()  # it is unknown what arrived
 
     def write(self, run: Run) -> Logged:
         from mlflow.entities import Param, RunTag
 
-        record = run.record
-        logged = self.find(record.experiment, "key", record.key) or self._create(run)
+        earlier = self.find(run.record.experiment, "key", run.record.key)
+        logged = earlier or self._create(run)
+        run_id = logged.info.run_id
         is_open = logged.status != "FINISHED"  # from then on, the user may have edited it
-        tags = {WORKSPACE_TAG: self.id} | (_outcome_tags(run) if is_open else {})
-        tags = {
-            name: value for name, value in tags.items() if value not in ("", logged.tags.get(name))
-        }
-        settings = record.settings.items() if is_open and not logged.latest else ()
+        wanted = {WORKSPACE_TAG: self.id} | (_outcome_tags(run) if is_open else {})
+        tags = {name: value for name, value in wanted.items() - logged.tags.items() if value}
+        settings = run.record.settings.items() if is_open and not logged.latest else ()
         params = [Param(name, str(value)[:_LONGEST_PARAMETER]) for name, value in settings]
-        curves = list(self._missing_points(logged, run)) if is_open else []
-        scores = list(self._changed_scores(logged, run))
-        if curves or scores or params or tags:  # in one call, as each costs a transaction
-            run_tags = [RunTag(*tag) for tag in tags.items()]
-            self.client.log_batch(logged.info.run_id, curves + scores, params, run_tags)
+        curves = _missing(logged, run, run.curves()) if is_open else []
+        scores = _missing(logged, run, _changed_scores(logged, run))
+        self.client.log_batch(run_id, curves + scores, params, [RunTag(*t) for t in tags.items()])
         logged.tags |= tags
-        logged.latest |= {metric.key: metric.value for metric in curves + scores}
+        logged.latest |= {metric.key: metric for metric in curves + scores}
         if is_open and run.status != logged.status:
             if run.status == "RUNNING":
-                self.client.update_run(logged.info.run_id, run.status)
+                self.client.update_run(run_id, run.status)
             else:
-                self.client.set_terminated(logged.info.run_id, run.status, _time(logged, run, 1))
+                self.client.set_terminated(run_id, run.status, _time(logged, run, 1))
             logged.status = run.status
         # Files come last, because a store may refuse files and still take the rest.
-        self._upload_stored_files(logged, run, has_new_scores=bool(scores))
+        may_have_files = earlier and (run.model or run.confusion_csv)
+        files = [file.path for file in self.client.list_artifacts(run_id)] if may_have_files else []
+        if run.model and run.model.is_file() and "checkpoints" not in files:
+            self.client.log_artifact(run_id, str(run.model), "checkpoints")
+        if run.confusion_csv and (scores or "confusion_matrix.csv" not in files):
+            with self.uploading(run_id) as folder:
+                (folder / "confusion_matrix.csv").write_bytes(run.confusion_csv.encode())
         if run.pictures_of:
             self._upload_pictures(logged, run.pictures_of)
         return logged
 
+    @contextmanager
+    def uploading(self, run_id: str) -> Iterator[Path]:
+        """What is written into this folder joins the run's files."""
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder)
+            self.client.log_artifacts(run_id, folder)
+
     def find(self, name: str, tag: str, value: str) -> Logged | None:
         """A run that the user has deleted is not found, and so may be logged again."""
-        known = self._known.setdefault(name, [])
-        matches = [run for run in known if run.tags.get(tag) == value]
-        if not matches and name not in self._read_whole:
-            matches = self._search(name, f"tags.`{tag}` = '{value}'")
-            known += matches
+        if name in self._runs:
+            matches = [run for run in self._runs[name] if run.tags.get(tag) == value]
+        else:
+            matches = self._search(self.experiment(name), f"tags.`{tag}` = '{value}'")
         return min(matches, key=lambda run: run.status != "FINISHED", default=None)
 
     def read_all(self, name: str) -> list[Logged]:
         """An experiment's runs, which `find` then needs no search for."""
-        if name not in self._read_whole:
-            self._known[name] = self._search(name)
-            self._read_whole.add(name)
-        return self._known[name]
+        if name not in self._runs:
+            self._runs[name] = self._search(self.experiment(name))
+        return self._runs[name]
 
     def experiment(self, name: str) -> "Experiment | None":
         """None if it is missing. One that another workspace holds is refused."""
@@ -142,14 +172,14 @@ class Log:
         experiment = self.experiment(name)
         if not experiment:
             self._refuse_foreign_model(name, run_ids=set())
-            location = None if store.is_server(store.chosen_uri()) else self._location(name)
+            location = None if store.is_server() else self._location(name)
             tags = _EXPERIMENT_KIND | {WORKSPACE_TAG: self.id}
             return str(self.client.create_experiment(self.prefix + name, location, tags))
         if experiment.lifecycle_stage != "active":
             # A deleted experiment keeps its name, and MLflow restores it only with all its runs.
             self.client.restore_experiment(experiment.experiment_id)
             del self._experiments[name]
-            for run in self._search(name):
+            for run in self._search(self.experiment(name)):
                 self.client.delete_run(run.info.run_id)
         return str(experiment.experiment_id)
 
@@ -164,7 +194,7 @@ class Log:
         if holder == self.id:
             return
         if experiment.artifact_location != self._location(name):
-            runs = self._runs_of(experiment)
+            runs = self._search(experiment)
             keys = {run.tags["key"] for run in runs if "key" in run.tags}
             ours = {run.record.key for run in stored_runs(self.workspace, name)}
             if holder or (keys and not keys & ours):
@@ -187,15 +217,15 @@ class Log:
             f"workspace's, {if_ours}"
         )
 
-    def _search(self, name: str, condition: str = "") -> list[Logged]:
-        experiment = self.experiment(name)
-        return self._runs_of(experiment, condition) if experiment else []
-
-    def _runs_of(self, experiment: "Experiment", condition: str = "") -> list[Logged]:
-        runs, token = list[Logged](), None
+    def _search(self, experiment: "Experiment | None", condition: str = "") -> list[Logged]:
+        if not experiment:
+            return []
+        runs, token = [], None
         while True:
             page = self.client.search_runs([experiment.experiment_id], condition, page_token=token)
-            runs += [Logged(r.info, r.info.status, r.data.tags, r.data.metrics) for r in page]
+            for run in page:
+                latest = {metric.key: metric for metric in run.data.to_proto().metrics}
+                runs.append(Logged(run.info, run.info.status, run.data.tags, latest))
             if not (token := page.token):
                 return runs
 
@@ -214,7 +244,8 @@ class Log:
         experiment = self.open_experiment(record.experiment)
         created = self.client.create_run(experiment, round(1000 * run.began), tags, run.name)
         logged = Logged(created.info, created.info.status, tags, {})
-        self._known.setdefault(record.experiment, []).append(logged)
+        if record.experiment in self._runs:
+            self._runs[record.experiment].append(logged)
         return logged
 
     def _link_tags(self, run: Run) -> dict[str, str]:
@@ -236,50 +267,6 @@ class Log:
                 lines.append(f"- {heading}: {', '.join(links)}{more}")
         return tags | {_DESCRIPTION: "\n".join(lines)} if lines else tags
 
-    def _missing_points(self, logged: Logged, run: Run) -> Iterator["Metric"]:
-        from mlflow.entities import Metric
-
-        for name, points in run.curves().items():
-            steps = self._steps(logged, name)
-            # Times are spread evenly over the epochs, but must never decrease.
-            latest = max(steps.values(), default=0)
-            for step, value, share in points:
-                if step not in steps:
-                    steps[step] = max(_time(logged, run, share), latest)
-                    yield Metric(name, value, steps[step], step)
-
-    def _changed_scores(self, logged: Logged, run: Run) -> Iterator["Metric"]:
-        from mlflow.entities import Metric
-
-        best_epoch = run.record.best_epoch
-        scores = run.scores if best_epoch is None else run.scores | {"best_epoch": best_epoch}
-        for name, value in scores.items():
-            if logged.latest.get(name) != value:
-                steps = self._steps(logged, name)
-                step = len(steps)
-                steps[step] = max([_time(logged, run, 1), *steps.values()])
-                yield Metric(name, value, steps[step], step)
-
-    def _steps(self, logged: Logged, name: str) -> dict[int, int]:
-        if name not in logged.steps:
-            has_any = name in logged.latest
-            history = self.client.get_metric_history(logged.info.run_id, name) if has_any else []
-            logged.steps[name] = {metric.step: metric.timestamp for metric in history}
-        return logged.steps[name]
-
-    def _upload_stored_files(self, logged: Logged, run: Run, has_new_scores: bool) -> None:
-        if not (run.model or run.confusion_csv):
-            return
-        run_id = logged.info.run_id
-        present = {file.path for file in self.client.list_artifacts(run_id)}
-        if run.model and run.model.is_file() and "checkpoints" not in present:
-            self.client.log_artifact(run_id, str(run.model), "checkpoints")
-        if run.confusion_csv and (has_new_scores or "confusion_matrix.csv" not in present):
-            with tempfile.TemporaryDirectory() as folder:
-                path = Path(folder) / "confusion_matrix.csv"
-                path.write_bytes(run.confusion_csv.encode())
-                self.client.log_artifact(run_id, str(path))
-
     def _upload_pictures(self, logged: Logged, name: str) -> None:
         from beliefbox_pipeline.report.pictures import picture_files
         from beliefbox_pipeline.stored.results import read_results
@@ -288,10 +275,9 @@ class Log:
         sha256, run_id = digest(results.metrics), logged.info.run_id
         if logged.tags.get(_PICTURES_TAG) == sha256:
             return
-        with tempfile.TemporaryDirectory() as folder:
+        with self.uploading(run_id) as folder:
             for kind, content in picture_files(results, "png"):
-                Path(folder, f"{kind}.png").write_bytes(content)
-            self.client.log_artifacts(run_id, folder, "pictures")
+                write_whole(folder / "pictures" / f"{kind}.png", content)
         self.client.set_tag(run_id, _PICTURES_TAG, sha256)
         logged.tags[_PICTURES_TAG] = sha256
 
@@ -301,7 +287,7 @@ def check_store(workspace: Workspace) -> None:
     store.check_connection(workspace.tracking_home)
     if store.chosen_uri():
         log = Log(workspace)
-        with store.writing(workspace):
+        with store.lock(workspace.tracking_home):
             for name in read_params(workspace.params).selected:
                 log.open_experiment(name)
 
@@ -315,6 +301,29 @@ def check_store_unless_piped(workspace: Workspace) -> None:
 def is_edited(text: str | None, tags: Mapping[str, str]) -> bool:
     """Whether the user has written, changed or removed a text that Beliefbox would write."""
     return tags[WRITTEN_TAG] != digest(text) if WRITTEN_TAG in tags else bool(text)
+
+
+def _changed_scores(logged: Logged, run: Run) -> Iterator[Value]:
+    """MLflow cannot change a value, so a new one takes the next step."""
+    best_epoch = run.record.best_epoch
+    scores = run.scores if best_epoch is None else run.scores | {"best_epoch": best_epoch}
+    for name, value in scores.items():
+        last = logged.latest.get(name)
+        if not last or last.value != value:
+            yield Value(name, value, last.step + 1 if last else 0)
+
+
+def _missing(logged: Logged, run: Run, values: Iterable[Value]) -> list["Metric"]:
+    """Their times are spread evenly over the epochs, but must never decrease."""
+    from mlflow.entities import Metric
+
+    metrics = []
+    for name, value, step, share in values:
+        last = logged.latest.get(name)
+        if not last or step > last.step:
+            time = max(_time(logged, run, share), last.timestamp if last else 0)
+            metrics.append(Metric(name, value, time, step))
+    return metrics
 
 
 def _time(logged: Logged, run: Run, share: float) -> int:

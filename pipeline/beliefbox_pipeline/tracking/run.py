@@ -2,10 +2,11 @@
 
 import re
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from beliefbox.study.entries import Repeat
 from beliefbox_pipeline.stored.training_records import (
@@ -20,6 +21,16 @@ Status = Literal["RUNNING", "FINISHED", "FAILED", "KILLED"]
 #: The tags that say how a run stands among the others, and so change when those do.
 VERDICT, PLACE = "verdict", "place"
 SELECTED_MODEL, SELECTED_METHOD, SUPERSEDED = "selected model", "selected method", "superseded"
+
+
+class Value(NamedTuple):
+    """Of a metric at one step."""
+
+    name: str
+    value: float
+    step: int
+    #: The share of the training that was done by then.
+    share: float = 1.0
 
 
 @dataclass
@@ -62,20 +73,18 @@ class Run:
                 return f"{self.entry} {kind}"
         return f"{self.entry} {Repeat(self.record.seed, self.record.fold)}"
 
-    def curves(self) -> dict[str, list[tuple[int, float, float]]]:
-        """By metric: each epoch, its value, and the share of the training that was done by then."""
+    def curves(self) -> Iterator[Value]:
+        """Each epoch's metrics, in the order of training."""
         history = {prefix: rows for prefix, rows in self.record.history.items() if rows}
         side = validation_side(not self.record.holds_out_rows)
         whole, earlier = sum(rows[-1]["epoch"] for rows in history.values()) or 1, 0.0
-        curves: dict[str, list[tuple[int, float, float]]] = {}
         # A stored record's keys are sorted, but the method's own phase, "", is trained last.
         for prefix in sorted(history, key=lambda prefix: (not prefix, len(prefix), prefix)):
             for row in history[prefix]:
+                share = (earlier + row["epoch"]) / whole
                 for name in row.keys() - {"epoch"}:
-                    point = (int(row["epoch"]), row[name], (earlier + row["epoch"]) / whole)
-                    curves.setdefault(curve_name(name, side, prefix), []).append(point)
+                    yield Value(curve_name(name, side, prefix), row[name], int(row["epoch"]), share)
             earlier += history[prefix][-1]["epoch"]
-        return curves
 
 
 def curve_name(name: str, side: Side, prefix: str = "") -> str:

@@ -45,15 +45,13 @@ def stored_runs(workspace: Workspace, name: str) -> list[Run]:
     if results:
         _score_series(workspace, results, trained)
         runs += _score_entries(workspace, results, trained)
-    if not results or results.details.get("handover"):
-        runs += _final_run(workspace, name, runs)
-    else:
-        best = workspace.artifact(name, results.selected, results.best_repeat)
-        if best in trained:
-            trained[best].standing = {VERDICT: SELECTED_MODEL, PLACE: _place(0)}
-    if results and results.details.get("image"):
-        for run in (run for run in runs if run.standing.get(VERDICT) == SELECTED_MODEL):
-            run.pictures_of = name
+    if results and not results.details.get("handover"):
+        selected = trained.get(workspace.root / results.model_path)
+    elif selected := _final_run(workspace, name, runs):
+        runs.append(selected)
+    if selected:
+        selected.standing = {VERDICT: SELECTED_MODEL, PLACE: _place(0)}
+        selected.pictures_of = name if results and results.details.get("image") else None
     return runs
 
 
@@ -171,13 +169,13 @@ def _mean_run(runs: list[Run], scores: Mapping[str, object]) -> Run:
     return Run(record, tags=tags, scores=_named_scores(scores), links=links)
 
 
-def _final_run(workspace: Workspace, name: str, study: list[Run]) -> list[Run]:
+def _final_run(workspace: Workspace, name: str, study: list[Run]) -> Run | None:
     """The final model's run, if there is such a model, with links to the study's runs."""
     path = workspace.final_model(name)
     try:
         model, sha256 = load_model(path), file_digest(path)
     except BeliefboxError:  # it is missing or damaged, and `handover` writes it again
-        return []
+        return None
     record = TrainingRecord(
         key=sha256,
         experiment=name,
@@ -195,11 +193,10 @@ def _final_run(workspace: Workspace, name: str, study: list[Run]) -> list[Run]:
     }
     run = Run(record, tags={"handover": "true"}, model=path.resolve())
     run.links = {heading: [other.address for other in runs] for heading, runs in linked.items()}
-    run.standing = {VERDICT: SELECTED_MODEL, PLACE: _place(0)}
     if model.card:
         expected = model.card["expected"]
         run.scores = {f"expected_{expected['metric']}": expected["value"]}
-    return [run]
+    return run
 
 
 def _suite_runs(workspace: Workspace, name: str) -> Iterator[Run]:

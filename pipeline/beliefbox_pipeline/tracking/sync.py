@@ -5,27 +5,24 @@ fresh clone. It changes only the tags that say how a run stands, and the alias `
 """
 
 import re
-import tempfile
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from beliefbox.core.files import digest, file_digest, write_whole
 from beliefbox_pipeline.export.mlflow_model import save_mlflow_model
 from beliefbox_pipeline.tracking import store
-from beliefbox_pipeline.tracking.database import WORKSPACE_TAG
-from beliefbox_pipeline.tracking.live import send_waiting, waiting_folders
+from beliefbox_pipeline.tracking.live import send_waiting
 from beliefbox_pipeline.tracking.log import WRITTEN_TAG, Log, is_edited
-from beliefbox_pipeline.tracking.run import (
-    PLACE,
-    SELECTED_MODEL,
-    SUPERSEDED,
-    VERDICT,
-    Run,
-)
+from beliefbox_pipeline.tracking.run import PLACE, SELECTED_MODEL, SUPERSEDED, VERDICT, Run
+from beliefbox_pipeline.tracking.store import WORKSPACE_TAG
 from beliefbox_pipeline.workspace.params_file import read_params
 from beliefbox_pipeline.workspace.paths import Workspace
 from beliefbox_pipeline.workspace.plan import read_workspace_id
 from beliefbox_pipeline.workspace.series import DELTA_PATH, HANDOVER, LABEL_CURVE
+
+if TYPE_CHECKING:
+    from mlflow.entities.model_registry import RegisteredModel
 
 ALIAS = "best"
 # MLflow takes descriptions of up to 5,000 characters.
@@ -41,19 +38,12 @@ def sync(workspace: Workspace, force: bool = False) -> None:
         if workspace.has_results(name) or workspace.final_model(name).exists()
     ]
     states = {name: _state(workspace, name, params.mlflow_prefix) for name in (*finished, *synced)}
-    stale = [name for name, state in states.items() if force or synced.get(name) != state]
-    try:
-        with store.writing(workspace):
-            if not (stale or waiting_folders(workspace)):
-                return
-            log = Log(workspace)
-            send_waiting(log)
-            for name in stale:
-                _sync_study(log, name, states[name], was_synced=name in synced)
-        for refusal in log.refusals:
-            raise refusal
-    except Exception as error:  # whatever MLflow, its database or its network may raise
-        store.warn_of_failure(error)
+    log = Log(workspace)
+    with log.writing():
+        send_waiting(log)
+        for name, state in states.items():
+            if force or synced.get(name) != state:
+                _sync_study(log, name, state, was_synced=name in synced)
 
 
 def _state(workspace: Workspace, name: str, prefix: str) -> str:
@@ -70,7 +60,7 @@ def _state(workspace: Workspace, name: str, prefix: str) -> str:
 def _sync_study(log: Log, name: str, state: str, was_synced: bool) -> None:
     from beliefbox_pipeline.tracking.stored_runs import stored_runs
 
-    workspace, refused_before = log.workspace, len(log.refusals)
+    workspace, earlier_failures = log.workspace, len(log.failures)
     runs = stored_runs(workspace, name)
     selected = next((run for run in runs if run.standing.get(VERDICT) == SELECTED_MODEL), None)
     for run in runs:
@@ -87,7 +77,7 @@ def _sync_study(log: Log, name: str, state: str, was_synced: bool) -> None:
             _set_alias(log, name, selected)
     else:  # a clone that has not pulled its models must not take `best` off a shared server
         return
-    if len(log.refusals) == refused_before and (state or was_synced):
+    if len(log.failures) == earlier_failures and (state or was_synced):
         write_whole(store.synced_folder(workspace.tracking_home) / f"{name}.txt", state)
 
 
@@ -117,43 +107,35 @@ def _set_standings(log: Log, name: str, runs: list[Run]) -> None:
 def _set_alias(log: Log, name: str, selected: Run | None) -> None:
     """Keep `models:/<name>@best` on the workspace's model, and on no other."""
     client, registered = log.client, log.prefix + name
+    model = registered_model(log, name)
     if not (selected and selected.model):
-        if best_version(log, name):
+        if model and ALIAS in model.aliases:
             client.delete_registered_model_alias(registered, ALIAS)
         return
-    if not client.search_registered_models(f"name = '{registered}'"):
-        client.create_registered_model(registered)
+    model = model or client.create_registered_model(registered)
     run, card = log.write(selected).info, _card(selected.model)
     versions = client.search_model_versions(f"name = '{registered}'")
     version = next((version for version in versions if version.run_id == run.run_id), None)
     if not version:
-        _upload_servable(log, run.run_id, selected.model)
+        with log.uploading(run.run_id) as folder:
+            save_mlflow_model(selected.model, folder / "model")
         tags = {"method": selected.record.method, "entry": selected.entry}
         source = f"{run.artifact_uri}/model"
         version = client.create_model_version(
             registered, source, run.run_id, tags, description=card
         )
-    if best_version(log, name) != str(version.version):
+    if str(model.aliases.get(ALIAS)) != str(version.version):
         client.set_registered_model_alias(registered, ALIAS, version.version)
     # The registered model shows the card of `best`, until the user edits its description.
-    shown = client.get_registered_model(registered)
-    if shown.description != card and not is_edited(shown.description, shown.tags):
+    if model.description != card and not is_edited(model.description, model.tags):
         client.update_registered_model(registered, card)
         client.set_registered_model_tag(registered, WRITTEN_TAG, digest(card))
 
 
-def best_version(log: Log, name: str) -> str | None:
+def registered_model(log: Log, name: str) -> "RegisteredModel | None":
     # It is fetched by name as well, because a search may leave out its aliases.
-    if not log.client.search_registered_models(f"name = '{log.prefix}{name}'"):
-        return None
-    version = log.client.get_registered_model(log.prefix + name).aliases.get(ALIAS)
-    return str(version) if version else None
-
-
-def _upload_servable(log: Log, run_id: str, model: Path) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        save_mlflow_model(model, Path(scratch) / "model")
-        log.client.log_artifacts(run_id, str(Path(scratch) / "model"), "model")
+    exists = log.client.search_registered_models(f"name = '{log.prefix}{name}'")
+    return log.client.get_registered_model(log.prefix + name) if exists else None
 
 
 def _card(path: Path) -> str:

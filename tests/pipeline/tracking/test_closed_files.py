@@ -5,7 +5,7 @@ from pathlib import Path
 
 import psutil
 
-from beliefbox_pipeline.tracking.store import open_store
+from beliefbox_pipeline.tracking.store import open_client
 from studies import FIXTURES, cli, small_experiment, stratified
 
 
@@ -21,7 +21,7 @@ def test_every_file_is_closed_before_it_is_renamed(tmp_path, monkeypatch):
 
     monkeypatch.setattr(os, "replace", checked)
     folder = stratified(tmp_path / "study", small_experiment())
-    open_store(folder)
+    open_client(folder)
     model = FIXTURES / "model.safetensors"
     cli(folder, "predict", model, FIXTURES / "rows.csv", "--output", "out.csv")
     cli(folder, "export", model, "--format", "onnx", "--output", "model.onnx")

@@ -97,5 +97,7 @@ def test_the_ui_publishes_a_finished_suite_and_has_a_page_for_all_that_is_select
     metrics = json.loads((study / "results/many/metrics.json").read_text())
     assert runs.keys() == {"ffn", "fast"}
     assert runs["fast"].data.metrics["ratio"] == metrics["methods"]["fast"]["ratio"]
-    assert f"/experiments/{runs['fast'].info.experiment_id}/runs" in shown[0].runs["many"]
-    assert list(shown[0].runs) == ["many", "small"] and shown[0].models == ["small"]
+    (pages,) = shown
+    assert f"/experiments/{runs['fast'].info.experiment_id}/runs" in pages["The runs of many"]
+    model = "The model models:/small@best and its card"
+    assert list(pages) == ["The runs of many", "The runs of small", model]

@@ -178,8 +178,8 @@ def test_the_ui_opens_on_the_best_runs_even_with_the_database_deleted(study, bro
     best = json.loads((study / "results/small/details/details.json").read_text())["best"]
     (study / "mlflow.db").unlink()
     with running(study, "beliefbox", "ui", "--port", port, log=log) as server:
-        wait_until(lambda: "The runs of small are at" in log.read_text() or server.poll())
-        model_page, runs_page = re.findall(r"http\S+", log.read_text())
+        wait_until(lambda: "and its card are at" in log.read_text() or server.poll())
+        runs_page, model_page = re.findall(r"http\S+", log.read_text())
         page = browser.new_page(viewport={"width": 1280, "height": 900})
         page.set_default_timeout(90_000)
         page.goto(runs_page)
@@ -297,6 +297,24 @@ def test_a_refused_upload_holds_up_nothing_and_arrives_later(folder, capsys):
     (folder / "mlartifacts" / "first").unlink()
     sync(workspace)
     assert len(list(folder.glob("mlartifacts/**/note.txt"))) == 2 and litter(folder) == []
+
+
+def test_a_resumed_run_gets_only_the_steps_that_it_lacks_and_their_times_never_fall(folder):
+    # The second attempt starts from an earlier checkpoint, and the third has quicker workers.
+    for epochs, seconds in ((3, 30.0), (2, 20.0), (5, 10.0)):
+        history = {"": [{"epoch": epoch, "rho": epoch / 10} for epoch in range(epochs)]}
+        record = TrainingRecord(key="key", experiment="small", method="ffn", seed=0)
+        with closing(LiveLog(Workspace(folder))) as log:
+            log.begin(record, starts=[])
+            log.progress(record.model_copy(update={"history": history, "best_epoch": 1}), seconds)
+    runs, values = tracked(folder / "mlflow.db")
+    assert runs == [("ffn seed 0", "KILLED")]
+    wanted = [("best_epoch", 0, 1), *(("rho", epoch, epoch / 10) for epoch in range(5))]
+    assert [value[1:] for value in values] == wanted
+    times = query(
+        folder / "mlflow.db", "SELECT timestamp FROM metrics WHERE key='rho' ORDER BY step"
+    )
+    assert times == sorted(times)
 
 
 def test_a_record_that_an_earlier_release_left_in_the_outbox_is_delivered(folder):
