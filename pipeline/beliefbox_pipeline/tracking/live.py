@@ -80,6 +80,7 @@ class LiveLog:
     def close(self) -> None:
         """Whatever is still running at this point was interrupted."""
         self._runs.clear()
+        self._log.forget()
         self._upload()
 
     def _save(self, run: Run) -> None:

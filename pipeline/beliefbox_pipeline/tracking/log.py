@@ -51,13 +51,17 @@ class Logged:
 
 
 class Log:
-    """A workspace's part of the store. Its methods take experiments' names without the prefix."""
+    """A workspace's part of the store. Its methods take experiments' names without the prefix.
+
+    It opens the store, and so imports MLflow, only when there is something to read or write.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self.id = workspace, read_workspace_id(workspace)
         self.failures: list[Exception] = []
         self._experiments: dict[str, Experiment] = {}
-        self._runs: dict[str, list[Logged]] = {}
+        self._known: dict[str, list[Logged]] = {}
+        self._read_whole: set[str] = set()
 
     @cached_property
     def prefix(self) -> str:
@@ -97,7 +101,11 @@ class Log:
         except Exception as error:  # whatever MLflow, its database or its network may raise
             client.search_experiments(max_results=1)
             self.failures.append(error)
-            self._runs.clear()  # it is unknown what arrived
+            self.forget()
+
+    def forget(self) -> None:
+        """After a failure or an interruption, it is unknown what arrived."""
+        self._known, self._read_whole = {}, set()
 
     def write(self, run: Run) -> Logged:
         from mlflow.entities import Param, RunTag
@@ -142,17 +150,19 @@ class Log:
 
     def find(self, name: str, tag: str, value: str) -> Logged | None:
         """A run that the user has deleted is not found, and so may be logged again."""
-        if name in self._runs:
-            matches = [run for run in self._runs[name] if run.tags.get(tag) == value]
-        else:
+        known = self._known.setdefault(name, [])
+        matches = [run for run in known if run.tags.get(tag) == value]
+        if not matches and name not in self._read_whole:
             matches = self._search(self.experiment(name), f"tags.`{tag}` = '{value}'")
+            known += matches
         return min(matches, key=lambda run: run.status != "FINISHED", default=None)
 
     def read_all(self, name: str) -> list[Logged]:
         """An experiment's runs, which `find` then needs no search for."""
-        if name not in self._runs:
-            self._runs[name] = self._search(self.experiment(name))
-        return self._runs[name]
+        if name not in self._read_whole:
+            self._known[name] = self._search(self.experiment(name))
+            self._read_whole.add(name)
+        return self._known[name]
 
     def experiment(self, name: str) -> "Experiment | None":
         """None if it is missing. One that another workspace holds is refused."""
@@ -244,8 +254,7 @@ class Log:
         experiment = self.open_experiment(record.experiment)
         created = self.client.create_run(experiment, round(1000 * run.began), tags, run.name)
         logged = Logged(created.info, created.info.status, tags, {})
-        if record.experiment in self._runs:
-            self._runs[record.experiment].append(logged)
+        self._known[record.experiment].append(logged)
         return logged
 
     def _link_tags(self, run: Run) -> dict[str, str]:

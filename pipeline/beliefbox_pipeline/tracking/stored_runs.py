@@ -83,9 +83,8 @@ def _score_entries(workspace: Workspace, results: Results, trained: dict[Path, R
     ranked = sorted(
         results.entries, key=lambda key: (key != selected, sign * results.entries[key][metric])
     )
-    verdicts = {
-        key: str(d["verdict"]) for key, d in results.details.get("against_best", {}).items()
-    }
+    differences = results.details.get("against_best", {})
+    verdicts = {entry: str(difference["verdict"]) for entry, difference in differences.items()}
     verdicts[selected] = SELECTED_METHOD
     baselines: list[Run] = []
     means: list[Run] = []
@@ -135,8 +134,8 @@ def _score_series(workspace: Workspace, results: Results, trained: dict[Path, Ru
             for repeat in _repeats(results):
                 if run := trained.get(workspace.artifact(f"{results.name}/{point}", entry, repeat)):
                     of_the_seed = scores["seeds"][str(repeat.seed)]
-                    own = results.fold_scores(f"{point}/{entry}", repeat) or of_the_seed
-                    run.scores = _named_scores(own)
+                    of_the_fold = results.fold_scores(f"{point}/{entry}", repeat)
+                    run.scores = _named_scores(of_the_fold or of_the_seed)
 
 
 def _named_scores(scores: Mapping[str, object]) -> dict[str, float]:
