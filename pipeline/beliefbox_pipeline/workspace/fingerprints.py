@@ -67,18 +67,19 @@ def _code(folders: Iterable[Path], without: Iterable[Path]) -> str:
 
 @cache
 def _meaning(source: bytes) -> str:
-    def described(node: Any) -> Any:
-        if isinstance(node, list):
-            return [described(child) for child in node if not _is_docstring(child)]
-        if not isinstance(node, ast.AST):
-            return node
-        # Later Pythons add fields, which are empty for code that earlier ones accept.
-        fields = [(k, described(v)) for k, v in ast.iter_fields(node) if v is not None and v != []]
-        return type(node).__name__, fields
-
     with parser_lock():
         tree = ast.parse(source)
-    return digest(repr(described(tree)))
+    return digest(_described(tree))
+
+
+def _described(node: Any) -> str:
+    if isinstance(node, list):
+        return f"[{','.join([_described(child) for child in node if not _is_docstring(child)])}]"
+    if not isinstance(node, ast.AST):
+        return repr(node)
+    # Later Pythons add fields, which are empty for code that earlier ones accept.
+    fields = [f"{k}={_described(v)}" for k, v in ast.iter_fields(node) if v is not None and v != []]
+    return f"{type(node).__name__}({','.join(fields)})"
 
 
 def _is_docstring(node: object) -> bool:

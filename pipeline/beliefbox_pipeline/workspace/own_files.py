@@ -107,8 +107,9 @@ def write_report_files(workspace: Workspace, page: str, files: Mapping[str, str 
     """`files` has the tables and figures, by their paths from the page."""
     folder, params = workspace.report.parent, read_params(workspace.params)
     paths = {folder / name: content for name, content in files.items()}
-    _refuse(set(_foreign_beside_the_page(workspace)) & {workspace.report, *paths})
-    for path in set(_summary_files(workspace)) - {*paths, *_foreign_beside_the_page(workspace)}:
+    foreign = _foreign_beside_the_page(workspace)
+    _refuse(foreign & {workspace.report, *paths})
+    for path in set(_summary_files(workspace)) - {*paths, *foreign}:
         path.unlink(missing_ok=True)
     for name in params.selected:
         remove_own(workspace, folder / name, paths)
@@ -123,11 +124,11 @@ def _summary_files(workspace: Workspace) -> list[Path]:
     return [workspace.report.with_name(name) for name in ("summary.csv", "summary.tex")]
 
 
-def _foreign_beside_the_page(workspace: Workspace) -> list[Path]:
+def _foreign_beside_the_page(workspace: Workspace) -> set[Path]:
     page = workspace.report.read_bytes() if workspace.report.is_file() else b""
     marks = {workspace.report: _REPORT_TITLE}
     marks |= {path: f'"{path.name}"'.encode() for path in _summary_files(workspace)}
-    return [path for path, mark in marks.items() if path.exists() and mark not in page]
+    return {path for path, mark in marks.items() if path.exists() and mark not in page}
 
 
 def refuse_foreign_files(workspace: Workspace, params: Params) -> None:
@@ -146,7 +147,7 @@ def refuse_foreign_files(workspace: Workspace, params: Params) -> None:
         for path in files_under(root / folder)
         if hidden.match_file(path.relative_to(root)) and not _is_left_behind(workspace, path)
     }
-    foreign |= set(_foreign_beside_the_page(workspace)) & {root / path for path in outputs}
+    foreign |= _foreign_beside_the_page(workspace) & {root / path for path in outputs}
     for name in params.selected:
         foreign |= set(_with_an_outputs_name(workspace, params, name))
     _refuse(foreign)
@@ -185,10 +186,10 @@ def _with_an_outputs_name(workspace: Workspace, params: Params, name: str) -> It
     has_run = own_files(workspace, workspace.splits(name)) or own_files(suite, suite.root)
     if has_run or {f"stratify@{name}", f"suite@{name}"} & locked_stages(workspace).keys():
         return  # then the names of its outputs are Beliefbox's
-    for folder in (workspace.artifacts(name, ""), workspace.report.parent / name):
+    results = workspace.results(name)
+    for folder in (workspace.artifacts(name, ""), workspace.report.parent / name, results):
         yield from own_files(workspace, folder)
-    yield from own_files(workspace, workspace.results(name))
-    yield from files_under(workspace.results(name) / "curves")
+    yield from files_under(results / "curves")
 
 
 def _experiment_of(model: Path) -> str | None:

@@ -64,14 +64,6 @@ class SweepSettings(Settings):
     )
     method_ranges: dict[str, dict[str, Range]] = Field({}, description="Further ranges by entry.")
 
-    def ranges_for(self, entry: str, method: str, pretrained: bool) -> dict[str, Range]:
-        shared = {
-            key: value
-            for key, value in self.ranges.items()
-            if (pretrained if key.startswith("pretrain.") else _reads(method, key))
-        }
-        return shared | self.method_ranges.get(entry, {})
-
     def check(self, methods: dict[str, str]) -> None:
         """Refuse a range of no real setting. `methods` has each entry's method."""
         for key, values in self.ranges.items():
@@ -194,7 +186,14 @@ class Experiment(Study):
         return self.costs or (source.costs if source else None)
 
     def ranges_for(self, name: str) -> dict[str, Range]:
-        return self.sweep.ranges_for(name, self.method_of(name), is_stack(self.lineage(name)[0]))
+        """What a sweep of this entry searches."""
+        method, is_pretrained = self.method_of(name), is_stack(self.lineage(name)[0])
+        shared = {
+            key: values
+            for key, values in self.sweep.ranges.items()
+            if (is_pretrained if key.startswith("pretrain.") else _reads(method, key))
+        }
+        return shared | self.sweep.method_ranges.get(name, {})
 
     @model_validator(mode="after")
     def _varies_its_own_methods(self) -> Self:

@@ -144,9 +144,9 @@ def with_lost_comments(before: str, after: str, ours: str = "") -> str:
             continue
         # A comment on a line of its own speaks of what follows it.
         is_alone = old_lines[line].lstrip().startswith("#")
-        later = [key for key, at in old_keys.items() if at >= line][:1] if is_alone else []
-        earlier = [key for key, at in old_keys.items() if at <= line]
-        key = (later or [min(earlier, key=lambda path: -old_keys[path], default=())])[0]
+        later = [key for key, at in old_keys.items() if at > line]
+        earlier = [(), *(key for key, at in old_keys.items() if at <= line)]
+        key = later[0] if is_alone and later else earlier[-1]
         while key and key not in new_keys:
             key = key[:-1]
         above[new_keys.get(key, 0)].append(text)

@@ -95,7 +95,6 @@ class Workspace:
         """A stage may be started by hand, or again after DVC was killed, while it still runs."""
         from filelock import FileLock, Timeout
 
-        (self.scratch / "locks").mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.scratch / "locks" / f"{job}.lock")
         try:
             lock.acquire(blocking=False)

@@ -8,6 +8,7 @@ import re
 import shutil
 import uuid
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -119,14 +120,14 @@ def written_out_stages(params: Params) -> Stages:
 
 def stage_paths(params: Params, *kinds: str) -> list[str]:
     """The selected stages' paths of these kinds, such as `deps` or `outs`."""
-    looping, paths = read_yaml(template() / "dvc.yaml")["stages"], []
 
     def listed(stage: dict[str, Any]) -> list[str]:
         entries = [entry for kind in kinds for entry in stage.get(kind, ())]
         return [entry if isinstance(entry, str) else next(iter(entry)) for entry in entries]
 
+    paths = []
     for stage, jobs in derive_plan(params).items():
-        forms = [path.replace("${item.", "{") for path in listed(looping[stage]["do"])]
+        forms = [path.replace("${item.", "{") for path in listed(_usual_stages()[stage]["do"])]
         paths += [form.format(**item) for item in jobs.values() for form in forms]
     for written in written_out_stages(params).values():
         paths += listed(written)
@@ -219,9 +220,14 @@ def _stages_in(workspace: Workspace, document: Any) -> Stages:
     return stages
 
 
+@cache
+def _usual_stages() -> Stages:
+    """Those of this release."""
+    return dict(read_yaml(template() / "dvc.yaml")["stages"])
+
+
 def _is_of_another_release(stages: Stages) -> bool:
-    usual = read_yaml(template() / "dvc.yaml")["stages"]["prepare"]["meta"]
-    return bool(stages.get("prepare", {}).get("meta") != usual)
+    return bool(stages.get("prepare", {}).get("meta") != _usual_stages()["prepare"]["meta"])
 
 
 def _written_out_among(stages: Stages) -> set[str]:
