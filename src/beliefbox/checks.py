@@ -42,16 +42,16 @@ def check_method(name: str, **settings: Any) -> None:
         raise BeliefboxError(f"{name!r} is not one of {', '.join(METHODS)}")
     short = {"epochs": 2, "learning_rate": 0.1, "batch_size": 5, "delta": _DELTA, "keep": "last"}
     try:
-        own = METHODS[name].completed(MethodSettings(**short | settings))
+        completed = METHODS[name].completed(MethodSettings(**short | settings))
     except ValidationError as error:
         raise BeliefboxError(f"{name}: {': '.join(first_problem(error))}") from None
     random = np.random.default_rng(0)
     for kind, units in _UNITS.items():
         setup = Setup(_LAYERS, _CLASSES, units, 0, learned_variance=kind == "rectified")
-        *_, phase = phases_of(replace(setup, xla=kind == "rectified"), name, own)
+        *_, phase = phases_of(replace(setup, xla=kind == "rectified"), name, completed)
         batch = _batch(random)
         start = initial_state(phase, batch, {}).parameters
-        weights = {key: random.normal(0.1, 0.5, each.shape) for key, each in start.items()}
+        weights = {key: random.normal(0.1, 0.5, values.shape) for key, values in start.items()}
         evaluate = _evaluator(phase, random)
         fault = (
             _does_not_repeat(evaluate, weights, batch)
@@ -104,14 +104,13 @@ def _evaluator(phase: Phase, random: np.random.Generator) -> _Evaluate:
 
 def _slopes(evaluate: _Evaluate, weights: Parameters, batch: Data) -> dict[str, Array]:
     """The gradient by tensor, and the terms beside it."""
-    tensors = {key: tf.constant(each) for key, each in weights.items()}
+    tensors = {key: tf.constant(values) for key, values in weights.items()}
     with tf.GradientTape() as tape:
         tape.watch(tensors)
         loss = evaluate(tensors, batch)
-    found = tape.gradient(loss.surrogate, tensors, unconnected_gradients="zero")
-    return {
-        key: tf.convert_to_tensor(each).numpy() for key, each in {**loss.terms, **found}.items()
-    }
+    gradients = tape.gradient(loss.surrogate, tensors, unconnected_gradients="zero")
+    named = {**loss.terms, **gradients}
+    return {key: tf.convert_to_tensor(values).numpy() for key, values in named.items()}
 
 
 def _does_not_repeat(evaluate: _Evaluate, weights: Parameters, batch: Data) -> str | None:
@@ -134,10 +133,10 @@ def _wrong_gradient(
             with pinned_to(constants):
                 moved = weights | {name: values + nudge * direction}
                 ends.append(float(evaluate(moved, batch).surrogate))
-        found, exact = np.vdot(slopes[name], direction), (ends[0] - ends[1]) / (2 * _NUDGE)
-        if not np.isclose(found, exact, _TOLERANCE, _TOLERANCE * max(1, abs(ends[0])) / 10):
+        slope, exact = np.vdot(slopes[name], direction), (ends[0] - ends[1]) / (2 * _NUDGE)
+        if not np.isclose(slope, exact, _TOLERANCE, _TOLERANCE * max(1, abs(ends[0])) / 10):
             return (
-                f"along one direction in {name}, its gradient is {found:.8g} and finite "
+                f"along one direction in {name}, its gradient is {slope:.8g} and finite "
                 f"differences give {exact:.8g}. A constant must go through `held`"
             )
     return None
@@ -148,7 +147,7 @@ def _reads_padding(
 ) -> str | None:
     other, real = _batch(random), _ROWS - _PADDING
     np.asarray(other.inputs)[:real], other.labels[:real] = batch.inputs[:real], batch.labels[:real]
-    before, after = (_slopes(evaluate, weights, each) for each in (batch, other))
+    before, after = (_slopes(evaluate, weights, rows) for rows in (batch, other))
     for name, values in before.items():
         if not np.allclose(values, after[name], 1e-10, 1e-13):
             what = f"the gradient of {name}" if name in weights else f"the term {name}"
@@ -164,7 +163,7 @@ def _trains_badly(phase: Phase, start: Parameters, batch: Data) -> str | None:
     phase = replace(phase, settings=plain)
     state, _ = advance(phase, initial_state(phase, batch, start), batch, plain.epochs)
     end = phase.outcome(state)
-    moves = {key: np.abs(end[key].astype(np.float64) - each).max() for key, each in start.items()}
+    moves = {key: np.abs(end[key].astype(np.float64) - start[key]).max() for key in start}
     if not any(moves.values()):
         return "training moves no weight"
     furthest = max(move for key, move in moves.items() if key.startswith("rbm."))

@@ -53,8 +53,9 @@ class Method:
         """With its defaults filled in. Raises `ValidationError` for a setting that it lacks."""
         known = set(self.defaults.model_fields) | set(given.model_extra or ())
         values = {name: getattr(given, name) for name in given.model_fields_set}
-        own = self.defaults.model_validate({k: values[k] for k in known & set(values)}, strict=True)
-        return MethodSettings.model_validate(values | dict(own), strict=True)
+        of_its_own = {name: value for name, value in values.items() if name in known}
+        filled = self.defaults.model_validate(of_its_own, strict=True)
+        return MethodSettings.model_validate(values | dict(filled), strict=True)
 
 
 METHODS: dict[str, Method] = {}
@@ -94,12 +95,12 @@ def register(
         raise BeliefboxError(f"the name {name!r} is taken")
     if not (callable(loss) or isinstance(loss, str)):
         raise BeliefboxError(f"{name}: its loss must be a function")
-    earlier = [each for each in METHODS if name not in lineage(each)]
+    earlier = [other for other in METHODS if name not in lineage(other)]
     if start not in (None, PRETRAINED, *earlier):
         raise BeliefboxError(f"{name}: start must be None, {', '.join([PRETRAINED, *earlier])}")
     given = dict(settings or {})
     if strength:
-        if not isinstance(getattr(own := given.get(strength), "default", own), float):
+        if not isinstance(getattr(declared := given.get(strength), "default", declared), float):
             raise BeliefboxError(f"{name}: strength must name a float among its settings")
         given.setdefault(f"{strength}_schedule", "constant")
     reads = tuple(sorted(given.keys() - _common_settings()))
@@ -127,7 +128,7 @@ def lineage(method: str, from_pretrained: bool = False) -> list[str]:
 
 
 def _common_settings() -> set[str]:
-    special = {*_OF_SOME, *_OF_A_BOX, _WARM}.union(*(each.reads for each in METHODS.values()))
+    special = {*_OF_SOME, *_OF_A_BOX, _WARM}.union(*(row.reads for row in METHODS.values()))
     return set(MethodSettings.model_fields) - special
 
 

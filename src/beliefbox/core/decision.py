@@ -69,7 +69,7 @@ class Decision(Pickled):
     def suits(self, classes: int) -> bool:
         lists = [self.offsets, self.weights, self.costs, *(self.costs or [])]
         in_range = not self.threshold or self.threshold.label < classes
-        return in_range and all(len(each) == classes for each in lists if each is not None)
+        return in_range and all(len(values) == classes for values in lists if values is not None)
 
 
 def undoing_weights(class_weights: Array | None) -> Decision:

@@ -32,7 +32,7 @@ def fault_in(file: str | None, error: BaseException) -> BeliefboxError:
     if isinstance(error, SyntaxError) and error.filename == file:
         return BeliefboxError(f"{file}, line {error.lineno}: {error.msg}")
     frames = traceback.extract_tb(error.__traceback__)
-    last = [each for each in frames if each.filename == file][-1:]
+    last = [frame for frame in frames if frame.filename == file][-1:]
     place = f"{file}, line {last[0].lineno}" if last else file or "the loss"
     kind = "" if isinstance(error, BeliefboxError) else f"{type(error).__name__}: "
     return BeliefboxError(f"{place}: {kind}{cause}")

@@ -89,8 +89,8 @@ def _log_scale(rbm: RBM) -> Values:
 
 
 def _visible_energy(rbm: RBM, visible: Values) -> Values:
-    own = rbm.visible_units.energy(scaled(rbm, visible), rbm.visible_bias)
-    return own if rbm.log_scale is None else own - log_jacobian(rbm)
+    energies = rbm.visible_units.energy(scaled(rbm, visible), rbm.visible_bias)
+    return energies if rbm.log_scale is None else energies - log_jacobian(rbm)
 
 
 def hidden_input(rbm: RBM, visible: Values) -> Values:

@@ -126,13 +126,11 @@ def cgroup_limits(root: Path) -> list[int]:
     for _, controllers, name in (line.split(":", 2) for line in groups):
         if controllers and "memory" not in controllers.split(","):
             continue
-        group, file = (
-            Path(name.lstrip("/")),
-            "memory.limit_in_bytes" if controllers else "memory.max",
-        )
-        for each in (group, *group.parents):
+        group, top = Path(name.lstrip("/")), root / "sys/fs/cgroup" / controllers
+        file = "memory.limit_in_bytes" if controllers else "memory.max"
+        for folder in (group, *group.parents):
             with suppress(OSError, ValueError):  # no such file, or "max"
-                limits.append(int((root / "sys/fs/cgroup" / controllers / each / file).read_text()))
+                limits.append(int((top / folder / file).read_text()))
     return limits
 
 

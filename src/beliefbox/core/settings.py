@@ -61,8 +61,8 @@ class Pickled(Settings):
     """An older pickle lacks the newer fields, which then take their defaults."""
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
-        fields = type(self).model_fields
-        defaults = {name: each.default for name, each in fields.items() if not each.is_required()}
+        fields = type(self).model_fields.items()
+        defaults = {name: field.default for name, field in fields if not field.is_required()}
         super().__setstate__({**state, "__dict__": defaults | state["__dict__"]})
 
 
@@ -241,22 +241,24 @@ def first_problem(error: ValidationError) -> tuple[str, str]:
         if isinstance(raised, SettingError):
             key = f"{key}.{raised.key}".lstrip(".")
         return key, str(raised)
-    found = problem["input"]
-    shown = f"a {type(found).__name__}" if isinstance(found, dict | list) else repr(found)[:60]
+    value = problem["input"]
+    shown = f"a {type(value).__name__}" if isinstance(value, dict | list) else repr(value)[:60]
     cause = "should hold `key: value` settings" if problem["type"] == "model_type" else None
     return key, f"{cause or problem['msg'].removeprefix('Input ')} (found {shown})"
 
 
 def allowed_values(model: type[BaseModel]) -> dict[str, str]:
     """Each setting's type and range, as in `float ≥ 0 and < 1`."""
-    return {name: _in_words(own) for name, own in model.model_json_schema()["properties"].items()}
+    schemas = model.model_json_schema()["properties"]
+    return {name: _in_words(schema) for name, schema in schemas.items()}
 
 
 def _in_words(schema: dict[str, Any]) -> str:
     if "anyOf" in schema:
-        return " or ".join(_in_words(e) for e in schema["anyOf"] if e.get("type") != "null")
+        options = [option for option in schema["anyOf"] if option.get("type") != "null"]
+        return " or ".join(map(_in_words, options))
     if choices := schema.get("enum") or ("const" in schema and [schema["const"]]):
-        return " or ".join(f'"{each}"' for each in choices if each is not None)
+        return " or ".join(f'"{choice}"' for choice in choices if choice is not None)
     if schema.get("type") == "array":
         return f"list of {_in_words(schema['items'])}"
     bounds = [f"{sign} {schema[key]:,.0f}" for key, sign in _BOUNDS.items() if key in schema]

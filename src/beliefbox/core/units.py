@@ -156,12 +156,12 @@ class Mixed:
 
     def energy(self, states: Values, bias: Values) -> Values:
         rest = 1 - self._grouped
-        own = BINARY.energy(states * self._grouped, bias)
-        return own + self.others.energy(states * rest, bias * rest)
+        of_groups = BINARY.energy(states * self._grouped, bias)
+        return of_groups + self.others.energy(states * rest, bias * rest)
 
     def log_mass(self, total: Values) -> Values:
-        own = row_sums(log_sum_exp(self._by_group(total))[..., 0])
-        return own + self.others.log_mass(columns(total, np.flatnonzero(self._grouped == 0)))
+        of_groups = row_sums(log_sum_exp(self._by_group(total))[..., 0])
+        return of_groups + self.others.log_mass(columns(total, np.flatnonzero(self._grouped == 0)))
 
     def bias_for(self, means: Array) -> Array:
         return np.where(self._grouped, np.log(means.clip(LEAST_MEAN)), self.others.bias_for(means))

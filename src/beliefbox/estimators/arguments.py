@@ -100,10 +100,10 @@ def own_arguments(arguments: Given) -> OwnArguments:
 
 def study_of(arguments: Given, rows: Rows) -> Study:
     """From the arguments of DBNClassifier or DBNRegressor."""
-    own, given = own_arguments(arguments), _among(arguments, arguments)
-    method_settings, by_sgd = own.method_settings or {}, given.get("optimiser") == "sgd"
-    if own.method not in METHODS:
-        raise BeliefboxError(f"method: {own.method!r} is not one of {', '.join(METHODS)}")
+    options, given = own_arguments(arguments), _among(arguments, arguments)
+    method_settings, by_sgd = options.method_settings or {}, given.get("optimiser") == "sgd"
+    if options.method not in METHODS:
+        raise BeliefboxError(f"method: {options.method!r} is not one of {', '.join(METHODS)}")
     if not by_sgd:
         _refuse_settings_of_sgd(given | method_settings)
     if given.get("metric") == "rmse":
@@ -114,7 +114,7 @@ def study_of(arguments: Given, rows: Rows) -> Study:
     if rows.reading and rows.reading.images:
         task = "images"
     shape = (labelled, rows.table.shape[1], len(rows.table) - labelled)
-    asked = (bool(own.class_weight), own.hidden_layer_sizes, _updates(shared, labelled))
+    asked = (bool(options.class_weight), options.hidden_layer_sizes, _updates(shared, labelled))
     recipe = sgd_recipe() if by_sgd else default_recipe(task, *shape, *asked)
 
     if "networks" in given and "validation_fraction" in given:
@@ -130,11 +130,11 @@ def study_of(arguments: Given, rows: Rows) -> Study:
         data |= {"scaling": "auto", "visible_units": "auto"}
     if (given.get("masked_loss") or given.get("column_dropout")) and not recipe.encoding.bins:
         data["bins"] = default_recipe("columns", *shape).encoding.bins
-    data |= _among(given, SplitSettings.model_fields) | _class_weights(own.class_weight, rows)
+    data |= _among(given, SplitSettings.model_fields) | _class_weights(options.class_weight, rows)
     if by_metric or not (networks and recipe.networks):
         shared["keep"] = "best" if networks or data.get("validation_fraction") != 0 else "last"
 
-    entries = lineage(own.method, bool(given.get("from_pretrained")))
+    entries = lineage(options.method, bool(given.get("from_pretrained")))
     methods: Given = {name: {} for name in entries if name != PRETRAINED}
     settings = {
         "calibrate": given.get("calibrate", not by_sgd),
@@ -142,7 +142,7 @@ def study_of(arguments: Given, rows: Rows) -> Study:
         "networks": networks,
         "pretrain": _in_passes(pretraining_of(given)),
         "shared": _in_passes(shared),
-        "methods": methods | {own.method: _in_passes(method_settings)},
+        "methods": methods | {options.method: _in_passes(method_settings)},
     }
     if task == "images" and not by_sgd and "pretrain_epochs" in given:
         settings["pretrain"] = pretraining_for_images(given, len(rows.table)).given
@@ -151,12 +151,12 @@ def study_of(arguments: Given, rows: Rows) -> Study:
     if "costs" in given:
         settings["costs"] = np.asarray(given["costs"]).tolist()
         settings["metric"] = given["metric"] if by_metric else "cost"
-    return checked(_WeighedStudy, _resolved(given | settings, own, recipe), method_settings)
+    return checked(_WeighedStudy, _resolved(given | settings, options, recipe), method_settings)
 
 
 def unlabelled_study(arguments: Given, rows: Rows) -> Study:
     """From DBNImputer's arguments."""
-    own, given = own_arguments(arguments), _among(arguments, arguments)
+    options, given = own_arguments(arguments), _among(arguments, arguments)
     _refuse_settings_of_sgd(given)
     settings = {
         "data": _among(given, SplitSettings.model_fields),
@@ -164,7 +164,7 @@ def unlabelled_study(arguments: Given, rows: Rows) -> Study:
         "methods": {},
     }
     recipe = default_recipe("columns", *rows.table.shape)
-    return checked(Study, _resolved(given | settings, own, recipe))
+    return checked(Study, _resolved(given | settings, options, recipe))
 
 
 def _resolved(settings: Given, own: OwnArguments, recipe: Recipe) -> Given:

@@ -145,7 +145,7 @@ def plain_value(value: Any) -> Any:
     if isinstance(value, tuple | list | np.generic | np.ndarray):
         value = np.asarray(value).tolist()
     if isinstance(value, dict):  # as pairs, since JSON's keys can only be text
-        return [[plain_value(key), plain_value(each)] for key, each in value.items()]
+        return [[plain_value(key), plain_value(item)] for key, item in value.items()]
     return value if isinstance(value, str | int | float | list) else None
 
 

@@ -152,12 +152,13 @@ def compare(
     tested = np.concatenate([rows for _, rows in folds])
     truth, losses, errors, predicted = values[tested], {}, {}, {}
     for name in named:
-        own, logs = map(np.concatenate, zip(*(each[name] for each in by_fold), strict=True))
-        losses[name] = row_losses(own, logs, truth, scoring.metric, scoring.costs)
-        errors[name] = float(np.mean(np.abs(own - truth) if is_number else own != truth))
-        predicted[name] = own if is_number else classes[own]
-    fold_of_row = np.repeat(np.arange(len(folds)), [len(each.tested) for each in folds])
-    reference, by_seed = next(iter(named)), {name: own[None] for name, own in losses.items()}
+        parts = [of_fold[name] for of_fold in by_fold]
+        answers, logs = map(np.concatenate, zip(*parts, strict=True))
+        losses[name] = row_losses(answers, logs, truth, scoring.metric, scoring.costs)
+        errors[name] = float(np.mean(np.abs(answers - truth) if is_number else answers != truth))
+        predicted[name] = answers if is_number else classes[answers]
+    fold_of_row = np.repeat(np.arange(len(folds)), [len(fold.tested) for fold in folds])
+    reference, by_seed = next(iter(named)), {name: by_row[None] for name, by_row in losses.items()}
     rows = (units[tested], fold_of_row, scoring.metric, truth)
     differences = differences_from(reference, by_seed, *rows)
     table = tabulate(by_seed, differences, errors, *rows)
@@ -201,7 +202,7 @@ def _by_name(entries: Mapping[str, Any] | Iterable[str] | None) -> dict[Any, Any
         raise BeliefboxError("entries: give a list of names, or a dict of estimators by name")
     if entries is None:
         return None
-    return dict(entries) if isinstance(entries, Mapping) else {each: each for each in entries}
+    return dict(entries) if isinstance(entries, Mapping) else {name: name for name in entries}
 
 
 def _is_regression(y: Any, entries: dict[Any, Any]) -> bool:
@@ -215,7 +216,7 @@ def _entries(given: dict[Any, Any] | None, is_number: bool) -> dict[str, Any]:
     """Estimators, and the names of methods and baselines."""
     known = [*METHODS, *baseline_names(is_number)]
     kind, is_other = ("regressor", is_classifier) if is_number else ("classifier", is_regressor)
-    named = {each: each for each in known} if given is None else given
+    named = {name: name for name in known} if given is None else given
     for name, entry in named.items():
         is_known = entry in known if isinstance(entry, str) else hasattr(entry, "predict")
         is_wrong = isinstance(entry, BaseEstimator) and is_other(entry)
@@ -253,7 +254,7 @@ def make_folds(cv: Any, X: Any, labels: Array, units: Array, groups: Any, seed: 
         homes = assign_folds(labels, units, int(cv), np.random.default_rng(seed))
         return [Fold(rows[homes != fold], rows[homes == fold]) for fold in np.unique(homes)]
     folds = [Fold(rows[a], rows[b]) for a, b in check_cv(cv).split(X, labels, groups)]
-    if len(folds) < 2 or np.bincount(np.concatenate([each for _, each in folds])).max() > 1:
+    if len(folds) < 2 or np.bincount(np.concatenate([tested for _, tested in folds])).max() > 1:
         raise BeliefboxError("cv: needs two folds or more, and must test no row twice")
     if groups is not None and any(np.isin(units[b], units[a]).any() for a, b in folds):
         raise BeliefboxError("cv: parts the rows of a group. Give a number, or a GroupKFold")
@@ -301,14 +302,14 @@ def unlabelled_by_fold(
         )
         return [np.zeros(count, bool)] * len(folds)
     if groups is not None:
-        keys, own = np.ravel(groups), pd.Series(np.ravel(own_groups))
-        return [(own.notna() & ~own.isin(keys[fold.tested])).to_numpy() for fold in folds]
+        keys, theirs = np.ravel(groups), pd.Series(np.ravel(own_groups))
+        return [(theirs.notna() & ~theirs.isin(keys[fold.tested])).to_numpy() for fold in folds]
     if sparse.issparse(X):
         known, further = map(_identical_sparse_rows, (X, unlabelled))
         return [~np.isin(further, known[fold.tested]) for fold in folds]
     if not _is_table(X):
         return [np.ones(count, bool)] * len(folds)
-    parts = [pd.DataFrame(as_dense(each)) for each in (X, unlabelled)]
+    parts = [pd.DataFrame(as_dense(table)) for table in (X, unlabelled)]
     copies = identical_rows(
         pd.concat([part.set_axis(range(part.shape[1]), axis=1) for part in parts])
     )

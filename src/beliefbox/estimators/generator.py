@@ -79,7 +79,7 @@ class DBNGenerator(BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any = None) -> Self:
         """With labels `y`, the top RBM models them too, and `sample` can draw a given class."""
         self.__dict__.pop("model_", None)
-        own = own_arguments(self.get_params())
+        options = own_arguments(self.get_params())
         values, shape = _flat(X)
         if shape and values.dtype.kind == "f" and np.isnan(values).any():
             raise BeliefboxError("X: the training images have NaN pixels. Leave those images out")
@@ -101,7 +101,7 @@ class DBNGenerator(BaseEstimator):  # type: ignore[misc]
         )
         pixels = header.scaled(values)
         settings = pretraining_for_images(self.get_params(), len(pixels))
-        layers, seed = own.hidden_layer_sizes or IMAGE_LAYERS, own.random_state or 0
+        layers, seed = options.hidden_layer_sizes or IMAGE_LAYERS, options.random_state or 0
         parameters, self.history_ = self._train(pixels, codes, len(classes), layers, settings, seed)
         self.model_ = ImageModel(parameters, header)
         return self

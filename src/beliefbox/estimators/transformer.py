@@ -196,9 +196,9 @@ class DBNTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DBNEstim
         self, model: Model, table: pd.DataFrame, settings: PretrainSettings, calls: int
     ) -> tuple[Model, Data]:
         table = model.schema.read_frame(table, "X")
-        own, inputs = own_arguments(self.get_params()), model.preprocessing.transform(table)
+        options, inputs = own_arguments(self.get_params()), model.preprocessing.transform(table)
         data = Data.unlabelled(inputs)
-        layers = model.layers or tuple(own.hidden_layer_sizes or _PAPER.layers)
+        layers = model.layers or tuple(options.hidden_layer_sizes or _PAPER.layers)
         # Each call has randomness of its own.
         setup = Setup(layers, 0, model.units, model.seed + calls * 2**32, xla=self.xla)
         phases = phases_of(setup, PRETRAINED, settings)

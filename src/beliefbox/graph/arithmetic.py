@@ -62,8 +62,8 @@ def times_weights(rows: tf.Tensor, weights: tf.Tensor, most_active: int | None) 
 
         def gradients(slope: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             def of_few() -> tf.Tensor:
-                own = tf.matmul(few, slope, transpose_a=True)
-                return tf.scatter_nd(active[:, None], own, weights.shape)
+                by_active = tf.matmul(few, slope, transpose_a=True)
+                return tf.scatter_nd(active[:, None], by_active, weights.shape)
 
             by_weight = tf.cond(fits, of_few, lambda: tf.matmul(rows, slope, transpose_a=True))
             return tf.matmul(slope, weights, transpose_b=True), by_weight

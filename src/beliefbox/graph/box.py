@@ -35,5 +35,5 @@ def share_at_bound(parameters: Parameters, box: Bounds) -> float:
         for name, (lower, upper) in box.items()
         if name.endswith(".weights")
     ]
-    total = sum(each.size for each in touching)
-    return float(sum(np.count_nonzero(each) for each in touching) / total) if total else 0.0
+    total = sum(mask.size for mask in touching)
+    return float(sum(np.count_nonzero(mask) for mask in touching) / total) if total else 0.0

@@ -16,13 +16,13 @@ def gibbs(
     """
 
     def step(index: tf.Tensor, hidden: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        own, units = noise.fork(index), rbm.hidden_units
+        draws, units = noise.fork(index), rbm.hidden_units
         visible = (
-            visible_means(rbm, hidden) if mean_field else sample_visible(rbm, hidden, own.fork(0))
+            visible_means(rbm, hidden) if mean_field else sample_visible(rbm, hidden, draws.fork(0))
         )
         visible = held(visible)
         total = held(hidden_input(rbm, visible))
-        return visible, units.mean(total), units.sample(total, own.fork(1))
+        return visible, units.mean(total), units.sample(total, draws.fork(1))
 
     if steps > 1:
         _, hidden = tf.while_loop(

@@ -27,8 +27,8 @@ class Network:
         rbms = stack_of(parameters, units)
         if most_active:
             rbms[0] = replace(rbms[0], most_active=most_active)
-        own = {name: each for name, each in parameters.items() if name.startswith(COLUMN_HEAD)}
-        return cls(rbms, parameters.get("head.weights"), parameters.get("head.bias"), own)
+        head = {name: values for name, values in parameters.items() if name.startswith(COLUMN_HEAD)}
+        return cls(rbms, parameters.get("head.weights"), parameters.get("head.bias"), head)
 
 
 @dataclass(frozen=True)

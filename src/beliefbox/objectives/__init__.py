@@ -68,8 +68,8 @@ class Loss:
 
 def loss_of(objective: Callable[[Step], Any] | str, step: Step) -> Loss:
     if isinstance(objective, str):
-        own: Loss = import_module(f"beliefbox.objectives.{objective}").loss(step)
-        return own
+        built_in: Loss = import_module(f"beliefbox.objectives.{objective}").loss(step)
+        return built_in
     code = getattr(inspect.unwrap(objective), "__code__", None)
     try:
         loss = objective(step)

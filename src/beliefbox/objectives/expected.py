@@ -32,8 +32,8 @@ def _by_flips(step: Step) -> Loss:
     value, error = cross_entropy(step, scores)
     slopes = flip_differences(hidden, head_weights, scores, step.labels)
     if step.label_smoothing is not None or step.label_spread is not None:
-        own = tf.gather(tf.transpose(head_weights), step.labels)  # −V_jy becomes a mean over y
-        slopes += own - tf.matmul(targets(step, scores), head_weights, transpose_b=True)
+        of_label = tf.gather(tf.transpose(head_weights), step.labels)  # −V_jy becomes a mean over y
+        slopes += of_label - tf.matmul(targets(step, scores), head_weights, transpose_b=True)
     slopes = held(slopes)
     surrogate = value + tf.reduce_sum(step.label_shares[:, None] * slopes * probabilities)
     return Loss(surrogate, {"expected_loss": value, "training_error": error})

@@ -169,8 +169,8 @@ def grid_points(methods: dict[str, Given]) -> dict[str, Given]:
 def _points(where: str, grids: Any) -> Iterator[Given]:
     """As in scikit-learn, a grid has every combination of its values, and a list has several."""
     for grid in grids if isinstance(grids, list) else [grids]:
-        if not (isinstance(grid, dict) and all(isinstance(e, list) and e for e in grid.values())):
+        if not (isinstance(grid, dict) and all(isinstance(v, list) and v for v in grid.values())):
             raise SettingError(where, "should give each setting a list, as in {rho: [0.01, 0.1]}")
         yield from (
-            dict(zip(map(str, grid), each, strict=True)) for each in product(*grid.values())
+            dict(zip(map(str, grid), point, strict=True)) for point in product(*grid.values())
         )

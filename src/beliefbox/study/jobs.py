@@ -111,7 +111,7 @@ class Job:
         """The rule for a network that gives those validation rows these log-probabilities."""
 
         def joined(name: str) -> Any:
-            parts = [getattr(each, f"validation_{name}") for each in held]
+            parts = [getattr(data, f"validation_{name}") for data in held]
             return None if parts[0] is None else np.concatenate(parts)
 
         setup = self.phases[0].setup
@@ -200,7 +200,7 @@ class FinalFit:
     def model(self, models: Mapping[Job, Model], profile: Parameters) -> Model:
         """From the models of its `jobs`. It keeps the held-out probabilities, for thresholds."""
         first, *others = (models[job] for job in self.networks)
-        final = replace(first, others=tuple(each.parameters for each in others))
+        final = replace(first, others=tuple(model.parameters for model in others))
         evidence = profile | (first.evidence or {})
         if (stack := self.stack) and stack.predicts_columns:
             final = replace(final, pretrained=models[stack].parameters)
@@ -226,5 +226,5 @@ class FinalFit:
         decision = first.decision(logs, held)
         if first.split.preprocessing.target:
             return decision, {}
-        labels = np.concatenate([each.validation_labels for each in held])
+        labels = np.concatenate([data.validation_labels for data in held])
         return decision, held_out_evidence(decision.calibrated(logs), labels)

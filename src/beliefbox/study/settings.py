@@ -266,7 +266,7 @@ class Study(Settings):
         if is_stack(name):
             networks = map(self._network, self.methods)
             usual = (self.layers, self.pretrain)
-            return next((each for each in networks if self._stack_name(*each) == name), usual)
+            return next((shape for shape in networks if self._stack_name(*shape) == name), usual)
         entry = self.methods[name]
         layers, pretrain = (
             self._network(entry.start) if entry.start else (self.layers, self.pretrain)
@@ -314,7 +314,7 @@ class Study(Settings):
             raise SettingError("data.bins", "must be above 0 for a network that hides columns")
         if not self.methods and self.pretrain.objective != "masked":
             raise SettingError("methods", "needs an entry, unless `pretrain.objective` is masked")
-        if self.data.cut_points and any(each.label_budget for each in self.methods.values()):
+        if self.data.cut_points and any(entry.label_budget for entry in self.methods.values()):
             raise SettingError("data.cut_points", "read every label, so they allow no label budget")
         if self.data.refit and self.calibrate:
             raise SettingError("calibrate", "needs held-out validation rows: unset data.refit")

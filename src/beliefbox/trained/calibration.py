@@ -41,7 +41,7 @@ def calibrate(
     rarity = np.maximum(np.log(counts.mean() / counts), 0)
     variances = _OFFSET_DEVIATION**2 + (_OFFSET_DEVIATION_BY_RARITY * rarity) ** 2
     precision = block_diag(_SLOPE_PRECISION, np.diag(1 / variances))
-    means, own = np.concatenate([_SLOPE_MEANS, np.zeros(classes)]), (np.arange(rows), labels)
+    means, truth = np.concatenate([_SLOPE_MEANS, np.zeros(classes)]), (np.arange(rows), labels)
     knots, count = np.log(_KNOTS / classes), len(_SLOPE_MEANS)
     pieces = np.stack([log_probabilities.clip(*ends) for ends in pairwise([-np.inf, *knots, 0])])
     pieces[-1] += undoing
@@ -50,10 +50,10 @@ def calibrate(
         slopes, pull = np.exp(values[:count]), precision @ (values - means)
         logs = log_softmax(np.tensordot(slopes, pieces, 1) + values[count:], axis=1)
         residuals = np.exp(logs)
-        residuals[own] -= 1
+        residuals[truth] -= 1
         residuals *= weights[:, None]
         gradient = np.concatenate([slopes * np.tensordot(pieces, residuals), residuals.sum(axis=0)])
-        return -weights @ logs[own] + (values - means) @ pull / 2, gradient + pull
+        return -weights @ logs[truth] + (values - means) @ pull / 2, gradient + pull
 
     best = minimize(loss, means, jac=True, method="L-BFGS-B").x
     slopes = np.exp(best[:count])

@@ -122,7 +122,8 @@ def _counts(column: Column, edges: Array, cells: "pd.Series[Any]") -> Array:
 
 def _events(column: Column, edges: Array) -> list[str]:
     if column.kind == "category":
-        return ["missing", "filled", "a new category", *(repr(e[:40]) for e in column.categories)]
+        names = [repr(name[:40]) for name in column.categories]
+        return ["missing", "filled", "a new category", *names]
     sides = [f"{side} {edge:.6g}" for side in ("below", "above") for edge in edges]
     return ["missing", "filled", *sides]
 

@@ -232,7 +232,7 @@ def with_classes(stack: Model, data: Data) -> Parameters:
     members = [np.flatnonzero(data.labels == code) for code in range(classes)]
     # Every class has as many rows. One without any takes those of all.
     members = [rows if len(rows) else np.arange(len(data.labels)) for rows in members]
-    rows = np.array([random.choice(each, _ROWS // classes + 1) for each in members])
+    rows = np.array([random.choice(of_class, _ROWS // classes + 1) for of_class in members])
     codes = np.arange(classes).repeat(rows.shape[1])
     pixels, first = np.asarray(data.inputs[rows.ravel()]), stack.preprocessing.columns[0]
     if first.kind == "number" and first.factor < 0:  # its inputs are ink, and an image is light

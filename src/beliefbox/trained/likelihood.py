@@ -46,8 +46,8 @@ def log_likelihood(rbm: RBM, data: Data, seed: int, chains: int, steps: int) -> 
     """
     random = np.random.default_rng(seed)
     rows, held_out = (
-        np.asarray(each[spread_sample(len(each), _SAMPLE_ROWS)])
-        for each in (data.inputs, data.validation_inputs)
+        np.asarray(inputs[spread_sample(len(inputs), _SAMPLE_ROWS)])
+        for inputs in (data.inputs, data.validation_inputs)
     )
     if rbm.visible_units == BINARY:  # a binary model gives no probability to grey values
         rows, held_out = map(Draws(random).bernoulli, (rows, held_out))
@@ -72,8 +72,8 @@ def log_likelihood(rbm: RBM, data: Data, seed: int, chains: int, steps: int) -> 
 
 def exact_gain(rbm: RBM, data: Data) -> float:
     """A small RBM's gain over independent inputs."""
-    found = log_likelihood(rbm, data, 0, 0, 0)
-    return found.value - found.independent
+    exact = log_likelihood(rbm, data, 0, 0, 0)
+    return exact.value - exact.independent
 
 
 @dataclass(frozen=True)

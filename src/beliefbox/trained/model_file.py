@@ -81,7 +81,7 @@ def unpacked_model(parameters: Parameters, fields: dict[str, Any], path: object)
     pretrained = {name.removeprefix(_PRETRAINED): parameters.pop(name) for name in stack} or None
     header = checked_header(_Header, fields, f"{path}: not a model file")
     others: dict[str, Parameters] = {}
-    for key in sorted(each for each in parameters if each.startswith(_NETWORK)):
+    for key in sorted(name for name in parameters if name.startswith(_NETWORK)):
         number, _, name = key.removeprefix(_NETWORK).partition(".")
         others.setdefault(number, {})[name] = parameters.pop(key)
     further = tuple(others[number] for number in sorted(others, key=lambda k: (len(k), k)))
@@ -163,9 +163,9 @@ def _check_shapes(model: Model, path: object) -> None:
     suits = model.decision.suits(len(model.classes))
     suits &= not (fitted.ramps and fitted.ramps.arrays[0].max() >= fitted.places[-1])
     suits &= not fitted.target or len(fitted.target.centres) == len(model.classes)
-    numbered = [*fitted.flagged, *(n for e in fitted.orders for n in (e.earlier, e.later))]
+    ordered = [number for order in fitted.orders for number in (order.earlier, order.later)]
     numeric = {number for number, column in enumerate(fitted.columns) if column.kind == "number"}
-    suits &= numeric.issuperset(numbered)
+    suits &= numeric.issuperset([*fitted.flagged, *ordered])
     pairs = [(network, model.parameters) for network in model.networks]
     pairs += [(model.pretrained, model.pretrained)] if model.pretrained else []
     for network, first in pairs:
@@ -195,7 +195,7 @@ def _expected_shapes(model: Model, network: Parameters) -> dict[str, tuple[int, 
     if "head.weights" in network:
         expected["head.weights"] = (sizes[-1], len(model.classes))
         expected["head.bias"] = (len(model.classes),)
-    has_bins = all(each.kind == "category" or (each.bins and each.seen) for each in fitted.columns)
+    has_bins = all(c.kind == "category" or (c.bins and c.seen) for c in fitted.columns)
     if "columns.bias" in network and fitted.indicators and has_bins:
         expected["columns.bias"] = (outputs := len(layout_of(fitted).sources),)
         expected["columns.weights"] = (sizes[-1], outputs)

@@ -46,8 +46,8 @@ def annealed_log_partition(
     log_weights = np.zeros(chains)
     for before, beta in pairwise(betas.tolist()):
         total = hidden_input(rbm, visible)
-        base, own = (below.energy(visible, bias) for bias in (base_bias, rbm.visible_bias))
-        log_weights += (base - own) * (beta - before)
+        base, model = (below.energy(visible, bias) for bias in (base_bias, rbm.visible_bias))
+        log_weights += (base - model) * (beta - before)
         log_weights += above.log_mass(beta * total) - above.log_mass(before * total)
         pull = visible_input(rbm, above.sample(beta * total, draws))
         visible = below.sample((1 - beta) * base_bias + beta * pull, draws)

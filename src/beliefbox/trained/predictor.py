@@ -67,7 +67,8 @@ def log_probabilities(
         inputs, rbms = units.hidden.mean(total), rbms[1:]
     # A class a row, as NumPy reduces a short last axis slowly.
     scores = np.empty((len(bias), len(inputs)))
-    for chunk in chunks(len(inputs), max([inputs.shape[1], *(len(e.hidden_bias) for e in rbms)])):
+    widest = max([inputs.shape[1], *(len(rbm.hidden_bias) for rbm in rbms)])
+    for chunk in chunks(len(inputs), widest):
         scores[:, chunk] = (upward(rbms, inputs[chunk])[-1] @ parameters["head.weights"]).T
     scores += bias[:, None]
     scores -= scores.max(axis=0)
@@ -176,11 +177,13 @@ class Predictor:
             raise BeliefboxError(
                 "this model is a pretrained stack: it gives features, and no predictions"
             )
-        pairs = zip_longest(self.networks, totals)
-        each = (log_probabilities(network, self.units, inputs, total) for network, total in pairs)
-        logs = next(each)
+        by_network = (
+            log_probabilities(network, self.units, inputs, total)
+            for network, total in zip_longest(self.networks, totals)
+        )
+        logs = next(by_network)
         if self.others:
-            logs += sum(each)
+            logs += sum(by_network)
             logs /= len(self.networks)
             logs -= log_sum_exp(logs)
         return usual.applied(logs, inputs) if (usual := self.usual_class) else logs

@@ -54,7 +54,7 @@ def advance(phase: Phase, state: State, data: Data, epochs: int) -> tuple[State,
 
     def record(epoch: int, terms: Row) -> State:
         parameters = state.parameters | wide.narrowed(as_arrays(moving.parameters))
-        means = {name: own[AVERAGE] for name, own in moving.moments.items() if AVERAGE in own}
+        means = {name: kinds[AVERAGE] for name, kinds in moving.moments.items() if AVERAGE in kinds}
         scored = parameters | wide.narrowed(as_arrays(means))
         row = {"epoch": epoch, **terms, **monitor.measure(scored)}
         if phase.method.boxed:
@@ -79,25 +79,25 @@ def advance(phase: Phase, state: State, data: Data, epochs: int) -> tuple[State,
         state = record(state.epoch + 1, terms)
     moments = {
         f"{name}/{kind}": value.numpy()
-        for name, own in moving.moments.items()
-        for kind, value in own.items()
+        for name, kinds in moving.moments.items()
+        for kind, value in kinds.items()
     }
     return replace(state, moments=wide.narrowed(moments), chains=as_arrays(moving.chains)), rows
 
 
 def _program(phase: Phase, inputs: Inputs, rows: int, wide: Widening) -> Program:
-    own, xla = phase.settings, wants_xla(phase, rows, wide.width)
-    sampler = Sampler(own.gibbs_steps, own.persistent, own.mean_field)
+    settings, xla = phase.settings, wants_xla(phase, rows, wide.width)
+    sampler = Sampler(settings.gibbs_steps, settings.persistent, settings.mean_field)
     units = wide.units(phase.setup.units)
-    choices = tuple(phase.choices.items())
+    optimiser, choices = optimiser_for(settings), tuple(phase.choices.items())
     active = most_active_inputs(phase, inputs, phase.batch_size(rows))
-    return Program(phase.method.objective, units, sampler, optimiser_for(own), xla, choices, active)
+    return Program(phase.method.objective, units, sampler, optimiser, xla, choices, active)
 
 
 def _moving(phase: Phase, program: Program, state: State, wide: Widening) -> Moving:
-    own = ("head.", COLUMN_HEAD, *(f"rbm.{layer}." for layer in phase.trained_layers))
+    prefixes = ("head.", COLUMN_HEAD, *(f"rbm.{layer}." for layer in phase.trained_layers))
     trained = as_tensors(
-        {k: v for k, v in wide.widened(state.parameters).items() if k.startswith(own)}
+        {k: v for k, v in wide.widened(state.parameters).items() if k.startswith(prefixes)}
     )
     moments = {name: program.optimiser.init(value) for name, value in trained.items()}
     for name, value in trained.items() if phase.settings.averaging else ():

@@ -38,7 +38,7 @@ def baseline_means(name: str, data: Data, seed: int, width: int, test: Array) ->
     with threadpool_limits(1, "openmp"):
         fitted = fitted_regressor(name, data, seed, width)
         asked = (data.validation_inputs[:, :width], test[:, :width])
-        return [fitted.predict(each) if len(each) else np.zeros(0) for each in asked]
+        return [fitted.predict(inputs) if len(inputs) else np.zeros(0) for inputs in asked]
 
 
 def fitted_regressor(name: str, data: Data, seed: int, width: int) -> Any:
@@ -93,7 +93,7 @@ def fitted_members(name: str, data: Data, setup: Setup, width: int) -> Iterator[
     elif name == "random-forest":
         yield from map(fitted, _forest_in_parts(len(inputs), setup))
     elif name == "logistic-regression":
-        candidates = (LogisticRegression(C=each, max_iter=300) for each in _INVERSE_PENALTIES)
+        candidates = (LogisticRegression(C=inverse, max_iter=300) for inverse in _INVERSE_PENALTIES)
         yield min(map(fitted, candidates), key=validation_rank)
     else:
         # By class, so that a rare one keeps its share of a large table's sample.

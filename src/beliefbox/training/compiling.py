@@ -154,24 +154,24 @@ class Widening:
         return _padded(np.asarray(inputs), 1, self.spare) if self.spare else inputs
 
     def layout(self, layout: ColumnLayout) -> ColumnLayout:
-        by_input = (_padded(each, 0, self.spare) for each in layout[:2])
-        by_output = (_padded(each, 0, self.spare_outputs) for each in layout[3:])
+        by_input = (_padded(values, 0, self.spare) for values in layout[:2])
+        by_output = (_padded(values, 0, self.spare_outputs) for values in layout[3:])
         return ColumnLayout._make([*by_input, layout.indicators, *by_output])
 
     def widened(self, tensors: Parameters) -> Parameters:
-        found = dict(tensors)
+        wide = dict(tensors)
         for name in _among(tensors, _BY_INPUT):
             filling = _SPARE_BIAS * (self.binary and name == "rbm.0.visible_bias")
-            found[name] = _padded(tensors[name], 0, self.spare, filling)
+            wide[name] = _padded(tensors[name], 0, self.spare, filling)
         for name in _among(tensors, _BY_OUTPUT):
             filling = _SPARE_BIAS * (name == "columns.bias")
-            found[name] = _padded(tensors[name], -1, self.spare_outputs, filling)
-        return found
+            wide[name] = _padded(tensors[name], -1, self.spare_outputs, filling)
+        return wide
 
     def narrowed(self, tensors: Parameters) -> Parameters:
-        found = {name: tensors[name][: self.width] for name in _among(tensors, _BY_INPUT)}
-        found |= {name: tensors[name][..., : self.outputs] for name in _among(tensors, _BY_OUTPUT)}
-        return tensors | found
+        narrow = {name: tensors[name][: self.width] for name in _among(tensors, _BY_INPUT)}
+        narrow |= {name: tensors[name][..., : self.outputs] for name in _among(tensors, _BY_OUTPUT)}
+        return tensors | narrow
 
 
 def _among(tensors: Parameters, names: tuple[str, ...]) -> list[str]:

@@ -97,7 +97,7 @@ class Loop:
         with np.errstate(over="ignore"):  # an absurd rate is reported as divergence
             epoch = _Epoch(
                 tf.constant(len(steps["rows"])),
-                {name: tf.constant(padded(each, _LEAST_STEPS)) for name, each in steps.items()},
+                {name: tf.constant(padded(values, _LEAST_STEPS)) for name, values in steps.items()},
                 {name: tf.constant(np.float32(value)) for name, value in rates.items()},
             )
         if self._compiled is None:
@@ -176,10 +176,10 @@ def _step(
         if name in fixed.bounds:
             parameters[name] = project(parameters[name], *fixed.bounds[name])
     parameters |= centred.corrected_biases(moving.parameters, parameters, loss)
-    for name, own in moving.moments.items():
-        if AVERAGE in own:
-            change = (1 - rates["averaging"]) * (parameters[name] - own[AVERAGE])
-            moments[name] = moments[name] | {AVERAGE: own[AVERAGE] + change}
+    for name, before in moving.moments.items():
+        if AVERAGE in before:
+            change = (1 - rates["averaging"]) * (parameters[name] - before[AVERAGE])
+            moments[name] = moments[name] | {AVERAGE: before[AVERAGE] + change}
     return Moving(parameters, moments, {**moving.chains, **loss.chains}), dict(loss.terms)
 
 

@@ -56,12 +56,12 @@ class Monitor:
         if isinstance(phase, Supervised):
             logs = log_probabilities(parameters, setup.units, self._labelled)
             if target := setup.target:
-                found = regression_scores(target.means(np.exp(logs)), target.centres[self._labels])
+                values = regression_scores(target.means(np.exp(logs)), target.centres[self._labels])
             else:
-                found = scores(logs, self._labels, setup.costs, setup.decision, setup.metric)
+                values = scores(logs, self._labels, setup.costs, setup.decision, setup.metric)
             if phase.settings.keep == "calibrated" and not target:
-                found["calibrated_log_loss"] = _calibrated_log_loss(logs, self._labels, setup)
-            row |= {f"validation_{name}": value for name, value in found.items()}
+                values["calibrated_log_loss"] = _calibrated_log_loss(logs, self._labels, setup)
+            row |= {f"validation_{name}": value for name, value in values.items()}
         if isinstance(phase, MaskedPretraining) and setup.layout:
             inputs, truth = self._masked
             hidden = upward(stack_of(parameters, setup.units).values(), inputs)[-1]

@@ -134,9 +134,9 @@ class Phase(ABC):
 
     def batch_size(self, rows: int) -> int:
         """Adam's counted updates fill each batch even from fewer rows, so one loop serves all."""
-        own = self.settings
-        fills = own.optimiser == "adam" and own.updates_per_epoch
-        return own.batch_size if fills else min(own.batch_size, rows)
+        settings = self.settings
+        fills = settings.optimiser == "adam" and settings.updates_per_epoch
+        return settings.batch_size if fills else min(settings.batch_size, rows)
 
     def rows_per_epoch(self, rows: int) -> int:
         updates = self.settings.updates_per_epoch
@@ -144,14 +144,14 @@ class Phase(ABC):
 
     def rates(self, epoch: int) -> dict[str, float]:
         """The loop's numbers for `epoch`, counted from 0. A feature that is off has none."""
-        own = self.settings
-        rate = scheduled(own.learning_rate, own.schedule, epoch, own.epochs)
+        settings, factor = self.settings, self.settings.scale_rate_factor
+        rate = scheduled(settings.learning_rate, settings.schedule, epoch, settings.epochs)
         return {"learning_rate": rate} | _set(
-            momentum=own.momentum,
-            weight_decay=own.weight_decay,
-            averaging=own.averaging,
-            scale_rate=rate * own.scale_rate_factor if own.scale_rate_factor != 1 else None,
-            mask_rate=own.mask_rate if own.predicts_columns else None,
+            momentum=settings.momentum,
+            weight_decay=settings.weight_decay,
+            averaging=settings.averaging,
+            scale_rate=None if factor == 1 else rate * factor,
+            mask_rate=settings.mask_rate if settings.predicts_columns else None,
         )
 
     def finished(self, state: State) -> bool:
@@ -230,23 +230,23 @@ class Supervised(Phase):
         return labelled_rows(data, self.settings.label_budget, self.setup.seed, self.setup.refit)
 
     def rates(self, epoch: int) -> dict[str, float]:
-        own, rates = self.settings, super().rates(epoch)
+        settings, rates = self.settings, super().rates(epoch)
         for name, highest in self._own.items():
             if isinstance(highest, float):
                 schedule = self.schedule_of(name) or "constant"
-                rates[_OWN + name] = scheduled(highest, schedule, epoch, own.epochs)
+                rates[_OWN + name] = scheduled(highest, schedule, epoch, settings.epochs)
         if name := self.method.strength or "":
             rates["strength"] = rates[_OWN + name]
         return rates | _set(
-            dropout=own.dropout,
-            input_dropout=own.input_dropout,
-            column_dropout=own.column_dropout,
-            masked_loss=own.masked_loss,
-            max_norm=own.max_norm,
-            label_smoothing=own.label_smoothing,
-            label_spread=own.label_spread,
+            dropout=settings.dropout,
+            input_dropout=settings.input_dropout,
+            column_dropout=settings.column_dropout,
+            masked_loss=settings.masked_loss,
+            max_norm=settings.max_norm,
+            label_smoothing=settings.label_smoothing,
+            label_spread=settings.label_spread,
             # It starts small, as the first predictions are little better than guesses.
-            self_training=scheduled(own.self_training, "rising", epoch, own.epochs),
+            self_training=scheduled(settings.self_training, "rising", epoch, settings.epochs),
         )
 
     def rank(self, row: Row) -> tuple[float, ...]:
@@ -284,11 +284,11 @@ def phases_of(setup: Setup, name: str, settings: PhaseSettings) -> list[Phase]:
         if settings.predicts_columns:
             return [MaskedPretraining(setup, settings, PRETRAINED)]
         return [Pretraining(setup, settings, PRETRAINED, at) for at in range(len(setup.layers))]
-    own = Supervised(setup, METHODS[name].completed(settings), name)
-    if not (own.method.boxed and own.settings.relative_delta):
-        return [own]
-    free = own.settings.model_copy(update={"relative_delta": None, "delta": math.inf})
-    return [Unconstrained(setup, free, name), own]
+    phase = Supervised(setup, METHODS[name].completed(settings), name)
+    if not (phase.method.boxed and phase.settings.relative_delta):
+        return [phase]
+    free = phase.settings.model_copy(update={"relative_delta": None, "delta": math.inf})
+    return [Unconstrained(setup, free, name), phase]
 
 
 def _set(**values: float | None) -> dict[str, float]:

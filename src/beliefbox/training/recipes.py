@@ -83,9 +83,9 @@ class Recipe:
 
     def settings_of(self, method: str) -> dict[str, Any]:
         """A registered method that has its own default for a common setting keeps it."""
-        own = self.methods.get(METHODS[method].mirrors or method, MethodSettings()).given
+        differing = self.methods.get(METHODS[method].mirrors or method, MethodSettings()).given
         defaults = {k: v for k, v in METHODS[method].defaults() if k in self.shared.given}
-        return self.shared.given | defaults | own
+        return self.shared.given | defaults | differing
 
 
 def contrastive_recipe(
@@ -151,7 +151,7 @@ def masked_recipe(
     base = contrastive_recipe(rows, columns, layers, updates)
     if columns > WIDE_COLUMNS:  # predicting every pixel would take many times as long
         return base
-    each = {
+    common = {
         "optimiser": "adam",
         "batch_size": _BATCH,
         "updates_per_epoch": base.shared.updates_per_epoch,
@@ -177,8 +177,8 @@ def masked_recipe(
     return replace(
         base,
         name="table-2",
-        pretrain=PretrainSettings.model_validate(each | pretrain),
-        shared=MethodSettings.model_validate(each | shared),
+        pretrain=PretrainSettings.model_validate(common | pretrain),
+        shared=MethodSettings.model_validate(common | shared),
         encoding=Encoding.model_validate(base.encoding.given | encoding),
         networks=5,
     )
@@ -194,7 +194,7 @@ def labels_recipe(
     doublings = (rows >= _ROWS_FOR_LARGER_BATCHES) + (rows >= 4 * _ROWS_FOR_LARGER_BATCHES)
     batch = _BATCH << doublings
     # An epoch is about one pass over the rows, of which a very large table needs less.
-    each = {"batch_size": batch, "updates_per_epoch": min(max(rows // batch, 50), 1000)}
+    common = {"batch_size": batch, "updates_per_epoch": min(max(rows // batch, 50), 1000)}
     pretrain = {"epochs": 24 >> doublings, "learning_rate": 0.005, "weight_decay": 1e-4}
     pretrain |= {"mask_rate": 0.4, "averaging": 0.99}
     shared: dict[str, Any] = {"epochs": 15, "masked_loss": 0.0}
@@ -206,8 +206,8 @@ def labels_recipe(
     return replace(
         base,
         name="table-3",
-        pretrain=_changed(base.pretrain, each | pretrain),
-        shared=_changed(base.shared, each | shared),
+        pretrain=_changed(base.pretrain, common | pretrain),
+        shared=_changed(base.shared, common | shared),
         methods=base.methods | {"dbn-loss": generative},
     )
 
