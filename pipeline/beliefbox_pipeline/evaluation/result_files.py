@@ -27,7 +27,14 @@ from beliefbox_pipeline.evaluation.scoring import (
     selected_method,
     selected_seed,
 )
-from beliefbox_pipeline.stored.results import VERSION, Json, Results, as_csv, prediction_column
+from beliefbox_pipeline.stored.results import (
+    VERSION,
+    Json,
+    Results,
+    as_csv,
+    mean_curve,
+    prediction_column,
+)
 from beliefbox_pipeline.stored.split_files import write_array
 from beliefbox_pipeline.stored.training_records import TrainingRecord, read_record
 from beliefbox_pipeline.workspace.claims import LONGER, MARGIN
@@ -264,9 +271,8 @@ def _records(
 
 
 def _mean_curve(records: Iterable[TrainingRecord]) -> str:
-    """Each epoch's metrics, averaged over the repeats that got that far."""
-    rows = [row for record in records for row in record.history[""]]
-    if not rows:
+    histories = [record.history[""] for record in records]
+    if not histories:
         return "epoch,validation_error\n"
-    curve = pd.DataFrame(rows).astype({"epoch": int}).groupby("epoch").mean()
-    return curve.sort_index(axis=1).to_csv(float_format="%.6g", lineterminator="\n")
+    curve = mean_curve(histories).sort_index(axis=1)
+    return curve.to_csv(float_format="%.6g", lineterminator="\n")

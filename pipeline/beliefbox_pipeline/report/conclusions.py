@@ -114,8 +114,14 @@ def about_the_misses(results: Results, target: str) -> list[str]:
         f"The typical miss is {number(misses['typical_miss'])}: half of the predictions are closer "
         f"than that to the true {target!r}.",
         f"The {COVERAGE:.0%} intervals are usually {number(misses['typical_width'])} wide, and "
-        f"held {misses['coverage']:.1%} of the test rows' targets.",
+        f"held {misses['coverage']:.1%} of the test rows' targets{_first_seed(results)}.",
     ]
+
+
+def _first_seed(results: Results) -> str:
+    """The table has the mean over the seeds."""
+    seeds = results.details["seeds"]
+    return f", with seed {seeds[0]}" if len(seeds) > 1 else ""
 
 
 def against_baselines(results: Results) -> list[str]:
@@ -281,7 +287,7 @@ def _of_scores(results: Results, experiment: Experiment) -> Iterator[Caution]:
 
 def _of_probabilities(results: Results, experiment: Experiment) -> Iterator[Caution]:
     problem, data = wrong_probabilities(results), experiment.data
-    remedy = "Use them to rank rows, and check any threshold on new rows with `beliefbox score`."
+    remedy = "Use them to rank rows, and check any threshold on new rows with the command `score`."
     if not (experiment.calibrate or data.refit or data.usual_class):
         remedy = "Set `calibrate: true`, to correct them on the validation rows."
     elif experiment.calibrate and experiment.handover:
@@ -296,7 +302,8 @@ def _of_coverage(results: Results, experiment: Experiment) -> Iterator[Caution]:
         return
     problem = (
         f"The {COVERAGE:.0%} intervals are too narrow: they held only "
-        f"{METRICS['coverage'].text(misses['coverage'])} of the test rows' targets."
+        f"{METRICS['coverage'].text(misses['coverage'])} of the test rows' targets"
+        f"{_first_seed(results)}."
     )
     remedy = "Set `calibrate: true`, to fit them to the validation rows."
     if experiment.calibrate:
@@ -344,6 +351,8 @@ def _against_overfitting(results: Results, experiment: Experiment) -> Iterator[s
 
 def _sweep(results: Results, experiment: Experiment) -> Iterator[str]:
     best, refit, metric = results.selected, experiment.data.refit, results.metrics["metric"]
+    if experiment.data.tuned:  # a sweep has been applied
+        return
     # With no validation mistake to remove, no trial can be seen to do better.
     if not (refit or METRICS[metric].as_loss(results.entries[best].get(f"validation_{metric}", 1))):
         return

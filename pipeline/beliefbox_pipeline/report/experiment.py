@@ -126,7 +126,10 @@ def _blocks(
     else:
         yield from _of_classes(results)
     yield from tables.insight_tables(results)
-    note = "Each run keeps its best epoch, unless it has `keep: last` or `data.refit`."
+    note = (
+        "Means over the runs, of which one that stopped early stays at its last value. Each run "
+        "keeps its best epoch, unless it has `keep: last` or `data.refit`."
+    )
     yield Figure("learning-curves", "Learning curves", figures.learning_curves(results), note)
     if experiment.show_times:
         yield from tables.time_table(workspace, results, experiment.threads)

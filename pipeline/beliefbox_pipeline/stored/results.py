@@ -6,7 +6,7 @@ some keys of both.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -40,6 +40,17 @@ def as_csv(table: pd.DataFrame, float_format: str | None = None) -> str:
     for name in table.select_dtypes(exclude=["number", "bool"]):
         table[name] = table[name].map(guarded, na_action="ignore")
     return table.to_csv(index=False, float_format=float_format, lineterminator="\n")
+
+
+def mean_curve(histories: Iterable[list[dict[str, float]]]) -> pd.DataFrame:
+    """Each metric's mean over some runs, by epoch.
+
+    A run that stopped early stays at its last values. Otherwise the later epochs would be the mean
+    of the hardest folds alone, and look like overfitting.
+    """
+    curves = [pd.DataFrame(rows).astype({"epoch": int}).set_index("epoch") for rows in histories]
+    epochs = max(curves, key=len).index
+    return pd.concat(curve.reindex(epochs).ffill() for curve in curves).groupby("epoch").mean()
 
 
 def score_table(entries: Mapping[str, Json]) -> pd.DataFrame:

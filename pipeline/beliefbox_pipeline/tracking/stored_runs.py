@@ -6,15 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-import pandas as pd
-
 from beliefbox.core.errors import BeliefboxError
 from beliefbox.core.files import digest, file_digest
 from beliefbox.core.metrics import metric_of
 from beliefbox.study.entries import Repeat
 from beliefbox.trained.model_file import load_model
 from beliefbox_pipeline.readers.records import guarded
-from beliefbox_pipeline.stored.results import Results, read_results, read_suite_metrics
+from beliefbox_pipeline.stored.results import Results, mean_curve, read_results, read_suite_metrics
 from beliefbox_pipeline.stored.training_records import Side, TrainingRecord
 from beliefbox_pipeline.tracking.run import (
     PLACE,
@@ -159,8 +157,7 @@ def _mean_run(runs: list[Run], scores: Mapping[str, object]) -> Run:
     shared = first.as_json(include={"experiment", "method", "entry", "seed", "settings", "refit"})
     history = {}
     for prefix in first.history:
-        epochs = pd.DataFrame([row for run in runs for row in run.record.history[prefix]])
-        means = epochs.groupby("epoch", as_index=False).mean()
+        means = mean_curve(run.record.history[prefix] for run in runs).reset_index()
         history[prefix] = [row.dropna().to_dict() for _, row in means.iterrows()]
     record = TrainingRecord(key=digest([run.record.key for run in runs]), history=history, **shared)
     links = {"The mean of": [run.address for run in runs]}

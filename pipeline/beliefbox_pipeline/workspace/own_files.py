@@ -155,7 +155,7 @@ def refuse_foreign_files(workspace: Workspace, params: Params) -> None:
 
 def _refuse(paths: Collection[Path]) -> None:
     if paths:
-        more = f", and so with {len(paths) - 1} more files" if len(paths) > 1 else ""
+        more = f" (the first of {len(paths)} such files)" if len(paths) > 1 else ""
         raise BeliefboxError(
             f"{min(paths)}: Beliefbox did not write this file, and it lies where a stage "
             f"writes{more}. Move it elsewhere"

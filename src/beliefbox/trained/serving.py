@@ -102,12 +102,19 @@ class _Served:
             return cells  # reading it names the columns that it lacks
         absent = [name for name in schema.needed if name not in cells]
         for name in absent:
-            if near := get_close_matches(name, others, n=1):
+            near = get_close_matches(name, others, n=1)
+            near += [other for other in others if _abbreviates(*sorted([name, other], key=len))]
+            if near:
                 raise BeliefboxError(
                     f"the request has {near[0]!r}, and no {name!r}, which the model needs. "
                     f"Correct the name or, if the value is missing, send {name!r} as null"
                 )
         return cells.reindex(columns=[*cells.columns, *absent])
+
+
+def _abbreviates(short: str, long: str) -> bool:
+    """As `temp` does `temperature`. An `id` starts too many words."""
+    return len(short) > 2 and long.startswith(short)
 
 
 def _as_frame(request: Any) -> pd.DataFrame:

@@ -48,6 +48,7 @@ def test_a_field_that_is_left_out_is_missing(post, key, name, rows):
     ("table", "message"),
     [
         (TABLE[:1].rename(columns={"load": "laod"}), "has 'laod', and no 'load'"),
+        (TABLE[:1].rename(columns={"temperature": "temp"}), "has 'temp', and no 'temperature'"),
         (TABLE[:1][["id"]], "no column named 'temperature'"),
         (TABLE.drop(columns="load"), "'load'.*check_inputs"),
     ],

@@ -119,6 +119,12 @@ def test_the_advice_to_sweep_says_what_would_refuse_it(
     assert advice(results, settings).endswith("beliefbox sweep small dbn-ffn --apply" + ending)
 
 
+def test_a_sweep_that_was_applied_is_not_advised_again(results, settings):
+    assert "beliefbox sweep" in advice(results, settings)
+    settings["data"]["tuned"] = True
+    assert "beliefbox sweep" not in advice(results, settings)
+
+
 def test_a_class_with_few_test_rows_is_named_if_the_metric_weighs_it_like_any_other(
     results, settings
 ):

@@ -46,7 +46,7 @@ def test_a_file_in_a_stages_folder_is_named_and_dvc_neither_deletes_nor_uploads_
     for command in (["prepare"], ["select", "small"]):
         refusal = cli(study, *command, fails=True)
         assert "artifacts/small/ffn/ffn-old.csv: Beliefbox did not write this file" in refusal
-        assert f"{len(files) - 1} more files" in refusal
+        assert f"the first of {len(files)} such files" in refusal
 
     run(study, "dvc", "remote", "add", "--default", "shelf", tmp_path / "shelf")
     for command in ("commit --force", "push", "checkout --force"):
