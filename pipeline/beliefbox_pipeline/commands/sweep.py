@@ -204,7 +204,8 @@ def _run_trial(
     state: Any = "pruned" if is_pruned else "complete"
     best = kept_row()
     # A trial leaves no model that could be calibrated and scored.
-    scores = {f"best_uncalibrated_{k}": v for k, v in best.items() if k.startswith("validation_")}
+    names = [key for key in best if key.startswith("validation_") and "calibrated" not in key]
+    scores = {f"best_uncalibrated_{key}": best[key] for key in names}
     trainer.log.end(record.key, "FINISHED", {"outcome": state}, scores)
     ending = f"{state} at epoch {len(curve) - 1}: {_score(curve[-1], metric)}"
     say(f"{title} {ending} with {_words(trial.values)}")

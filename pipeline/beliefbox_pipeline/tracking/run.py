@@ -96,7 +96,9 @@ def curve_name(name: str, side: Side, prefix: str = "") -> str:
     if name == "validation_masked_loss":
         return f"curves/{name}"
     if name.startswith("validation_"):
-        return f"{prefix or 'curves/'}uncalibrated_{side}/{name.removeprefix('validation_')}"
+        score = name.removeprefix("validation_")
+        state = "calibrated" if score.startswith("calibrated_") else "uncalibrated"
+        return f"{prefix or 'curves/'}{state}_{side}/{score.removeprefix('calibrated_')}"
     return prefix + allowed_name(name)
 
 

@@ -34,7 +34,7 @@ def runs_of(folder):
 
 def test_each_fold_has_its_own_scores_and_no_row_is_named(tmp_path):
     data = DATA | {"label": "town", "text": [], "folds": 3}
-    methods = {"mean": {"method": "ffn", "epochs": 3}}
+    methods = {"mean": {"method": "ffn", "epochs": 3, "keep": "calibrated"}}
     folder = study_of(tmp_path / "study", data=data, methods=methods, metric="log_loss")
     cli(folder, "stratify", "small")
     assert "validation log loss" in cli(folder, "finetune", "small", "mean")
@@ -43,6 +43,11 @@ def test_each_fold_has_its_own_scores_and_no_row_is_named(tmp_path):
     losses = [runs[f"mean seed 0 fold {fold}"].metrics["test_log_loss"] for fold in (1, 2, 3)]
     assert len(set(losses)) == 3 and "baseline" not in runs["mean mean"].tags
     assert np.mean(losses) == pytest.approx(runs["mean mean"].metrics["test_log_loss"], rel=0.01)
+    curves = {name for name in runs["mean seed 0 fold 1"].metrics if name.startswith("curves/")}
+    assert {name for name in curves if name.endswith("log_loss")} == {
+        "curves/calibrated_validation/log_loss",
+        "curves/uncalibrated_validation/log_loss",
+    }
 
     assert b"deed-no-" in (folder / "results/small/details/wrong_rows.csv").read_bytes()
     logged = b"".join(
